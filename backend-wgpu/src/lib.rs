@@ -1,0 +1,1 @@
+//! Runs kernelgraph's graphs on wgpu.

@@ -1,0 +1,1 @@
+//! A task-graph scheduler for WGSL kernels.
