@@ -1,1 +1,30 @@
 //! A task-graph scheduler for WGSL kernels.
+//!
+//! Build a [`Graph`] of kernel launches over buffers and textures. The shaders say what each launch
+//! reads and writes, so a [`Plan`] can infer the order and prune what the outputs do not need. This
+//! crate needs no GPU; `kernelgraph-wgpu` runs the result, and re-exports all that is here.
+//!
+//! Data flows one way, a folder to a stage: `shader`, `graph`, `plan`, `schedule`.
+
+mod device_facts;
+mod error;
+mod graph;
+mod kernel_info;
+mod plan;
+mod shader;
+
+pub use error::{Error, ErrorKind, Location, Result};
+pub use graph::{
+    AddressMode, Binding, Buffer, BufferRange, Count, Data, Extent, Format, Graph, Grid, Kernel,
+    KernelRef, Lifetime, Mips, Module, Node, Op, Outputs, Parameter, Probe, Region, Resource,
+    Sampler, Texture, TextureShape, Value,
+};
+pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
+pub use plan::{Edge, EdgeKind, Plan, Reason};
+pub use shader::{Access, Feature};
+
+/// What kernelgraph's other crates need of this one. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{device_facts::*, graph::*, kernel_info::CompileTime, shader::*};
+}

@@ -1,0 +1,117 @@
+//! What the scheduler knows of a device: plain data, filled in by a backend.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Feature, Format, shader::BufferSpace};
+
+/// A device's limits, under WebGPU's names. The default is what every WebGPU device offers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Limits {
+    pub max_bind_groups: u32,
+    pub max_bindings_per_bind_group: u32,
+    pub max_storage_buffers: u32,
+    pub max_uniform_buffers: u32,
+    pub max_sampled_textures: u32,
+    pub max_storage_textures: u32,
+    pub max_samplers: u32,
+    pub max_buffer_size: u64,
+    pub max_storage_binding_size: u64,
+    pub max_uniform_binding_size: u64,
+    pub storage_offset_alignment: u32,
+    pub uniform_offset_alignment: u32,
+    pub max_workgroup_memory: u32,
+    pub max_workgroup_invocations: u32,
+    pub max_workgroup_size: [u32; 3],
+    pub max_workgroups_per_axis: u32,
+    pub max_texture_size_2d: u32,
+    pub max_texture_size_3d: u32,
+    pub max_texture_layers: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_bind_groups: 4,
+            max_bindings_per_bind_group: 1000,
+            max_storage_buffers: 8,
+            max_uniform_buffers: 12,
+            max_sampled_textures: 16,
+            max_storage_textures: 4,
+            max_samplers: 16,
+            max_buffer_size: 256 << 20,
+            max_storage_binding_size: 128 << 20,
+            max_uniform_binding_size: 64 << 10,
+            storage_offset_alignment: 256,
+            uniform_offset_alignment: 256,
+            max_workgroup_memory: 16 << 10,
+            max_workgroup_invocations: 256,
+            max_workgroup_size: [256, 256, 64],
+            max_workgroups_per_axis: 65_535,
+            max_texture_size_2d: 8192,
+            max_texture_size_3d: 2048,
+            max_texture_layers: 256,
+        }
+    }
+}
+
+/// All that scheduling and kernel info need of a device.
+#[derive(Clone, Debug)]
+pub struct DeviceFacts {
+    /// The adapter's name.
+    pub name: String,
+    /// Whether it runs on the CPU.
+    pub software: bool,
+    /// Its limits.
+    pub limits: Limits,
+    /// Its optional features.
+    pub features: Vec<Feature>,
+    /// The least and greatest subgroup size, where it tells them.
+    pub subgroup_sizes: Option<[u32; 2]>,
+    /// The formats that kernels can write as storage textures.
+    pub storage_formats: Vec<Format>,
+    /// The formats that kernels can both read and write through one storage binding.
+    pub read_write_formats: Vec<Format>,
+}
+
+/// A device with what WebGPU guarantees, and nothing more.
+impl Default for DeviceFacts {
+    fn default() -> Self {
+        let storage = |format: &Format| format.channels() == 4 || format.channel_size() == 4;
+        let excluded = [Format::Rgba8UnormSrgb, Format::Bgra8Unorm];
+        Self {
+            name: "any WebGPU device".to_owned(),
+            software: false,
+            limits: Limits::default(),
+            features: vec![Feature::PackedF16],
+            subgroup_sizes: None,
+            storage_formats: Format::ALL
+                .iter()
+                .copied()
+                .filter(|format| storage(format) && !excluded.contains(format))
+                .collect(),
+            read_write_formats: vec![Format::R32Float, Format::R32Sint, Format::R32Uint],
+        }
+    }
+}
+
+impl Limits {
+    /// The most bytes that one binding in `space` can have.
+    pub fn max_binding_size(&self, space: BufferSpace) -> u64 {
+        if space == BufferSpace::Uniform {
+            self.max_uniform_binding_size
+        } else {
+            self.max_storage_binding_size
+        }
+    }
+
+    /// What the offset of a binding in `space` must be a multiple of.
+    pub fn offset_alignment(&self, space: BufferSpace) -> u64 {
+        if space == BufferSpace::Uniform {
+            self.uniform_offset_alignment
+        } else {
+            self.storage_offset_alignment
+        }
+        .into()
+    }
+}

@@ -1,0 +1,186 @@
+//! The one error type. It is a single pointer, so a `Result` costs nothing when all goes well.
+
+use std::{fmt, sync::Arc};
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in words that name the node, kernel, binding or file position.
+#[derive(Clone)]
+pub struct Error(Arc<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    location: Option<Location>,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// WGSL that does not parse, validate or compile.
+    Shader,
+    /// A handle that is stale, or belongs to another graph or device.
+    Handle,
+    /// A name that is unknown, ambiguous or taken.
+    Name,
+    /// A resource that is missing from a node, or does not fit where it is used.
+    Binding,
+    /// A value, count or override that does not fit its type or bounds.
+    Value,
+    /// Explicit edges that close a cycle.
+    Cycle,
+    /// Something that the device cannot do, or that is past a stated limit.
+    Unsupported,
+    /// A call that the object does not allow, such as reading what is not an output.
+    Usage,
+    /// A file that cannot be read, understood or written.
+    File,
+    /// No adapter was found, or none matches the one asked for.
+    NoDevice,
+    /// The device refused the work, ran out of memory or was lost.
+    Device,
+}
+
+/// A position in a source file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    /// The file's path, or the module's name.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1.
+    pub column: u32,
+}
+
+impl Location {
+    #[doc(hidden)]
+    pub fn new(file: impl Into<String>, line: u32, column: u32) -> Self {
+        Self {
+            file: file.into(),
+            line,
+            column,
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+impl Error {
+    #[doc(hidden)]
+    #[cold]
+    #[inline(never)]
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Arc::new(Details {
+            kind,
+            message: message.to_string(),
+            location: None,
+        }))
+    }
+
+    /// Says what was being done, in front of the message.
+    #[doc(hidden)]
+    #[cold]
+    #[must_use]
+    pub fn context(mut self, context: impl fmt::Display) -> Self {
+        let details = Arc::make_mut(&mut self.0);
+        details.message = format!("{context}: {}", details.message);
+        self
+    }
+
+    /// Records a position for tools. The message must already show it to people.
+    #[doc(hidden)]
+    #[cold]
+    #[must_use]
+    pub fn at(mut self, location: Location) -> Self {
+        Arc::make_mut(&mut self.0).location = Some(location);
+        self
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The place in a shader or graph file, where the error has one.
+    pub fn location(&self) -> Option<&Location> {
+        self.0.location.as_ref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+/// The message itself, since that is what `main` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Builds an [`Error`] of a kind, formatting its message out of line.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format_args!($($message)+))
+    };
+}
+
+/// Returns an [`Error`] unless a condition holds.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::error!($kind, $($message)+));
+        }
+    };
+}
+
+/// Says that `name` is no known `what`, and lists the nearest that are.
+#[cold]
+pub(crate) fn unknown_name<'a>(
+    what: &str,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Error {
+    let mut known: Vec<&str> = known.into_iter().collect();
+    if known.is_empty() {
+        return error!(Name, "there is no {what} `{name}`, nor any other");
+    }
+    known.sort_by_cached_key(|&other| (strsim::damerau_levenshtein(name, other), other));
+    known.dedup();
+    error!(
+        Name,
+        "there is no {what} `{name}`; the candidates are {}",
+        quoted(known)
+    )
+}
+
+/// The first few names, in backticks.
+pub(crate) fn quoted<T: fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 12;
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names
+        .by_ref()
+        .take(SHOWN)
+        .map(|name| format!("`{name}`"))
+        .collect();
+    match names.count() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,398 @@
+//! Adding a node: resolving its description's names and handles, all or nothing.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use smallvec::SmallVec;
+
+use super::{
+    Amount, Argument, Control, Coverage, Extent, Graph, GraphData, Kernel, KernelRef, LaidOut,
+    Launch, Node, NodeDef, NodeKey, NodeKind, Op, PhaseId, Region, Slice, Workgroups,
+    op::{BindingSource, Description, ExtentKind, OpKind},
+};
+use crate::{
+    Result, ensure, error,
+    error::unknown_name,
+    shader::{BindingDef, BindingType, BufferSpace},
+};
+
+/// How deep blocks can nest.
+const MAX_NESTING: usize = 32;
+/// The most nodes in a graph, with instances inlined.
+const MAX_NODES: usize = 16_000_000;
+
+/// Where a node is being added.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Scope {
+    pub parent: Option<NodeKey>,
+    pub phase: PhaseId,
+}
+
+impl Graph {
+    /// Adds a node after all that were added before. On an error the graph stays as it was.
+    pub fn add(&mut self, op: Op) -> Result<Node> {
+        let data = self.edit();
+        let before = (data.order.len(), data.resources.len(), data.phases.len());
+        match data.add(op, Scope::default()) {
+            Ok(key) => Ok(data.node(key)),
+            Err(error) => {
+                data.roll_back(before);
+                Err(error)
+            }
+        }
+    }
+}
+
+impl GraphData {
+    #[cold]
+    fn roll_back(&mut self, (nodes, resources, phases): (usize, usize, usize)) {
+        for key in self.order.split_off(nodes) {
+            self.forget(key);
+        }
+        self.phases.truncate(phases);
+        // Only this removes resources, newest first, so their slots stay in order of making.
+        for key in self
+            .resources
+            .keys()
+            .skip(resources)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+        {
+            self.resources.remove(key);
+        }
+    }
+
+    pub(super) fn forget(&mut self, key: NodeKey) {
+        if let Some(name) = self.nodes.remove(key).and_then(|node| node.name) {
+            self.node_names.remove(&name);
+        }
+    }
+
+    fn add(&mut self, Op(mut op): Op, scope: Scope) -> Result<NodeKey> {
+        let position = self.order.len();
+        let node = self
+            .resolve(&op, scope)
+            .map_err(|error| error.context(self.describe(&op, position)))?;
+        if let OpKind::Instance(subgraph) = &op.kind {
+            return self
+                .inline(subgraph, &op, node)
+                .map_err(|error| error.context(self.describe(&op, position)));
+        }
+        let phase = node.phase;
+        let key = self
+            .insert(node)
+            .map_err(|error| error.context(self.describe(&op, position)))?;
+        if let OpKind::Repeat(_, body) | OpKind::While(_, _, body) | OpKind::If(_, body) =
+            &mut op.kind
+        {
+            for inner in body.drain(..) {
+                self.add(
+                    inner,
+                    Scope {
+                        parent: Some(key),
+                        phase,
+                    },
+                )?;
+            }
+        }
+        Ok(key)
+    }
+
+    /// Checks a resolved node, and puts it last in program order.
+    pub(super) fn insert(&mut self, mut node: NodeDef) -> Result<NodeKey> {
+        self.check(&mut node.kind)?;
+        ensure!(
+            self.nodes.len() < MAX_NODES,
+            Unsupported,
+            "a graph can have at most {MAX_NODES} nodes"
+        );
+        if let Some(parent) = node.parent {
+            ensure!(
+                self.ancestors(parent).count() < MAX_NESTING,
+                Unsupported,
+                "blocks can nest at most {MAX_NESTING} deep"
+            );
+        }
+        if let Some(name) = &node.name {
+            ensure!(
+                !self.node_names.contains_key(name),
+                Name,
+                "another node has that name"
+            );
+        }
+        node.position = self.order.len() as u32;
+        let name = node.name.clone();
+        let key = self.nodes.insert(node);
+        self.node_names.extend(name.map(|name| (name, key)));
+        self.order.push(key);
+        Ok(key)
+    }
+
+    #[cold]
+    fn describe(&self, op: &Description, position: usize) -> String {
+        let label = match &op.kind {
+            OpKind::Threads(kernel, _)
+            | OpKind::Workgroups(kernel, _)
+            | OpKind::Indirect(kernel, _) => {
+                kernel.find(self).map_or("launch", |kernel| &kernel.name)
+            }
+            OpKind::Clear(_) => "clear",
+            OpKind::Copy(..) => "copy",
+            OpKind::Repeat(..) => "repeat",
+            OpKind::While(..) => "while",
+            OpKind::If(..) => "if",
+            OpKind::Instance(_) => "instance",
+        };
+        match &op.name {
+            Some(name) => format!("node `{name}` ({label})"),
+            None => format!("node `{label}#{position}`"),
+        }
+    }
+
+    fn resolve(&mut self, op: &Description, scope: Scope) -> Result<NodeDef> {
+        let phase = self.phase_within(scope, op.phase.as_ref())?;
+        let after = op
+            .after
+            .iter()
+            .map(|&earlier| self.same_phase(self.node_key(earlier)?, phase));
+        let after = after.collect::<Result<_>>()?;
+        let block = |times, flag| Ok::<_, crate::Error>(NodeKind::Block(Control { times, flag }));
+        let kind = match &op.kind {
+            OpKind::Threads(kernel, grid) => {
+                let size = kernel.find(self)?.shape()?.workgroup_size;
+                self.launch(*kernel, self.direct(grid.0, size)?, op)?
+            }
+            OpKind::Workgroups(kernel, grid) => {
+                self.launch(*kernel, self.direct(grid.0, [1; 3])?, op)?
+            }
+            OpKind::Indirect(kernel, counts) => {
+                self.launch(*kernel, Workgroups::Indirect(self.words(*counts, 3)?), op)?
+            }
+            OpKind::Clear(target) => NodeKind::Clear(self.slice(*target)?),
+            OpKind::Copy(from, to) => NodeKind::Copy {
+                from: self.slice(*from)?,
+                to: self.slice(*to)?,
+            },
+            OpKind::Repeat(times, _) => block(self.amount(*times, 1)?, None)?,
+            OpKind::While(flag, most, _) => {
+                block(self.amount(*most, 1)?, Some(self.words(*flag, 1)?))?
+            }
+            OpKind::If(flag, _) => block(Amount::Fixed(1), Some(self.words(*flag, 1)?))?,
+            OpKind::Instance(_) => NodeKind::Marker,
+        };
+        let is_launch = matches!(kind, NodeKind::Launch(_));
+        let binds = is_launch || matches!(kind, NodeKind::Marker);
+        ensure!(
+            binds || op.bindings.is_empty(),
+            Binding,
+            "only launches and instances have bindings"
+        );
+        ensure!(
+            is_launch || op.overwrites.is_empty(),
+            Binding,
+            "only a launch can promise to overwrite a binding"
+        );
+        Ok(NodeDef {
+            kind,
+            name: op.name.clone(),
+            position: 0,
+            parent: scope.parent,
+            phase,
+            keep: op.keep,
+            after,
+        })
+    }
+
+    /// The phase of a node that names `phase`, or none, within `scope`.
+    pub(super) fn phase_within(
+        &mut self,
+        scope: Scope,
+        phase: Option<&CompactString>,
+    ) -> Result<PhaseId> {
+        let Some(name) = phase else {
+            return Ok(scope.phase);
+        };
+        let index = self
+            .phases
+            .iter()
+            .position(|known| known == name)
+            .unwrap_or_else(|| {
+                self.phases.push(name.clone());
+                self.phases.len() - 1
+            });
+        let phase = Some(
+            u16::try_from(index)
+                .map_err(|_| error!(Unsupported, "a graph can have at most 65536 phases"))?,
+        );
+        ensure!(
+            scope.parent.is_none() || phase == scope.phase,
+            Usage,
+            "it is in phase `{name}`, and the block around it is not"
+        );
+        Ok(phase)
+    }
+
+    pub(super) fn same_phase(&self, earlier: NodeKey, phase: PhaseId) -> Result<NodeKey> {
+        ensure!(
+            self.nodes[earlier].phase == phase,
+            Usage,
+            "it cannot follow `{}`, which is in another phase",
+            self.node_name(earlier)
+        );
+        Ok(earlier)
+    }
+
+    fn direct(&self, [x, y, z]: [Extent; 3], size: [u32; 3]) -> Result<Workgroups> {
+        Ok(Workgroups::Direct([
+            self.amount(x, size[0])?,
+            self.amount(y, size[1])?,
+            self.amount(z, size[2])?,
+        ]))
+    }
+
+    #[inline]
+    fn amount(&self, extent: Extent, divisor: u32) -> Result<Amount> {
+        match extent.0 {
+            ExtentKind::Variable(count) => Ok(Amount::Variable {
+                count: self.parameter_key(count.0)?,
+                divisor,
+            }),
+            ExtentKind::Fixed(number) => match u32::try_from(number) {
+                Ok(number) => Ok(Amount::Fixed(number.div_ceil(divisor))),
+                Err(_) => Err(error!(
+                    Value,
+                    "a count must be from 0 to {}, not {number}",
+                    u32::MAX
+                )),
+            },
+        }
+    }
+
+    /// The first `count` words of a buffer region.
+    fn words(&self, region: Region, count: u64) -> Result<Slice> {
+        let slice = self.slice(region)?;
+        let (def, needed) = (&self.resources[slice.resource], count * 4);
+        ensure!(
+            def.texture().is_none(),
+            Binding,
+            "`{}` is a texture, and a buffer is needed",
+            def.name
+        );
+        ensure!(
+            slice.len() >= needed,
+            Binding,
+            "{needed} bytes of `{}` are needed, and {} are given",
+            def.name,
+            slice.len()
+        );
+        Ok(Slice {
+            end: slice.start + needed,
+            ..slice
+        })
+    }
+
+    fn launch(&self, kernel: Kernel, workgroups: Workgroups, op: &Description) -> Result<NodeKind> {
+        let def = kernel.find(self)?;
+        def.shape()?;
+        let mut given: SmallVec<[Option<&BindingSource>; 8]> =
+            SmallVec::from_elem(None, def.bindings.len());
+        for (name, source) in &op.bindings {
+            if let Some(index) = def
+                .bindings
+                .iter()
+                .position(|binding| binding.name == *name)
+            {
+                ensure!(
+                    given[index].replace(&source.0).is_none(),
+                    Binding,
+                    "`{name}` is bound twice"
+                );
+            } else if !def.declared_bindings().any(|declared| declared == name) {
+                return Err(unknown_name("binding", name, def.declared_bindings()));
+            } else if let BindingSource::Region(region) = source.0 {
+                self.slice(region)?;
+            }
+        }
+        for name in &op.overwrites {
+            let written = def
+                .bindings
+                .iter()
+                .any(|binding| binding.name == *name && binding.access.writes());
+            ensure!(
+                written,
+                Binding,
+                "it promises to overwrite `{name}`, which the kernel does not write"
+            );
+        }
+        let mut arguments = Vec::with_capacity(given.len());
+        for (binding, source) in def.bindings.iter().zip(given) {
+            let promised = op.overwrites.iter().any(|name| *name == binding.name);
+            let argument = self.argument(
+                binding,
+                source,
+                if promised {
+                    Coverage::Promised
+                } else {
+                    Coverage::Partial
+                },
+            );
+            arguments.push(
+                argument
+                    .map_err(|error| error.context(format_args!("binding `{}`", binding.name)))?,
+            );
+        }
+        Ok(NodeKind::Launch(Launch {
+            kernel: kernel.key,
+            workgroups,
+            arguments: arguments.into(),
+        }))
+    }
+
+    #[inline]
+    fn argument(
+        &self,
+        binding: &BindingDef,
+        source: Option<&BindingSource>,
+        coverage: Coverage,
+    ) -> Result<Argument> {
+        let Some(source) = source else {
+            return Err(error!(
+                Binding,
+                "the kernel uses it, and nothing is bound to it"
+            ));
+        };
+        match (source, binding.ty, &binding.layout) {
+            (_, BindingType::Unsupported(what), _) => Err(error!(
+                Unsupported,
+                "it is {what}, which kernelgraph cannot bind"
+            )),
+            (BindingSource::Sampler(sampler), BindingType::Sampler, _) => {
+                Ok(Argument::Sampler(*sampler))
+            }
+            (_, BindingType::Sampler, _) => Err(error!(Binding, "it needs a sampler")),
+            (BindingSource::Region(region), ..) => {
+                Ok(Argument::Slice(self.slice(*region)?, coverage))
+            }
+            (
+                _,
+                BindingType::Buffer {
+                    space: BufferSpace::Writable,
+                    ..
+                },
+                _,
+            ) => Err(error!(
+                Binding,
+                "it is declared `read_write`, so it needs a buffer; values need `uniform` or `read`"
+            )),
+            (BindingSource::Value(value), _, Some(layout)) => Ok(Argument::Value(Arc::new(
+                LaidOut::new(self, layout, value)?,
+            ))),
+            (_, _, Some(_)) => Err(error!(
+                Binding,
+                "it needs a buffer or a value, not a sampler"
+            )),
+            (_, _, None) => Err(error!(Binding, "it needs a texture")),
+        }
+    }
+}

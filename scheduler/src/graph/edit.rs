@@ -1,0 +1,142 @@
+//! Changing nodes that are already in a graph.
+
+use super::{Graph, Lifetime, Node, NodeDef, NodeKey, NodeKind, Resource, ResourceDef};
+use crate::{Result, plan};
+
+impl Graph {
+    /// Adds explicit edges, each `(earlier, later)`, as [`Op::after`](super::Op::after) does. They may run
+    /// against program order. If they close a cycle, the error lists it and none of them is added.
+    ///
+    /// A call takes time linear in the graph, so give it all the edges at once.
+    pub fn order(&mut self, edges: impl IntoIterator<Item = (Node, Node)>) -> Result<()> {
+        let data = self.edit();
+        let check = |(earlier, later)| {
+            let (earlier, later) = (data.node_key(earlier)?, data.node_key(later)?);
+            let checked = data.same_phase(earlier, data.nodes[later].phase);
+            Ok((
+                checked.map_err(|error| {
+                    error.context(format_args!("node `{}`", data.node_name(later)))
+                })?,
+                later,
+            ))
+        };
+        let edges: Vec<(NodeKey, NodeKey)> = edges.into_iter().map(check).collect::<Result<_>>()?;
+        for &(earlier, later) in &edges {
+            data.nodes[later].after.push(earlier);
+        }
+        let mut phases: Vec<_> = edges.iter().map(|edge| data.nodes[edge.1].phase).collect();
+        phases.sort_unstable();
+        phases.dedup();
+        let checked = phases
+            .into_iter()
+            .try_for_each(|phase| plan::check_acyclic(data, phase));
+        if checked.is_err() {
+            for &(_, later) in &edges {
+                data.nodes[later].after.pop();
+            }
+        }
+        checked
+    }
+
+    /// Removes a node, and a block's body with it. Its handle becomes stale, and its explicit edges go.
+    pub fn remove(&mut self, node: Node) -> Result<()> {
+        let key = self.data.node_key(node)?;
+        let data = self.edit();
+        let body = matches!(data.nodes[key].kind, NodeKind::Block(_)).then(|| {
+            data.nodes
+                .keys()
+                .filter(|&other| data.ancestors(other).any(|block| block == key))
+                .collect::<Vec<_>>()
+        });
+        for key in body.into_iter().flatten().chain([key]) {
+            data.forget(key);
+        }
+        Ok(())
+    }
+
+    /// A new resource that holds `resource` as it was just after `node`, in the last iteration that ran.
+    ///
+    /// Ask for it as an output. Until then it costs nothing, like any other pruned work.
+    pub fn probe<R: Probe>(&mut self, node: Node, resource: R) -> Result<R> {
+        let key = self.data.node_key(node)?;
+        let from = self.data.slice(resource.into().into())?;
+        let (original, name) = (
+            &self.data.resources[from.resource],
+            self.data.node_name(key),
+        );
+        let copy = ResourceDef::new(
+            &format!("{name}:{}", original.name),
+            original.shape,
+            Lifetime::Scratch,
+        );
+        let probe = self.insert_resource(copy);
+        let data = self.edit();
+        let within = |other: NodeKey| {
+            other == key
+                || (data.nodes.contains_key(other)
+                    && data.ancestors(other).any(|block| block == key))
+        };
+        let place = data
+            .order
+            .iter()
+            .rposition(|&other| within(other))
+            .map_or(0, |last| last + 1);
+        let NodeDef { parent, phase, .. } = data.nodes[key];
+        let kind = NodeKind::Copy {
+            from,
+            to: data.whole(probe.key),
+        };
+        data.insert(NodeDef {
+            kind,
+            name: None,
+            position: 0,
+            parent,
+            phase,
+            keep: false,
+            after: Default::default(),
+        })?;
+        data.order[place..].rotate_right(1);
+        Ok(R::from_probe(probe))
+    }
+
+    /// The persistent resources that the nodes of a phase write: the outputs to ask a set-up phase for.
+    pub fn persistent_writes(&self, phase: &str) -> Result<Vec<Resource>> {
+        let (data, mut uses) = (self.data(), Vec::new());
+        let phase = data.phase(Some(phase))?;
+        data.program_order()
+            .filter(|(_, node)| node.phase == phase)
+            .for_each(|(_, node)| data.append_uses(node, &mut uses));
+        let written = uses
+            .iter()
+            .filter(|used| used.access.writes())
+            .map(|used| used.slice.resource);
+        let keys: std::collections::BTreeSet<_> = written
+            .filter(|&key| data.resources[key].lifetime.outlives_run())
+            .collect();
+        Ok(keys.into_iter().map(|key| data.resource(key)).collect())
+    }
+}
+
+/// A handle to a whole resource, which [`Graph::probe`] can give a twin of.
+pub trait Probe: Into<Resource> {
+    #[doc(hidden)]
+    fn from_probe(resource: Resource) -> Self;
+}
+
+impl Probe for Resource {
+    fn from_probe(resource: Resource) -> Self {
+        resource
+    }
+}
+
+impl Probe for super::Texture {
+    fn from_probe(resource: Resource) -> Self {
+        Self(resource)
+    }
+}
+
+impl<T> Probe for super::Buffer<T> {
+    fn from_probe(resource: Resource) -> Self {
+        Self::new(resource)
+    }
+}

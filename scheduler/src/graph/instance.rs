@@ -1,0 +1,299 @@
+//! Subgraphs: one graph inlined into another, with its ports bound.
+
+use std::sync::Arc;
+
+use compact_str::{CompactString, format_compact};
+use slotmap::SecondaryMap;
+
+use super::{
+    Amount, Argument, Graph, GraphData, LaidOut, NodeDef, NodeKey, NodeKind, Op, ParameterDef,
+    ParameterKey, ResourceDef, ResourceKey, Slice, Value, Workgroups,
+    add::Scope,
+    op::{BindingSource, Description, OpKind},
+};
+use crate::{Result, ensure, error, error::unknown_name};
+
+impl Graph {
+    /// Describes a copy of all this graph's nodes, to be added to another graph.
+    ///
+    /// [Bind](Op::bind) each [port](Self::port) by name. A parameter or count of this graph can be bound by
+    /// name too, to a constant or to one of the other graph's. Each instance gets its own copy of every
+    /// other resource. Its nodes are named `instance/node`, and the returned node stands for them all in
+    /// explicit edges.
+    pub fn instance(&self) -> Op {
+        Op::new(OpKind::Instance(self.data.clone()))
+    }
+}
+
+/// What a subgraph's parameter becomes in an instance.
+enum Setting {
+    Constant(Value),
+    Outer(ParameterKey),
+}
+
+/// Translates a subgraph's keys into those of the graph around it.
+#[derive(Default)]
+struct Translation {
+    resources: SecondaryMap<ResourceKey, Slice>,
+    parameters: SecondaryMap<ParameterKey, Setting>,
+    nodes: SecondaryMap<NodeKey, NodeKey>,
+}
+
+impl GraphData {
+    /// Adds the nodes of `inner`, then `marker`, which follows them all.
+    pub(super) fn inline(
+        &mut self,
+        inner: &GraphData,
+        op: &Description,
+        mut marker: NodeDef,
+    ) -> Result<NodeKey> {
+        let prefix = marker
+            .name
+            .clone()
+            .unwrap_or_else(|| format_compact!("instance#{}", self.order.len()));
+        let mut map = self.bind_ports(inner, op)?;
+        self.copy_the_rest(inner, &prefix, &mut map)?;
+        let before = std::mem::take(&mut marker.after);
+        for (key, node) in inner.program_order() {
+            let name = format_compact!("{prefix}/{}", inner.node_name(key));
+            let parent = node
+                .parent
+                .map(|parent| map.nodes[parent])
+                .or(marker.parent);
+            let scope = Scope {
+                parent: marker.parent,
+                phase: marker.phase,
+            };
+            let phase = self.phase_within(
+                scope,
+                node.phase.map(|phase| &inner.phases[usize::from(phase)]),
+            )?;
+            let outermost = node.parent.is_none() && phase == marker.phase;
+            let after = if outermost {
+                before.clone()
+            } else {
+                Default::default()
+            };
+            let copy = self.translate(inner, &node.kind, &map).and_then(|kind| {
+                self.insert(NodeDef {
+                    kind,
+                    name: Some(name.clone()),
+                    position: 0,
+                    parent,
+                    phase,
+                    keep: node.keep,
+                    after,
+                })
+            });
+            let copy = copy.map_err(|error| error.context(format_args!("node `{name}`")))?;
+            map.nodes.insert(key, copy);
+            if phase == marker.phase {
+                marker.after.push(copy);
+            }
+        }
+        for (key, node) in inner.program_order() {
+            let earlier = node
+                .after
+                .iter()
+                .filter_map(|&earlier| map.nodes.get(earlier));
+            self.nodes[map.nodes[key]].after.extend(earlier.copied());
+        }
+        marker.after.extend(before);
+        self.insert(marker)
+    }
+
+    fn bind_ports(&self, inner: &GraphData, op: &Description) -> Result<Translation> {
+        let mut map = Translation::default();
+        let ports = || inner.resources.iter().filter(|(_, resource)| resource.port);
+        for (name, source) in &op.bindings {
+            let port = ports().find(|(_, port)| port.name == *name);
+            let parameter = inner
+                .parameters
+                .iter()
+                .find(|(_, parameter)| parameter.name == *name);
+            let in_port = |error: crate::Error| error.context(format_args!("port `{name}`"));
+            let twice = match (&source.0, port, parameter) {
+                (BindingSource::Region(region), Some((key, port)), _) => {
+                    let slice = self
+                        .slice(*region)
+                        .and_then(|slice| self.fit_port(port, slice))
+                        .map_err(in_port)?;
+                    map.resources.insert(key, slice).is_some()
+                }
+                (BindingSource::Value(value), _, Some((key, parameter))) => map
+                    .parameters
+                    .insert(key, self.setting(parameter, value).map_err(in_port)?)
+                    .is_some(),
+                (_, Some(_), _) => return Err(error!(Binding, "port `{name}` needs a resource")),
+                (_, _, Some(_)) => return Err(error!(Binding, "parameter `{name}` needs a value")),
+                (_, None, None) => {
+                    let parameters = inner
+                        .parameters
+                        .values()
+                        .map(|parameter| parameter.name.as_str());
+                    return Err(unknown_name(
+                        "port",
+                        name,
+                        ports()
+                            .map(|(_, port)| port.name.as_str())
+                            .chain(parameters),
+                    ));
+                }
+            };
+            ensure!(!twice, Binding, "`{name}` is bound twice");
+        }
+        Ok(map)
+    }
+
+    fn fit_port(&self, port: &ResourceDef, slice: Slice) -> Result<Slice> {
+        let given = &self.resources[slice.resource];
+        let name = &given.name;
+        let levels = given.texture().map(|shape| {
+            let mut levels = shape.mips(slice.len() as u32);
+            levels.size = shape.mip_size(slice.start as u32);
+            levels
+        });
+        ensure!(
+            levels.as_ref() == port.texture(),
+            Binding,
+            "it is a {:?}, and `{name}` is a {:?}",
+            port.shape,
+            given.shape
+        );
+        ensure!(
+            slice.len() == port.extent(),
+            Binding,
+            "it has {} bytes, and `{name}` gives {}",
+            port.extent(),
+            slice.len()
+        );
+        Ok(slice)
+    }
+
+    fn setting(&self, parameter: &ParameterDef, value: &Value) -> Result<Setting> {
+        let Value::Parameter(outer) = value else {
+            return parameter
+                .check(value)
+                .map(|()| Setting::Constant(value.clone()));
+        };
+        let outer = self.parameter_key(*outer)?;
+        if let Some(max) = parameter.max {
+            let fits = self.parameters[outer].max.is_some_and(|outer| outer <= max);
+            ensure!(
+                fits,
+                Value,
+                "it needs a count whose maximum is at most {max}"
+            );
+        }
+        Ok(Setting::Outer(outer))
+    }
+
+    /// Gives the instance its own copy of each resource that is no port. Unbound parameters become constants.
+    fn copy_the_rest(
+        &mut self,
+        inner: &GraphData,
+        prefix: &CompactString,
+        map: &mut Translation,
+    ) -> Result<()> {
+        for (key, resource) in &inner.resources {
+            if !map.resources.contains_key(key) {
+                ensure!(
+                    !resource.port,
+                    Binding,
+                    "nothing is bound to port `{}`",
+                    resource.name
+                );
+                let copy = self.resources.insert(ResourceDef {
+                    name: format!("{prefix}/{}", resource.name),
+                    ..resource.clone()
+                });
+                map.resources.insert(key, self.whole(copy));
+            }
+        }
+        for (key, parameter) in &inner.parameters {
+            if !map.parameters.contains_key(key) {
+                map.parameters
+                    .insert(key, Setting::Constant(parameter.initial.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    fn translate(
+        &mut self,
+        inner: &GraphData,
+        kind: &NodeKind,
+        map: &Translation,
+    ) -> Result<NodeKind> {
+        let mut kind = kind.clone();
+        match &mut kind {
+            NodeKind::Launch(launch) => {
+                launch.kernel = self.insert_kernel(&inner.kernels[launch.kernel]);
+                match &mut launch.workgroups {
+                    Workgroups::Direct(axes) => axes.iter_mut().for_each(|axis| map.amount(axis)),
+                    Workgroups::Indirect(counts) => map.slice(counts),
+                }
+                for argument in &mut launch.arguments {
+                    match argument {
+                        Argument::Slice(slice, _) => map.slice(slice),
+                        Argument::Value(value) if !value.patches.is_empty() => {
+                            map.value(self, Arc::make_mut(value))?
+                        }
+                        Argument::Value(_) | Argument::Sampler(_) => {}
+                    }
+                }
+            }
+            NodeKind::Clear(target) => map.slice(target),
+            NodeKind::Copy { from, to } => {
+                map.slice(from);
+                map.slice(to);
+            }
+            NodeKind::Block(control) => {
+                map.amount(&mut control.times);
+                control.flag.iter_mut().for_each(|flag| map.slice(flag));
+            }
+            NodeKind::Marker => {}
+        }
+        Ok(kind)
+    }
+}
+
+impl Translation {
+    fn slice(&self, slice: &mut Slice) {
+        let outer = self.resources[slice.resource];
+        *slice = Slice {
+            resource: outer.resource,
+            start: outer.start + slice.start,
+            end: outer.start + slice.end,
+        };
+    }
+
+    fn amount(&self, amount: &mut Amount) {
+        if let Amount::Variable { count, divisor } = *amount {
+            *amount = match &self.parameters[count] {
+                Setting::Outer(count) => Amount::Variable {
+                    count: *count,
+                    divisor,
+                },
+                Setting::Constant(value) => {
+                    Amount::Fixed(amount.resolve(|_| value.as_count().unwrap_or(0)))
+                }
+            };
+        }
+    }
+
+    fn value(&self, outer: &GraphData, value: &mut LaidOut) -> Result<()> {
+        for mut patch in std::mem::take(&mut value.patches) {
+            let bytes = &mut value.bytes[patch.offset..];
+            match &self.parameters[patch.parameter] {
+                Setting::Constant(constant) => patch.write(constant, bytes)?,
+                Setting::Outer(parameter) => {
+                    patch.parameter = *parameter;
+                    patch.write(&outer.parameters[*parameter].initial, bytes)?;
+                    value.patches.push(patch);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,186 @@
+//! The graph that a user builds: kernels, resources, parameters, and nodes in program order.
+
+mod add;
+mod check;
+mod edit;
+mod handle;
+mod instance;
+mod kernels;
+mod node;
+mod op;
+mod resource;
+mod texture;
+mod value;
+
+use std::{fmt, sync::Arc};
+
+use compact_str::CompactString;
+pub use edit::Probe;
+use foldhash::HashMap;
+pub use handle::*;
+pub use kernels::{KernelRef, Module};
+pub use node::*;
+pub use op::{Binding, Extent, Grid, Op};
+pub use resource::{Lifetime, NumberType, ResourceDef, Shape, Slice};
+use slotmap::SlotMap;
+pub use texture::{AddressMode, Format, Sampler, TextureShape};
+pub use value::{LaidOut, ParameterDef, Patch, Value};
+
+use crate::{Result, ensure, error::unknown_name, shader::KernelDef};
+
+/// Kernels, resources, and nodes in the order that gives the program its meaning.
+///
+/// Plans and executables are snapshots: editing or dropping the graph does not disturb them.
+pub struct Graph {
+    data: Arc<GraphData>,
+}
+
+/// The contents of a [`Graph`].
+#[derive(Clone, Debug)]
+pub struct GraphData {
+    /// What this graph's handles carry.
+    pub id: GraphId,
+    /// Every kernel, launched or not.
+    pub kernels: SlotMap<KernelKey, Arc<KernelDef>>,
+    /// Every buffer and texture.
+    pub resources: SlotMap<ResourceKey, ResourceDef>,
+    /// Every parameter and count.
+    pub parameters: SlotMap<ParameterKey, ParameterDef>,
+    /// Every node.
+    pub nodes: SlotMap<NodeKey, NodeDef>,
+    /// The names of the phases.
+    pub phases: Vec<CompactString>,
+    /// Program order, with a block just before its body. Removed nodes linger here.
+    order: Vec<NodeKey>,
+    node_names: HashMap<CompactString, NodeKey>,
+    catalogue: kernels::Catalogue,
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new() -> Self {
+        let data = GraphData {
+            id: GraphId::unique(),
+            kernels: SlotMap::default(),
+            resources: SlotMap::default(),
+            parameters: SlotMap::default(),
+            nodes: SlotMap::default(),
+            phases: Vec::new(),
+            order: Vec::new(),
+            node_names: HashMap::default(),
+            catalogue: kernels::Catalogue::default(),
+        };
+        Self {
+            data: Arc::new(data),
+        }
+    }
+
+    /// The graph as it is now, for reading. It must not be edited, as its new handles would pass for this graph's.
+    #[doc(hidden)]
+    pub fn snapshot(&self) -> Self {
+        Self {
+            data: self.data.clone(),
+        }
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn data(&self) -> &GraphData {
+        &self.data
+    }
+
+    /// Plans and executables hold snapshots, so the first edit after one copies the graph.
+    #[inline]
+    fn edit(&mut self) -> &mut GraphData {
+        Arc::make_mut(&mut self.data)
+    }
+
+    /// All nodes in program order, each block just before its body.
+    pub fn nodes(&self) -> impl Iterator<Item = Node> {
+        self.data
+            .program_order()
+            .map(|(key, _)| self.data.node(key))
+    }
+
+    /// Finds a node by the name that it was given.
+    pub fn node(&self, name: &str) -> Result<Node> {
+        let names = &self.data.node_names;
+        let key = names
+            .get(name)
+            .ok_or_else(|| unknown_name("node", name, names.keys().map(|name| name.as_str())))?;
+        Ok(self.data.node(*key))
+    }
+
+    /// A node's name, or for an unnamed one its kernel and position: `scale#0`.
+    pub fn node_name(&self, node: Node) -> Result<String> {
+        Ok(self.data.node_name(self.data.node_key(node)?))
+    }
+}
+
+impl Default for Graph {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph")
+            .field("kernels", &self.data.kernels.len())
+            .field("resources", &self.data.resources.len())
+            .field("nodes", &self.data.nodes.len())
+            .finish_non_exhaustive()
+    }
+}
+
+impl GraphData {
+    /// All nodes in program order, each block just before its body.
+    pub fn program_order(&self) -> impl Iterator<Item = (NodeKey, &NodeDef)> {
+        self.order
+            .iter()
+            .filter_map(|&key| Some((key, self.nodes.get(key)?)))
+    }
+
+    /// The handle of one of this graph's nodes.
+    pub fn node(&self, key: NodeKey) -> Node {
+        Node {
+            graph: self.id,
+            key,
+        }
+    }
+
+    /// Checks that a handle is this graph's.
+    #[inline]
+    pub fn node_key(&self, node: Node) -> Result<NodeKey> {
+        self.owns("node", node.graph, self.nodes.contains_key(node.key))?;
+        Ok(node.key)
+    }
+
+    /// Finds a phase by name.
+    pub fn phase(&self, name: Option<&str>) -> Result<PhaseId> {
+        let Some(name) = name else { return Ok(None) };
+        match self.phases.iter().position(|phase| phase == name) {
+            Some(index) => Ok(Some(index as u16)),
+            None => Err(unknown_name(
+                "phase",
+                name,
+                self.phases.iter().map(|phase| phase.as_str()),
+            )),
+        }
+    }
+
+    #[inline]
+    fn owns(&self, what: &str, graph: GraphId, exists: bool) -> Result<()> {
+        ensure!(
+            graph == self.id,
+            Handle,
+            "the {what} belongs to another graph"
+        );
+        ensure!(
+            exists,
+            Handle,
+            "the {what} was removed, or was added after this was planned"
+        );
+        Ok(())
+    }
+}

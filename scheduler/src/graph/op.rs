@@ -1,0 +1,234 @@
+//! Descriptions of nodes, before they are checked and added to a graph.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+
+use super::{Count, GraphData, Kernel, Node, Region, Sampler, Value};
+
+/// A description of a node. [`Graph::add`](super::Graph::add) checks it and makes it part of a graph.
+///
+/// Launches start from a [`Kernel`], and instances from [`Graph::instance`](super::Graph::instance).
+#[derive(Clone, Debug)]
+#[must_use = "an `Op` does nothing until it is given to `Graph::add`"]
+pub struct Op(pub(super) Box<Description>);
+
+#[derive(Clone, Debug)]
+pub(super) struct Description {
+    pub kind: OpKind,
+    pub bindings: Vec<(CompactString, Binding)>,
+    pub overwrites: Vec<CompactString>,
+    pub name: Option<CompactString>,
+    pub phase: Option<CompactString>,
+    pub after: Vec<Node>,
+    pub keep: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum OpKind {
+    Threads(Kernel, Grid),
+    Workgroups(Kernel, Grid),
+    Indirect(Kernel, Region),
+    Clear(Region),
+    Copy(Region, Region),
+    Repeat(Extent, Vec<Op>),
+    While(Region, Extent, Vec<Op>),
+    If(Region, Vec<Op>),
+    Instance(Arc<GraphData>),
+}
+
+/// A number of threads, workgroups or iterations: an integer, or a [`Count`] that can change.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent(pub(super) ExtentKind);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum ExtentKind {
+    Fixed(i64),
+    Variable(Count),
+}
+
+macro_rules! fixed_extents {
+    ($($integer:ty),*) => {$(
+        impl From<$integer> for Extent {
+            fn from(number: $integer) -> Self {
+                Self(ExtentKind::Fixed((number as i128).min(i64::MAX.into()) as i64))
+            }
+        }
+    )*};
+}
+fixed_extents!(i32, u32, u64, usize);
+
+impl From<Count> for Extent {
+    fn from(count: Count) -> Self {
+        Self(ExtentKind::Variable(count))
+    }
+}
+
+/// The size of a launch: one [`Extent`], or an array or tuple of up to three.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid(pub(super) [Extent; 3]);
+
+impl<X: Into<Extent>> From<X> for Grid {
+    fn from(x: X) -> Self {
+        (x, 1, 1).into()
+    }
+}
+
+impl<X: Into<Extent>, Y: Into<Extent>> From<(X, Y)> for Grid {
+    fn from((x, y): (X, Y)) -> Self {
+        (x, y, 1).into()
+    }
+}
+
+impl<X: Into<Extent>, Y: Into<Extent>, Z: Into<Extent>> From<(X, Y, Z)> for Grid {
+    fn from((x, y, z): (X, Y, Z)) -> Self {
+        Self([x.into(), y.into(), z.into()])
+    }
+}
+
+impl<X: Into<Extent>, const N: usize> From<[X; N]> for Grid {
+    fn from(axes: [X; N]) -> Self {
+        const { assert!(N >= 1 && N <= 3, "a grid has one to three axes") };
+        let mut axes = axes.into_iter();
+        Self(std::array::from_fn(|_| {
+            axes.next().map_or(1.into(), Into::into)
+        }))
+    }
+}
+
+/// What a shader variable or a port is given: a resource, a range of one, a value or a sampler.
+#[derive(Clone, Debug)]
+pub struct Binding(pub(super) BindingSource);
+
+#[derive(Clone, Debug)]
+pub(super) enum BindingSource {
+    Region(Region),
+    Value(Value),
+    Sampler(Sampler),
+}
+
+impl<V: Into<Value>> From<V> for Binding {
+    fn from(value: V) -> Self {
+        Self(BindingSource::Value(value.into()))
+    }
+}
+
+impl From<Sampler> for Binding {
+    fn from(sampler: Sampler) -> Self {
+        Self(BindingSource::Sampler(sampler))
+    }
+}
+
+macro_rules! region_bindings {
+    ($($(<$generic:ident>)? $handle:ident),*) => {$(
+        impl$(<$generic>)? From<super::$handle$(<$generic>)?> for Binding {
+            fn from(handle: super::$handle$(<$generic>)?) -> Self {
+                Self(BindingSource::Region(handle.into()))
+            }
+        }
+    )*};
+}
+region_bindings!(Region, Resource, Texture, Mips, <T> Buffer, <T> BufferRange);
+
+impl Kernel {
+    /// Launches at least this many threads. Each axis rounds up to whole workgroups, and the extra threads run.
+    pub fn threads(self, grid: impl Into<Grid>) -> Op {
+        Op::new(OpKind::Threads(self, grid.into()))
+    }
+
+    /// Launches this many workgroups.
+    pub fn workgroups(self, grid: impl Into<Grid>) -> Op {
+        Op::new(OpKind::Workgroups(self, grid.into()))
+    }
+
+    /// Launches as many workgroups as the first three `u32`s of a buffer or range say when the node runs.
+    ///
+    /// A count past the device's limit skips the launch. Only the checked mode reports that.
+    pub fn indirect(self, counts: impl Into<Region>) -> Op {
+        Op::new(OpKind::Indirect(self, counts.into()))
+    }
+}
+
+impl Op {
+    pub(super) fn new(kind: OpKind) -> Self {
+        let (bindings, overwrites, after) = Default::default();
+        Self(Box::new(Description {
+            kind,
+            bindings,
+            overwrites,
+            name: None,
+            phase: None,
+            after,
+            keep: false,
+        }))
+    }
+
+    /// Fills a resource or a range with zeros.
+    pub fn clear(target: impl Into<Region>) -> Self {
+        Self::new(OpKind::Clear(target.into()))
+    }
+
+    /// Copies between buffers, textures or ranges of the same size. A buffer holds texels with no row padding.
+    pub fn copy(from: impl Into<Region>, to: impl Into<Region>) -> Self {
+        Self::new(OpKind::Copy(from.into(), to.into()))
+    }
+
+    /// Runs `body` this many times.
+    pub fn repeat(times: impl Into<Extent>, body: impl IntoIterator<Item = Self>) -> Self {
+        Self::new(OpKind::Repeat(times.into(), body.into_iter().collect()))
+    }
+
+    /// Runs `body` up to `most` times, and stops once the first `u32` of `flag` is 0 before an iteration.
+    pub fn repeat_while(
+        flag: impl Into<Region>,
+        most: impl Into<Extent>,
+        body: impl IntoIterator<Item = Self>,
+    ) -> Self {
+        Self::new(OpKind::While(
+            flag.into(),
+            most.into(),
+            body.into_iter().collect(),
+        ))
+    }
+
+    /// Runs `body` unless the first `u32` of `flag` is 0 on entry.
+    pub fn when(flag: impl Into<Region>, body: impl IntoIterator<Item = Self>) -> Self {
+        Self::new(OpKind::If(flag.into(), body.into_iter().collect()))
+    }
+
+    /// Gives a launch's WGSL variable, or an instance's port or parameter, what it stands for.
+    pub fn bind(mut self, name: &str, to: impl Into<Binding>) -> Self {
+        self.0.bindings.push((name.into(), to.into()));
+        self
+    }
+
+    /// Promises that the launch writes all that is bound to `name`, so earlier writers can be pruned.
+    pub fn overwrites(mut self, name: &str) -> Self {
+        self.0.overwrites.push(name.into());
+        self
+    }
+
+    /// Names the node, uniquely. A `/` groups it: `layer0/attention/scores`.
+    pub fn name(mut self, name: impl AsRef<str>) -> Self {
+        self.0.name = Some(name.as_ref().into());
+        self
+    }
+
+    /// Runs the node after `earlier`, and keeps `earlier` alive while this node is.
+    pub fn after(mut self, earlier: Node) -> Self {
+        self.0.after.push(earlier);
+        self
+    }
+
+    /// Never prunes the node.
+    pub fn keep(mut self) -> Self {
+        self.0.keep = true;
+        self
+    }
+
+    /// Puts the node in a named phase. Only an executable compiled for that phase sees it.
+    pub fn phase(mut self, phase: &str) -> Self {
+        self.0.phase = Some(phase.into());
+        self
+    }
+}

@@ -1,0 +1,261 @@
+//! The bindings that an entry point uses, and how it uses them.
+
+use std::fmt;
+
+use naga::{
+    AddressSpace, GlobalVariable, Handle, ImageClass, ImageDimension, Module, ScalarKind,
+    StorageAccess, TypeInner,
+    valid::{FunctionInfo, GlobalUse},
+};
+use serde::{Deserialize, Serialize};
+
+use super::TypeLayout;
+use crate::Format;
+
+/// What a kernel does with a binding, whatever the declaration allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    /// It only reads.
+    Read,
+    /// It only writes.
+    Write,
+    /// It does both.
+    ReadWrite,
+}
+
+impl Access {
+    /// Whether the old contents matter.
+    pub fn reads(self) -> bool {
+        self != Self::Write
+    }
+
+    /// Whether the contents may change.
+    pub fn writes(self) -> bool {
+        self != Self::Read
+    }
+
+    fn new(reads: bool, writes: bool) -> Self {
+        match (reads, writes) {
+            (true, true) => Self::ReadWrite,
+            (false, true) => Self::Write,
+            (_, false) => Self::Read,
+        }
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::ReadWrite => "read_write",
+        })
+    }
+}
+
+/// The address space that a buffer is declared in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BufferSpace {
+    /// `var<uniform>`.
+    Uniform,
+    /// `var<storage, read>`.
+    ReadOnly,
+    /// `var<storage, read_write>`.
+    Writable,
+}
+
+/// How a shader sees a texture's texels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ViewDimension {
+    /// One image.
+    D2,
+    /// Layers of images.
+    D2Array,
+    /// A volume.
+    D3,
+}
+
+/// The type of what a texture load gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SampleType {
+    /// `f32`.
+    Float,
+    /// `i32`.
+    Signed,
+    /// `u32`.
+    Unsigned,
+}
+
+/// What a binding must be given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BindingType {
+    /// A buffer range or a value.
+    Buffer {
+        /// Its address space.
+        space: BufferSpace,
+        /// The fewest bytes that it can be given.
+        least_size: u64,
+    },
+    /// A texture that is loaded from or sampled.
+    Texture {
+        /// Its shape.
+        dimension: ViewDimension,
+        /// What its texels read as.
+        sample: SampleType,
+        /// Whether the kernel uses it with a sampler.
+        filtered: bool,
+    },
+    /// One mip level of a storage texture.
+    StorageTexture {
+        /// Its shape.
+        dimension: ViewDimension,
+        /// Its format.
+        format: Format,
+        /// The access that the declaration allows.
+        declared: Access,
+    },
+    /// A sampler.
+    Sampler,
+    /// A type that no resource can stand for, described in words.
+    Unsupported(&'static str),
+}
+
+impl BindingType {
+    /// Whether WebGPU counts the binding as writable, whatever the kernel does with it.
+    pub fn is_writable(self) -> bool {
+        match self {
+            Self::Buffer { space, .. } => space == BufferSpace::Writable,
+            Self::StorageTexture { declared, .. } => declared.writes(),
+            _ => false,
+        }
+    }
+}
+
+/// A binding that an entry point uses.
+#[derive(Debug)]
+pub struct BindingDef {
+    /// The variable's name.
+    pub name: String,
+    /// Its `@group`.
+    pub group: u32,
+    /// Its `@binding`.
+    pub binding: u32,
+    /// What it must be given.
+    pub ty: BindingType,
+    /// What the entry point does with it.
+    pub access: Access,
+    /// The layout of a buffer's type.
+    pub layout: Option<TypeLayout>,
+    /// The variable in the shader's own module.
+    #[allow(dead_code)]
+    pub(crate) variable: Handle<GlobalVariable>,
+}
+
+/// The bindings that `entry` uses, through every function that it calls, in slot order.
+pub(super) fn used_bindings(module: &Module, entry: &FunctionInfo) -> Vec<BindingDef> {
+    let describe = |(handle, variable): (Handle<GlobalVariable>, &GlobalVariable)| {
+        let (slot, usage) = (variable.binding.as_ref()?, entry[handle]);
+        if usage.is_empty() {
+            return None;
+        }
+        let layout = TypeLayout::of(module, variable.ty);
+        let filtered = entry.sampling_set.iter().any(|pair| pair.image == handle);
+        Some(BindingDef {
+            name: variable.name.clone().unwrap_or_default(),
+            group: slot.group,
+            binding: slot.binding,
+            ty: binding_type(module, variable, layout.as_ref(), filtered),
+            access: Access::new(
+                usage.intersects(GlobalUse::READ | GlobalUse::ATOMIC),
+                usage.intersects(GlobalUse::WRITE | GlobalUse::ATOMIC),
+            ),
+            layout,
+            variable: handle,
+        })
+    };
+    let mut bindings: Vec<_> = module
+        .global_variables
+        .iter()
+        .filter_map(describe)
+        .collect();
+    bindings.sort_by_key(|binding| (binding.group, binding.binding));
+    bindings
+}
+
+fn binding_type(
+    module: &Module,
+    variable: &GlobalVariable,
+    layout: Option<&TypeLayout>,
+    filtered: bool,
+) -> BindingType {
+    if let Some(layout) = layout {
+        let space = match variable.space {
+            AddressSpace::Storage { access } if access.contains(StorageAccess::STORE) => {
+                BufferSpace::Writable
+            }
+            AddressSpace::Storage { .. } => BufferSpace::ReadOnly,
+            _ => BufferSpace::Uniform,
+        };
+        return BindingType::Buffer {
+            space,
+            least_size: layout.least_size(),
+        };
+    }
+    match module.types[variable.ty].inner {
+        TypeInner::Image {
+            dim,
+            arrayed,
+            class,
+        } => {
+            let dimension = match (dim, arrayed) {
+                (ImageDimension::D2, false) => ViewDimension::D2,
+                (ImageDimension::D2, true) => ViewDimension::D2Array,
+                (ImageDimension::D3, _) => ViewDimension::D3,
+                (ImageDimension::D1, _) => return BindingType::Unsupported("a 1D texture"),
+                (ImageDimension::Cube, _) => return BindingType::Unsupported("a cube texture"),
+            };
+            texture_type(dimension, class, filtered)
+        }
+        TypeInner::Sampler { comparison: false } => BindingType::Sampler,
+        TypeInner::Sampler { comparison: true } => BindingType::Unsupported("a comparison sampler"),
+        TypeInner::BindingArray { .. } => BindingType::Unsupported("a binding array"),
+        _ => BindingType::Unsupported("an acceleration structure"),
+    }
+}
+
+fn texture_type(dimension: ViewDimension, class: ImageClass, filtered: bool) -> BindingType {
+    match class {
+        ImageClass::Sampled { kind, multi: false } => {
+            let sample = match kind {
+                ScalarKind::Sint => SampleType::Signed,
+                ScalarKind::Uint => SampleType::Unsigned,
+                _ => SampleType::Float,
+            };
+            BindingType::Texture {
+                dimension,
+                sample,
+                filtered,
+            }
+        }
+        ImageClass::Storage { access, .. } if access.contains(StorageAccess::ATOMIC) => {
+            BindingType::Unsupported("an atomic texture")
+        }
+        ImageClass::Storage { format, access } => match Format::from_storage(format) {
+            Some(format) => BindingType::StorageTexture {
+                dimension,
+                format,
+                declared: Access::new(
+                    access.contains(StorageAccess::LOAD),
+                    access.contains(StorageAccess::STORE),
+                ),
+            },
+            None => {
+                BindingType::Unsupported("a storage texture in a format that kernelgraph lacks")
+            }
+        },
+        ImageClass::Sampled { .. } => BindingType::Unsupported("a multisampled texture"),
+        ImageClass::Depth { .. } => BindingType::Unsupported("a depth texture"),
+        ImageClass::External => BindingType::Unsupported("an external texture"),
+    }
+}
