@@ -11,6 +11,7 @@ mod error;
 mod graph;
 mod kernel_info;
 mod plan;
+mod schedule;
 mod shader;
 
 pub use error::{Error, ErrorKind, Location, Result};
@@ -21,10 +22,11 @@ pub use graph::{
 };
 pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
 pub use plan::{Edge, EdgeKind, Plan, Reason};
+pub use schedule::Optimize;
 pub use shader::{Access, Feature};
 
 /// What kernelgraph's other crates need of this one. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::{device_facts::*, graph::*, kernel_info::CompileTime, shader::*};
+    pub use crate::{device_facts::*, graph::*, kernel_info::CompileTime, schedule::*, shader::*};
 }

@@ -52,6 +52,15 @@ impl GraphData {
         for (index, (binding, slice)) in slices().enumerate() {
             let checked = self.check_binding(binding, slice, launch.workgroups.is_empty());
             checked.map_err(|error| error.context(format_args!("binding `{}`", binding.name)))?;
+            if let Workgroups::Indirect(counts) = launch.workgroups {
+                ensure!(
+                    counts.resource != slice.resource || !binding.ty.is_writable(),
+                    Binding,
+                    "`{}` holds its indirect counts and is bound to the writable `{}`, which WebGPU forbids",
+                    self.resources[slice.resource].name,
+                    binding.name
+                );
+            }
             for earlier in slices()
                 .take(index)
                 .filter(|earlier| earlier.1.resource == slice.resource)

@@ -1,0 +1,151 @@
+//! Launches of the scheduler's own kernels, in `builtin.wgsl`.
+
+use std::sync::{Arc, LazyLock};
+
+use super::work::{Call, Nodes, ROW_ALIGNMENT, row_of};
+use crate::{
+    graph::{Amount, Argument, Coverage, LaidOut, Patch, Slice, Workgroups},
+    shader::{KernelDef, ScalarType, Shader, TypeLayout},
+};
+
+static KERNELS: LazyLock<Vec<Arc<KernelDef>>> = LazyLock::new(|| {
+    let shader = Arc::new(
+        Shader::new("kernelgraph", include_str!("builtin.wgsl"))
+            .expect("the built-in kernels are valid"),
+    );
+    shader
+        .entry_points()
+        .map(|(index, name)| Arc::new(KernelDef::new(name, shader.clone(), index)))
+        .collect()
+});
+
+fn call(
+    name: &str,
+    workgroups: Workgroups,
+    arguments: LaidOut,
+    slices: &[Slice],
+    nodes: Nodes,
+) -> Call {
+    let kernel = KERNELS
+        .iter()
+        .find(|kernel| kernel.name == name)
+        .expect("a built-in kernel's name")
+        .clone();
+    let slices = slices
+        .iter()
+        .map(|&slice| Argument::Slice(slice, Coverage::Partial));
+    Call {
+        kernel,
+        workgroups,
+        arguments: [Argument::Value(Arc::new(arguments))]
+            .into_iter()
+            .chain(slices)
+            .collect(),
+        nodes,
+    }
+}
+
+fn words(words: &[u32]) -> LaidOut {
+    LaidOut {
+        bytes: bytemuck::cast_slice(words).into(),
+        patches: Vec::new(),
+    }
+}
+
+/// `slice`, begun early enough for any device to bind it, and the bytes that this put in front.
+fn bindable(slice: Slice) -> (Slice, u32) {
+    let lead = slice.start % ROW_ALIGNMENT;
+    (
+        Slice {
+            start: slice.start - lead,
+            ..slice
+        },
+        lead as u32,
+    )
+}
+
+/// A thread for each word, in rows short enough for any device.
+fn grid_for(bytes: u64) -> Workgroups {
+    const WIDTH: u64 = 1 << 15;
+    let groups = bytes.div_ceil(4 * 64);
+    let rows = groups.div_ceil(WIDTH).max(1);
+    Workgroups::Direct([groups.div_ceil(rows) as u32, rows as u32, 1].map(Amount::Fixed))
+}
+
+/// Fills `table` with whether `flag` and `outer` are both set, then with `axes` if so, else with zeros.
+pub(super) fn gate(flag: Slice, outer: Slice, axes: &[Amount], table: Slice, nodes: Nodes) -> Call {
+    let ((flag, flag_lead), (outer, outer_lead)) = (bindable(flag), bindable(outer));
+    let mut arguments = words(&[flag_lead / 4, outer_lead / 4]);
+    for axis in axes.iter().chain([&Amount::Fixed(0)]) {
+        let pair = match *axis {
+            Amount::Fixed(count) => [count, 1],
+            Amount::Variable { count, divisor } => {
+                let layout = TypeLayout::Scalar(ScalarType::Unsigned(4));
+                arguments.patches.push(Patch {
+                    parameter: count,
+                    offset: arguments.bytes.len(),
+                    layout,
+                });
+                [0, divisor]
+            }
+        };
+        arguments
+            .bytes
+            .extend_from_slice(bytemuck::cast_slice(&pair));
+    }
+    call("gate", row_of(1), arguments, &[flag, outer, table], nodes)
+}
+
+/// Copies `counts` to `checked`, or zeros if `outer` is set to 0. A count past `limit` goes to `report` instead.
+pub(super) fn guard(
+    counts: Slice,
+    outer: Option<Slice>,
+    limit: u32,
+    checked: Slice,
+    report: Slice,
+    nodes: Nodes,
+) -> Call {
+    let ((counts, counts_lead), (report, report_lead)) = (bindable(counts), bindable(report));
+    // With no block around it, the first count will do as the flag: if that is 0, nothing runs anyway.
+    let (outer, outer_lead) = outer.map_or((counts, counts_lead), bindable);
+    let arguments = words(&[counts_lead / 4, outer_lead / 4, limit, report_lead / 4]);
+    call(
+        "guard",
+        row_of(1),
+        arguments,
+        &[counts, outer, checked, report],
+        nodes,
+    )
+}
+
+pub(super) fn fill(target: Slice, word: u32, nodes: Nodes) -> Call {
+    let (bound, lead) = bindable(target);
+    call(
+        "fill",
+        grid_for(target.len()),
+        words(&[lead / 4, target.len().div_ceil(4) as u32, word]),
+        &[bound],
+        nodes,
+    )
+}
+
+/// Copies `rows` rows of `length` bytes. Each side's pitch is its size over `rows`.
+pub(super) fn copy_rows(from: Slice, to: Slice, length: u64, rows: u64, nodes: Nodes) -> Call {
+    let ((source, source_lead), (output, output_lead)) = (bindable(from), bindable(to));
+    let pitch = |slice: Slice| (slice.len() / rows) as u32;
+    let arguments = words(&[
+        source_lead,
+        pitch(from),
+        output_lead,
+        pitch(to),
+        length as u32,
+        rows as u32,
+    ]);
+    call(
+        "copy_rows",
+        grid_for(to.len() + 3),
+        arguments,
+        &[source, output],
+        nodes,
+    )
+}

@@ -1,0 +1,73 @@
+// The scheduler's own kernels. Offsets are from the start of the binding.
+
+struct Gate { flag: u32, outer: u32, axes: array<vec2u> }
+struct Guard { counts: u32, outer: u32, limit: u32, report: u32 }
+struct Fill { start: u32, words: u32, word: u32 }
+struct Rows { source: u32, source_pitch: u32, output: u32, output_pitch: u32, length: u32, rows: u32 }
+
+@group(0) @binding(0) var<storage> gate_args: Gate;
+@group(0) @binding(0) var<uniform> guard_args: Guard;
+@group(0) @binding(0) var<uniform> fill_args: Fill;
+@group(0) @binding(0) var<uniform> rows_args: Rows;
+@group(0) @binding(1) var<storage> source: array<u32>;
+@group(0) @binding(2) var<storage> outer: array<u32>;
+@group(0) @binding(3) var<storage, read_write> output: array<u32>;
+@group(0) @binding(4) var<storage, read_write> report: array<u32>;
+
+// Writes whether a block is on, then its launches' workgroup counts: zeros when it is off.
+@compute @workgroup_size(64)
+fn gate(@builtin(local_invocation_index) thread: u32) {
+    let on = source[gate_args.flag] != 0u && outer[gate_args.outer] != 0u;
+    if thread == 0u {
+        output[0] = u32(on);
+    }
+    for (var i = thread; i + 1u < arrayLength(&output); i += 64u) {
+        let count = gate_args.axes[i].x;
+        let divisor = gate_args.axes[i].y;
+        output[i + 1u] = select(0u, count / divisor + u32(count % divisor != 0u), on);
+    }
+}
+
+// Passes a user's indirect counts on, unless the block is off or a count is past the device's limit.
+@compute @workgroup_size(1)
+fn guard() {
+    let at = guard_args.counts;
+    let counts = vec3(source[at], source[at + 1u], source[at + 2u]);
+    let on = outer[guard_args.outer] != 0u;
+    let largest = max(counts.x, max(counts.y, counts.z));
+    if on && largest > guard_args.limit {
+        report[guard_args.report] = largest;
+    }
+    for (var axis = 0u; axis < 3u; axis++) {
+        output[axis] = select(0u, counts[axis], on && largest <= guard_args.limit);
+    }
+}
+
+@compute @workgroup_size(64)
+fn fill(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    let i = id.y * groups.x * 64u + id.x;
+    if i < fill_args.words {
+        output[fill_args.start + i] = fill_args.word;
+    }
+}
+
+// Copies rows of bytes from one pitch to another. Each thread makes one word of the output.
+@compute @workgroup_size(64)
+fn copy_rows(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+    let args = rows_args;
+    let i = args.output / 4u + id.y * groups.x * 64u + id.x;
+    if i >= arrayLength(&output) {
+        return;
+    }
+    var word = output[i];
+    for (var byte = 0u; byte < 4u; byte++) {
+        let at = i * 4u + byte - args.output;
+        let row = at / args.output_pitch;
+        let column = at % args.output_pitch;
+        if i * 4u + byte >= args.output && row < args.rows && column < args.length {
+            let origin = args.source + row * args.source_pitch + column;
+            word = insertBits(word, source[origin / 4u] >> (origin % 4u * 8u), byte * 8u, 8u);
+        }
+    }
+    output[i] = word;
+}

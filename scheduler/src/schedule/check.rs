@@ -1,0 +1,178 @@
+//! Holds live work against one device's limits, before anything is compiled or allocated.
+
+use foldhash::HashSet;
+
+use super::work::{Call, Resources, Waves, Work, walk};
+use crate::{
+    Feature, Result,
+    device_facts::DeviceFacts,
+    ensure, error,
+    graph::{Argument, GraphData, ResourceDef, Shape, Workgroups},
+    kernel_info::obstacles,
+    shader::{BindingDef, BindingType, SampleType, ViewDimension},
+};
+
+/// Checks every launch.
+pub(super) fn check_work(
+    graph: &GraphData,
+    resources: &Resources,
+    waves: &Waves,
+    device: &DeviceFacts,
+) -> Result<()> {
+    let (mut kernels, mut result) = (HashSet::default(), Ok(()));
+    walk(waves, &mut |work| {
+        if let (Work::Launch(call), true) = (work, result.is_ok()) {
+            let fits = if kernels.insert(std::sync::Arc::as_ptr(&call.kernel)) {
+                check_kernel(call, device)
+            } else {
+                Ok(())
+            };
+            result = fits
+                .and_then(|()| check_call(graph, resources, call, device))
+                .map_err(|error| match call.nodes.first() {
+                    Some(&node) => error.context(format_args!("node `{}`", graph.node_name(node))),
+                    None => error,
+                });
+        }
+    });
+    result
+}
+
+fn check_kernel(call: &Call, device: &DeviceFacts) -> Result<()> {
+    let reasons: Vec<String> = obstacles(&call.kernel, device)
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    ensure!(
+        reasons.is_empty(),
+        Unsupported,
+        "kernel `{}` does not run on {}: {}",
+        call.kernel.name,
+        device.name,
+        reasons.join("; ")
+    );
+    Ok(())
+}
+
+fn check_call(
+    graph: &GraphData,
+    resources: &Resources,
+    call: &Call,
+    device: &DeviceFacts,
+) -> Result<()> {
+    if let Workgroups::Direct(axes) = call.workgroups {
+        let allowed = device.limits.max_workgroups_per_axis;
+        for (axis, needed) in "xyz".chars().zip(axes.map(|amount| amount.max(graph))) {
+            ensure!(
+                needed <= allowed,
+                Unsupported,
+                "it needs {needed} workgroups along {axis}, and {} allows {allowed}",
+                device.name
+            );
+        }
+    }
+    call.kernel
+        .bindings
+        .iter()
+        .zip(&call.arguments)
+        .try_for_each(|(binding, argument)| {
+            check_argument(resources, binding, argument, device)
+                .map_err(|error| error.context(format_args!("binding `{}`", binding.name)))
+        })
+}
+
+fn check_argument(
+    resources: &Resources,
+    binding: &BindingDef,
+    argument: &Argument,
+    device: &DeviceFacts,
+) -> Result<()> {
+    let (limits, on) = (&device.limits, &device.name);
+    match (binding.ty, argument) {
+        (BindingType::Buffer { space, .. }, Argument::Slice(slice, _)) => {
+            let (name, alignment, allowed) = (
+                &resources[slice.resource].name,
+                limits.offset_alignment(space),
+                limits.max_binding_size(space),
+            );
+            ensure!(
+                slice.start.is_multiple_of(alignment),
+                Binding,
+                "the range of `{name}` starts at byte {}, which is misaligned: {on} needs a multiple of {alignment}, \
+                 and multiples of 256 suit every device",
+                slice.start
+            );
+            ensure!(
+                slice.len() <= allowed,
+                Unsupported,
+                "it is given {} bytes of `{name}`, and {on} allows {allowed}",
+                slice.len()
+            );
+        }
+        (BindingType::Buffer { space, .. }, Argument::Value(value)) => {
+            let (size, allowed) = (value.bytes.len() as u64, limits.max_binding_size(space));
+            ensure!(
+                size <= allowed,
+                Unsupported,
+                "its value has {size} bytes, and {on} allows {allowed}"
+            );
+        }
+        (
+            BindingType::Texture {
+                filtered: true,
+                sample: SampleType::Float,
+                ..
+            },
+            Argument::Slice(slice, _),
+        ) => {
+            let (resource, needed) = (&resources[slice.resource], Feature::Float32Filterable);
+            let wide = resource
+                .texture()
+                .is_some_and(|shape| shape.format.channel_size() == 4);
+            ensure!(
+                !wide || device.features.contains(&needed),
+                Unsupported,
+                "sampling `{}` needs {needed}, which {on} lacks",
+                resource.name
+            );
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Checks that a resource can be allocated.
+pub fn check_resource(resource: &ResourceDef, device: &DeviceFacts) -> Result<()> {
+    let (limits, name, on) = (&device.limits, &resource.name, &device.name);
+    match resource.shape {
+        Shape::Buffer { size, .. } if size.next_multiple_of(4) > limits.max_buffer_size => {
+            Err(error!(
+                Unsupported,
+                "buffer `{name}` has {size} bytes, and {on} allows {}", limits.max_buffer_size
+            ))
+        }
+        Shape::Buffer { .. } => Ok(()),
+        Shape::Texture(shape) => {
+            let allowed = match shape.dimension {
+                ViewDimension::D3 => [limits.max_texture_size_3d; 3],
+                _ => [
+                    limits.max_texture_size_2d,
+                    limits.max_texture_size_2d,
+                    limits.max_texture_layers,
+                ],
+            };
+            let fits = shape
+                .size
+                .iter()
+                .zip(allowed)
+                .all(|(&size, allowed)| size <= allowed);
+            ensure!(
+                fits,
+                Unsupported,
+                "texture `{name}` has the size {:?}, and {on} allows {allowed:?}",
+                shape.size
+            );
+            Ok(())
+        }
+    }
+}

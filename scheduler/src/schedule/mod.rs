@@ -1,0 +1,142 @@
+//! Scheduling: from a plan and a device's facts to steps that a backend encodes without deciding anything.
+//!
+//! The passes run in the order that [`Schedule::new`] names them.
+
+mod builtin;
+mod check;
+mod gate;
+mod lower;
+mod memory;
+mod steps;
+mod values;
+mod work;
+mod zero;
+
+use std::sync::Arc;
+
+pub use check::check_resource;
+pub use gate::IndirectReport;
+pub use memory::{Allocation, AllocationKind, Memory, Place};
+pub use steps::{BindGroup, Dispatch, Entry, Step};
+pub use values::Values;
+pub use work::{Nodes, ROW_ALIGNMENT, Resources, TexelCopy};
+
+use crate::{
+    Plan, Result,
+    device_facts::DeviceFacts,
+    graph::{NodeKind, ResourceKey},
+    shader::KernelDef,
+};
+
+/// How freely the scheduler may rewrite the nodes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Optimize {
+    /// Fuse, batch and share memory. Floats stay within what WGSL allows.
+    #[default]
+    On,
+    /// As `On`, but floats are bit for bit those of the nodes as written.
+    Exact,
+    /// Run the nodes as written.
+    Off,
+}
+
+/// What, besides the plan and the device, decides a schedule.
+#[derive(Clone, Debug, Default)]
+pub struct ScheduleOptions {
+    /// How freely to rewrite.
+    pub optimize: Optimize,
+    /// Whether to poison uninitialised scratch and report indirect counts past the limit.
+    pub checked: bool,
+    /// Whether other executables see the persistent resources, so that each needs an allocation of its own.
+    pub shared_state: bool,
+    /// Resources that the host application uses directly. Each needs an allocation of its own.
+    pub exported: Vec<ResourceKey>,
+}
+
+/// A plan, made concrete for one device.
+#[derive(Debug)]
+pub struct Schedule {
+    /// The graph's resources, and the scheduler's temporaries.
+    pub resources: Resources,
+    /// Where they live.
+    pub memory: Memory,
+    /// The values that launches are given.
+    pub values: Values,
+    /// The distinct kernels to compile.
+    pub pipelines: Vec<Arc<KernelDef>>,
+    /// The distinct bind groups to make.
+    pub bind_groups: Vec<BindGroup>,
+    /// One run.
+    pub steps: Vec<Step>,
+    /// What to look at after each run, in the checked mode.
+    pub report: Option<IndirectReport>,
+    /// The user's kernels that went into a pipeline, by name, in the order of their first use.
+    pub kernel_names: Vec<String>,
+}
+
+impl Schedule {
+    /// Schedules `plan` for `device`, or says what the device lacks.
+    pub fn new(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions) -> Result<Self> {
+        let (graph, outputs) = (plan.graph().data(), plan.output_keys());
+        let mut resources = graph.resources.clone();
+
+        let mut waves = lower::lower(plan, None);
+        check::check_work(graph, &resources, &waves, device)?;
+        zero::zero(&mut waves, &resources, outputs, options.checked);
+        let (waves, report) = gate::gate(
+            waves,
+            &mut resources,
+            device.limits.max_workgroups_per_axis,
+            options.checked,
+        );
+        check::check_work(graph, &resources, &waves, device)?;
+        let memory = memory::place(&waves, &resources, outputs, device)?;
+        let (values, offsets) = Values::gather(graph, &waves, &device.limits)?;
+        let kernel_names = kernel_names(plan, &waves);
+        let mut assembler = steps::Assembler {
+            offsets,
+            ..Default::default()
+        };
+        let steps = assembler.steps(waves);
+
+        let (pipelines, bind_groups) = (
+            Vec::from_iter(assembler.pipelines),
+            Vec::from_iter(assembler.bind_groups),
+        );
+        Ok(Self {
+            resources,
+            memory,
+            values,
+            pipelines,
+            bind_groups,
+            steps,
+            report,
+            kernel_names,
+        })
+    }
+}
+
+fn kernel_names(plan: &Plan, waves: &work::Waves) -> Vec<String> {
+    let (graph, mut kernels) = (
+        plan.graph().data(),
+        indexmap::IndexSet::<_, foldhash::fast::RandomState>::default(),
+    );
+    work::walk(waves, &mut |work| {
+        let work::Work::Launch(call) = work else {
+            return;
+        };
+        kernels.extend(
+            call.nodes
+                .iter()
+                .filter_map(|&node| match &graph.nodes[node].kind {
+                    NodeKind::Launch(launch) => Some(launch.kernel),
+                    _ => None,
+                }),
+        );
+    });
+    kernels
+        .into_iter()
+        .map(|key| graph.kernels[key].name.clone())
+        .collect()
+}

@@ -1,0 +1,164 @@
+//! Groups waves into compute passes, and finds the distinct pipelines and bind groups.
+
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use smallvec::SmallVec;
+
+use super::{
+    values::Offsets,
+    work::{Call, Nodes, TexelCopy, Waves, Work},
+};
+use crate::{
+    graph::{Amount, Argument, Sampler, Slice, Workgroups},
+    shader::KernelDef,
+};
+
+/// wgpu puts a barrier before nearly every dispatch in a pass, except at a buffer's first use there.
+/// So a wave in a pass of its own runs at once, but a pass costs about as much as this many barriers.
+const WIDE_WAVE: usize = 4;
+
+/// One thing for the backend to encode.
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// A compute pass.
+    Pass(Vec<Dispatch>),
+    /// Zeros into part of a buffer.
+    Clear(Slice, Nodes),
+    /// A copy from the first slice to the second: two buffers, or two textures.
+    Copy(Slice, Slice, Nodes),
+    /// A copy between a buffer and a texture.
+    Texels(TexelCopy, Nodes),
+    /// Steps that run several times.
+    Loop {
+        /// The greatest number of iterations.
+        times: Amount,
+        /// A word that is 0 once further iterations would do nothing.
+        running: Option<Slice>,
+        /// One iteration.
+        body: Vec<Step>,
+    },
+}
+
+/// One dispatch.
+#[derive(Clone, Debug)]
+pub struct Dispatch {
+    /// An index into the schedule's pipelines.
+    pub pipeline: u32,
+    /// Each `@group` that it uses, with an index into the schedule's bind groups.
+    pub bind_groups: SmallVec<[(u32, u32); 2]>,
+    /// Its grid.
+    pub workgroups: Workgroups,
+    /// The nodes that it runs.
+    pub nodes: Nodes,
+}
+
+/// One bind group.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct BindGroup {
+    /// The pipeline whose layout it has.
+    pub pipeline: u32,
+    /// Its `@group`.
+    pub group: u32,
+    /// One for each of the kernel's bindings in that group.
+    pub entries: SmallVec<[Entry; 4]>,
+}
+
+/// What a bind group holds at one slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Entry {
+    /// Part of a resource.
+    Slice(Slice),
+    /// The offset and size of a value in the buffer of values.
+    Value(u64, u64),
+    /// A sampler.
+    Sampler(Sampler),
+}
+
+#[derive(Default)]
+pub(super) struct Assembler {
+    pub offsets: Offsets,
+    pub pipelines: IndexSet<Arc<KernelDef>, RandomState>,
+    pub bind_groups: IndexSet<BindGroup, RandomState>,
+}
+
+impl Assembler {
+    pub fn steps(&mut self, waves: Waves) -> Vec<Step> {
+        let mut steps = Vec::new();
+        self.append(waves, &mut steps);
+        steps
+    }
+
+    fn append(&mut self, waves: Waves, steps: &mut Vec<Step>) {
+        let (mut dispatches, mut blocks) = (Vec::new(), Vec::new());
+        for wave in waves {
+            for work in wave {
+                match work {
+                    Work::Launch(call) => dispatches.push(self.dispatch(call)),
+                    Work::Fill { target, nodes, .. } => steps.push(Step::Clear(target, nodes)),
+                    Work::Copy { from, to, nodes } => steps.push(Step::Copy(from, to, nodes)),
+                    Work::Texels(copy, nodes) => steps.push(Step::Texels(copy, nodes)),
+                    Work::Block { control, body, .. } => blocks.push((control, body)),
+                }
+            }
+            match steps.last_mut() {
+                _ if dispatches.is_empty() => {}
+                Some(Step::Pass(open)) if dispatches.len() < WIDE_WAVE => {
+                    open.append(&mut dispatches)
+                }
+                _ => steps.push(Step::Pass(std::mem::take(&mut dispatches))),
+            }
+            for (control, body) in blocks.drain(..) {
+                if control.times == Amount::Fixed(1) {
+                    self.append(body, steps);
+                } else {
+                    steps.push(Step::Loop {
+                        times: control.times,
+                        running: control.flag,
+                        body: self.steps(body),
+                    });
+                }
+            }
+        }
+    }
+
+    fn dispatch(&mut self, call: Call) -> Dispatch {
+        let pipeline = self.pipelines.insert_full(call.kernel.clone()).0 as u32;
+        let mut arguments = call.arguments.iter();
+        let groups = call
+            .kernel
+            .bindings
+            .chunk_by(|a, b| a.group == b.group)
+            .map(|bindings| {
+                let entries =
+                    arguments
+                        .by_ref()
+                        .take(bindings.len())
+                        .map(|argument| match argument {
+                            Argument::Slice(slice, _) => Entry::Slice(*slice),
+                            Argument::Value(value) => {
+                                Entry::Value(self.offsets[value], value.bytes.len() as u64)
+                            }
+                            Argument::Sampler(sampler) => Entry::Sampler(*sampler),
+                        });
+                let group = bindings[0].group;
+                (
+                    group,
+                    self.bind_groups
+                        .insert_full(BindGroup {
+                            pipeline,
+                            group,
+                            entries: entries.collect(),
+                        })
+                        .0 as u32,
+                )
+            });
+        Dispatch {
+            pipeline,
+            bind_groups: groups.collect(),
+            workgroups: call.workgroups,
+            nodes: call.nodes,
+        }
+    }
+}

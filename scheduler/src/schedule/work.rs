@@ -1,0 +1,152 @@
+//! The form that the scheduling passes rewrite: waves of work over resources, with no memory yet.
+
+use std::sync::Arc;
+
+use slotmap::SlotMap;
+use smallvec::SmallVec;
+
+use crate::{
+    graph::{
+        Amount, Argument, Control, Lifetime, NodeKey, ResourceDef, ResourceKey, Shape, Slice, Use,
+        Workgroups,
+    },
+    shader::KernelDef,
+};
+
+/// Work in groups. All of a wave may run at once, and each wave follows the one before.
+pub(crate) type Waves = Vec<Vec<Work>>;
+
+/// The user's nodes that some work stands for. Work that the scheduler adds may have none.
+pub type Nodes = SmallVec<[NodeKey; 2]>;
+
+/// The graph's resources under their own keys, and the temporaries that passes add.
+pub type Resources = SlotMap<ResourceKey, ResourceDef>;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Work {
+    Launch(Call),
+    /// Sets each word of a slice. After the `gate` pass, only zeros into a buffer are left.
+    Fill {
+        target: Slice,
+        word: u32,
+        nodes: Nodes,
+    },
+    /// After the `gate` pass, only copies between two buffers or two textures are left.
+    Copy {
+        from: Slice,
+        to: Slice,
+        nodes: Nodes,
+    },
+    /// Made by the `gate` pass.
+    Texels(TexelCopy, Nodes),
+    /// After the `gate` pass, the body gates itself, and the flag only tells the host when it can stop.
+    Block {
+        control: Control,
+        body: Waves,
+        node: NodeKey,
+    },
+}
+
+/// A launch of a user's kernel, a generated one or a built-in one.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub kernel: Arc<KernelDef>,
+    pub workgroups: Workgroups,
+    /// One for each of the kernel's bindings.
+    pub arguments: Box<[Argument]>,
+    pub nodes: Nodes,
+}
+
+/// A copy between one mip level and a buffer whose rows are padded as WebGPU demands.
+#[derive(Clone, Copy, Debug)]
+pub struct TexelCopy {
+    /// The mip level.
+    pub texture: Slice,
+    /// The padded rows.
+    pub buffer: Slice,
+    /// Whether the texture is the target.
+    pub to_texture: bool,
+}
+
+/// What WebGPU pads the rows of a texture copy to.
+pub const ROW_ALIGNMENT: u64 = 256;
+
+impl Work {
+    /// Calls `visit` with what this work itself uses: for a block, its flag and not its body.
+    pub fn uses(&self, mut visit: impl FnMut(Use)) {
+        let mut copy = |from, to| {
+            [Use::read(from), Use::overwrite(to)]
+                .into_iter()
+                .for_each(&mut visit)
+        };
+        match *self {
+            Self::Copy { from, to, .. }
+            | Self::Texels(
+                TexelCopy {
+                    texture: to,
+                    buffer: from,
+                    to_texture: true,
+                },
+                _,
+            )
+            | Self::Texels(
+                TexelCopy {
+                    texture: from,
+                    buffer: to,
+                    to_texture: false,
+                },
+                _,
+            ) => copy(from, to),
+            Self::Launch(ref call) => {
+                for (argument, binding) in call.arguments.iter().zip(&call.kernel.bindings) {
+                    if let Argument::Slice(slice, coverage) = *argument {
+                        visit(Use {
+                            slice,
+                            access: binding.access,
+                            coverage,
+                        });
+                    }
+                }
+                if let Workgroups::Indirect(counts) = call.workgroups {
+                    visit(Use::read(counts));
+                }
+            }
+            Self::Fill { target, .. } => visit(Use::overwrite(target)),
+            Self::Block { control, .. } => control.flag.into_iter().map(Use::read).for_each(visit),
+        }
+    }
+}
+
+/// Calls `visit` with all work in order, each block before its body.
+pub(crate) fn walk<'a>(waves: &'a [Vec<Work>], visit: &mut impl FnMut(&'a Work)) {
+    for work in waves.iter().flatten() {
+        visit(work);
+        if let Work::Block { body, .. } = work {
+            walk(body, visit);
+        }
+    }
+}
+
+/// Adds a buffer of the scheduler's own, and returns all of it.
+pub(crate) fn temporary(
+    resources: &mut Resources,
+    name: &str,
+    size: u64,
+    lifetime: Lifetime,
+) -> Slice {
+    let shape = Shape::Buffer {
+        size,
+        element_size: 4,
+        number: None,
+    };
+    Slice {
+        resource: resources.insert(ResourceDef::new(name, shape, lifetime)),
+        start: 0,
+        end: size,
+    }
+}
+
+/// A grid of `count` workgroups along x.
+pub(crate) fn row_of(count: u32) -> Workgroups {
+    Workgroups::Direct([count, 1, 1].map(Amount::Fixed))
+}
