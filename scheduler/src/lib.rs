@@ -8,6 +8,8 @@
 
 mod device_facts;
 mod error;
+#[cfg(feature = "files")]
+pub mod file;
 mod graph;
 mod kernel_info;
 mod plan;
@@ -15,6 +17,7 @@ mod schedule;
 mod shader;
 
 pub use error::{Error, ErrorKind, Location, Result};
+pub use graph::NumberType as Element;
 pub use graph::{
     AddressMode, Binding, Buffer, BufferRange, Count, Data, Extent, Format, Graph, Grid, Kernel,
     KernelRef, Lifetime, Mips, Module, Node, Op, Outputs, Parameter, Probe, Region, Resource,

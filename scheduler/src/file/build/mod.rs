@@ -1,0 +1,196 @@
+//! From documents to a graph: names are resolved, expressions evaluated, and subgraphs and `for` expanded.
+
+mod budget;
+mod kernels;
+mod nodes;
+mod resources;
+mod scope;
+mod view;
+
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+use petgraph::{graph::DiGraph, visit::DfsPostOrder};
+
+pub(super) use self::scope::literal;
+use self::scope::{Scope, Symbol};
+use super::GraphFile;
+use super::document::{Declaration, Declared, Document};
+use super::limits::NAME_BYTES;
+use super::loader::{Reader, Replacements, Sources};
+use super::suggest::unknown;
+use super::syntax::Offset;
+use crate::{Module, Result, Value, ensure, error};
+
+struct Builder<'a, 'files> {
+    sources: &'a Sources,
+    reader: &'a mut Reader<'files>,
+    replacements: &'a Replacements,
+    file: GraphFile,
+    modules: HashMap<PathBuf, Module>,
+    kernels: kernels::Specialized,
+    order: nodes::Order<'a>,
+    budget: budget::Budget,
+    /// The subgraphs being expanded, outermost first.
+    open: Vec<(&'a str, &'a Document)>,
+}
+
+pub(super) fn graph_file(
+    sources: &Sources,
+    reader: &mut Reader,
+    replacements: &Replacements,
+) -> Result<GraphFile> {
+    let (source, document) = (&sources[0], &sources[0].document);
+    let mut builder = Builder {
+        sources,
+        reader,
+        replacements,
+        file: GraphFile::default(),
+        modules: HashMap::default(),
+        kernels: kernels::Specialized::default(),
+        order: nodes::Order::default(),
+        budget: budget::Budget::default(),
+        open: Vec::new(),
+    };
+    let mut scope = Scope::new(source, document, None);
+    if let Some(port) = document.ports.first() {
+        return Err(scope.locate(
+            port.at,
+            error!(
+                File,
+                "a file with ports is a subgraph: include it from another file"
+            ),
+        ));
+    }
+    check_replacements(document, replacements)?;
+    builder.declare_all(&mut scope, "")?;
+    builder.add_nodes(&scope)?;
+    let mut file = builder.file;
+    for name in replacements.inputs.keys() {
+        file.resource(name)
+            .map_err(|error| error.context("input"))?;
+    }
+    for output in &document.outputs {
+        file.resource(&output.text)
+            .map_err(|error| scope.locate(output.at, error))?;
+    }
+    file.set_outputs(document.outputs.iter().map(|output| &output.text))?;
+    Ok(file)
+}
+
+fn check_replacements(document: &Document, replacements: &Replacements) -> Result<()> {
+    match replacements
+        .values
+        .keys()
+        .find(|&name| !document.value_names().any(|known| known == name))
+    {
+        Some(name) => Err(error!(
+            Name,
+            "{}",
+            unknown("constant, parameter or count", name, document.value_names())
+        )),
+        None => Ok(()),
+    }
+}
+
+/// `name` within the groups that `prefix` lists.
+fn qualify(scope: &Scope, at: Offset, prefix: &str, name: &str) -> Result<String> {
+    if prefix.len() + name.len() > NAME_BYTES {
+        return Err(scope.locate(
+            at,
+            error!(
+                Unsupported,
+                "a name, with its groups, can have {NAME_BYTES} bytes at most"
+            ),
+        ));
+    }
+    Ok([prefix, name].concat())
+}
+
+impl<'a> Builder<'a, '_> {
+    /// Defines all that a document declares, each thing after those that its expressions name.
+    fn declare_all(&mut self, scope: &mut Scope<'a, '_>, prefix: &str) -> Result<()> {
+        let declarations = &scope.document.declarations;
+        let mut needs = DiGraph::<(), ()>::with_capacity(declarations.len(), 0);
+        let indices: Vec<_> = declarations.iter().map(|_| needs.add_node(())).collect();
+        for (&index, declaration) in indices.iter().zip(declarations.values()) {
+            for needed in declaration
+                .needs
+                .iter()
+                .filter_map(|name| declarations.get_index_of(name))
+            {
+                needs.update_edge(index, indices[needed], ());
+            }
+        }
+        let mut walk = DfsPostOrder::empty(&needs);
+        for &start in &indices {
+            walk.move_to(start);
+            while let Some((name, declaration)) = walk
+                .next(&needs)
+                .and_then(|next| declarations.get_index(next.index()))
+            {
+                // An instance's bindings are in the scope already, and take the place of declarations.
+                if !scope.symbols.contains_key(name.as_str()) {
+                    let symbol = self.declare(
+                        scope,
+                        &qualify(scope, declaration.at, prefix, name)?,
+                        declaration,
+                    );
+                    let symbol = symbol.map_err(|error| scope.locate(declaration.at, error))?;
+                    scope.symbols.insert(name, symbol);
+                }
+            }
+        }
+        self.declare_kernels(scope, prefix)
+    }
+
+    fn declare(&mut self, scope: &Scope, name: &str, declaration: &Declaration) -> Result<Symbol> {
+        self.budget.spend(1)?;
+        let replacement = self.replacements.values.get(name);
+        let number = |written| match replacement {
+            None => scope.number(written),
+            Some(&Value::Integer(number)) => Ok(number as f64),
+            Some(&Value::Float(number)) => Ok(number),
+            Some(_) => Err(error!(Value, "`{name}` can only be set to a number")),
+        };
+        Ok(match &declaration.kind {
+            Declared::Constant(expression) => Symbol::Number(number(expression)?),
+            Declared::Parameter(item) => {
+                let value = replacement.cloned().map_or_else(|| scope.value(item), Ok)?;
+                ensure!(
+                    !holds_parameter(&value),
+                    Value,
+                    "a parameter's value cannot name a parameter or count"
+                );
+                let parameter = self.file.graph.parameter(name, value.clone());
+                self.file
+                    .parameters
+                    .insert(name.to_owned(), (parameter, value));
+                Symbol::Value(parameter.into())
+            }
+            Declared::Count { value, max } => {
+                let (value, max) = (
+                    scope.whole_at(value.at(), number(value)?)?,
+                    scope.whole(max)?,
+                );
+                let count = self.file.graph.count(name, value, max)?;
+                self.file
+                    .counts
+                    .insert(name.to_owned(), (count, value, max));
+                Symbol::Count(count, max)
+            }
+            Declared::Buffer(buffer) => Symbol::View(self.buffer(scope, name, buffer)?),
+            Declared::Texture(texture) => Symbol::View(self.texture(scope, name, texture)?),
+            Declared::Sampler(sampler) => Symbol::Sampler(*sampler),
+        })
+    }
+}
+
+fn holds_parameter(value: &Value) -> bool {
+    match value {
+        Value::Parameter(_) => true,
+        Value::List(items) => items.iter().any(holds_parameter),
+        Value::Fields(fields) => fields.iter().any(|(_, field)| holds_parameter(field)),
+        _ => false,
+    }
+}

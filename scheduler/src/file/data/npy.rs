@@ -1,0 +1,162 @@
+//! NumPy's `.npy` files, in any byte order, axis order and numeric type.
+
+use half::f16;
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
+
+use super::{Array, Layout, check_size, invalid};
+use crate::{Element, Result};
+
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+
+const NOT_NUMBERS: &str =
+    "only arrays of plain numbers can be read, not records, objects, text or complex numbers";
+
+pub(super) fn decode(file: &[u8], wanted: Option<Element>) -> Result<Array> {
+    check_header(file)?;
+    let mut data = file;
+    let header =
+        NpyHeader::from_reader(&mut data).map_err(|_| invalid("the .npy header is damaged"))?;
+    let DType::Plain(stored) = header.dtype() else {
+        return Err(invalid(NOT_NUMBERS));
+    };
+    let number = reader(&stored)
+        .ok_or_else(|| invalid(format!("the type is `{stored}`, but {NOT_NUMBERS}")))?;
+    let size = stored.size_field() as usize;
+    let needed = header.len() * stored.size_field();
+    if data.len() as u64 != needed {
+        let (shape, found) = (header.shape(), data.len());
+        return Err(invalid(format!(
+            "the shape {shape:?} needs {needed} bytes of data, but the file has {found}"
+        )));
+    }
+
+    let own = element_of(&stored);
+    let element = wanted.or(own).ok_or_else(|| needs_conversion(&stored))?;
+    let shape: Vec<usize> = header.shape().iter().map(|&len| len as usize).collect();
+    let layout = Layout::new(element, shape);
+    check_size(&layout)?;
+    if own == Some(element) && header.order() == Order::C && stored.endianness() != Endianness::Big
+    {
+        return Array::new(layout, data.to_vec());
+    }
+    let little_endian = (0..header.len()).map(|index| {
+        let mut bytes = [0; 8];
+        bytes[..size].copy_from_slice(&data[stored_position(&header, index) * size..][..size]);
+        if stored.endianness() == Endianness::Big {
+            bytes[..size].reverse();
+        }
+        bytes
+    });
+    if own == Some(element) {
+        Array::new(
+            layout,
+            little_endian
+                .flat_map(|bytes| bytes.into_iter().take(size))
+                .collect(),
+        )
+    } else {
+        Array::from_values(
+            layout,
+            little_endian.map(|bytes| number(u64::from_le_bytes(bytes))),
+        )
+    }
+}
+
+/// `npyz` trusts the header's length, multiplies its numbers unchecked, and takes exponential time over nested brackets.
+fn check_header(file: &[u8]) -> Result<()> {
+    let header = match *file {
+        [_, _, _, _, _, _, 1, _, low, high, ref rest @ ..]
+        | [_, _, _, _, _, _, _, _, low, high, 0, 0, ref rest @ ..] => {
+            rest.get(..usize::from(u16::from_le_bytes([low, high])))
+        }
+        _ => None,
+    };
+    let header =
+        String::from_utf8_lossy(header.ok_or_else(|| invalid("the .npy header is cut short"))?);
+    if header.matches(['{', '[', '(']).count() > 2 {
+        return Err(invalid(NOT_NUMBERS));
+    }
+    let mut numbers = header
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+    let elements = numbers.try_fold(8u64, |product, word| {
+        product.checked_mul(word.parse::<u32>().ok()?.max(1).into())
+    });
+    if elements.is_none() || header.contains(['+', '-']) {
+        return Err(invalid("the .npy header gives an impossible shape"));
+    }
+    Ok(())
+}
+
+/// Where the element that is `index`-th in row-major order is stored.
+fn stored_position(header: &NpyHeader, index: u64) -> usize {
+    if header.order() == Order::C {
+        return index as usize;
+    }
+    let axes = header.shape().iter().zip(header.strides()).rev();
+    let (_, position) = axes.fold((index, 0), |(rest, position), (len, stride)| {
+        (rest / len, position + rest % len * stride)
+    });
+    position as usize
+}
+
+/// A function from an element's bits to its value.
+fn reader(stored: &TypeStr) -> Option<fn(u64) -> f64> {
+    Some(match (stored.type_char(), stored.size_field()) {
+        (TypeChar::Bool, 1) | (TypeChar::Uint, 1 | 2 | 4 | 8) => |bits| bits as f64,
+        (TypeChar::Int, 1) => |bits| f64::from(bits as i8),
+        (TypeChar::Int, 2) => |bits| f64::from(bits as i16),
+        (TypeChar::Int, 4) => |bits| f64::from(bits as i32),
+        (TypeChar::Int, 8) => |bits| bits as i64 as f64,
+        (TypeChar::Float, 2) => |bits| f16::from_bits(bits as u16).to_f64(),
+        (TypeChar::Float, 4) => |bits| f64::from(f32::from_bits(bits as u32)),
+        (TypeChar::Float, 8) => f64::from_bits,
+        _ => return None,
+    })
+}
+
+const CODES: [(Element, &str); 5] = [
+    (Element::U8, "|u1"),
+    (Element::U32, "<u4"),
+    (Element::I32, "<i4"),
+    (Element::F16, "<f2"),
+    (Element::F32, "<f4"),
+];
+
+fn element_of(stored: &TypeStr) -> Option<Element> {
+    let code = stored.to_string();
+    CODES
+        .iter()
+        .find(|(_, known)| known[1..] == code[1..])
+        .map(|&(element, _)| element)
+}
+
+fn needs_conversion(stored: &TypeStr) -> crate::Error {
+    let bits = stored.size_field() * 8;
+    let (name, nearest) = match stored.type_char() {
+        TypeChar::Float => (format!("float{bits}"), Element::F32),
+        TypeChar::Int => (format!("int{bits}"), Element::I32),
+        TypeChar::Uint => (format!("uint{bits}"), Element::U32),
+        _ => ("bool".into(), Element::U32),
+    };
+    invalid(format!(
+        "the file holds {name}, which buffers do not; give the buffer `type = \"{nearest}\"` to convert it"
+    ))
+}
+
+pub(super) fn encode(array: &Array) -> Result<Vec<u8>> {
+    let code = CODES
+        .iter()
+        .find(|(element, _)| *element == array.layout.element)
+        .map_or("", |&(_, code)| code);
+    let shape: Vec<u64> = array.layout.shape.iter().map(|&len| len as u64).collect();
+    let options = WriteOptions::new_header_only()
+        .dtype(DType::Plain(code.parse().map_err(invalid)?))
+        .shape(&shape);
+    let mut file = options
+        .writer(Vec::new())
+        .write_header_only()
+        .map_err(invalid)?;
+    file.extend_from_slice(&array.bytes);
+    Ok(file)
+}

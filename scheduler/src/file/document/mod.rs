@@ -1,0 +1,262 @@
+//! A graph file with its keys checked and its names and expressions still unresolved.
+
+mod fields;
+mod node;
+mod resource;
+
+use compact_str::CompactString;
+use indexmap::IndexMap;
+
+pub(super) use self::fields::Expression;
+use self::fields::{Fields, Read, name, names, table};
+pub(super) use self::node::{Action, Grid, Loop, Node};
+pub(super) use self::resource::{Buffer, Contents, Size, Texture};
+use super::expression;
+use super::syntax::{Content, Fault, Item, Name, Offset};
+use crate::Sampler;
+
+/// The newest `version` that can be read.
+const VERSION: i64 = 1;
+
+const BODY_KEYS: [&str; 10] = [
+    "ports",
+    "constants",
+    "parameters",
+    "counts",
+    "kernels",
+    "buffers",
+    "textures",
+    "samplers",
+    "subgraphs",
+    "nodes",
+];
+
+pub(super) type Named<T> = IndexMap<CompactString, T, foldhash::fast::RandomState>;
+
+/// A whole file, or a subgraph written inside one.
+#[derive(Default)]
+pub(super) struct Document {
+    pub outputs: Vec<Name>,
+    pub ports: Vec<Name>,
+    pub kernels: Named<Kernel>,
+    pub subgraphs: Named<Subgraph>,
+    pub declarations: Named<Declaration>,
+    pub nodes: Vec<Node>,
+}
+
+pub(super) struct Kernel {
+    pub at: Offset,
+    pub shader: Shader,
+    pub entry: Option<Name>,
+    pub overrides: Vec<(Name, Expression)>,
+}
+
+pub(super) enum Shader {
+    File(Name),
+    Inline(Name),
+}
+
+pub(super) enum Subgraph {
+    File(Name),
+    Inline(Box<Document>),
+}
+
+/// Something that `bind` and expressions can name. All kinds share one set of names.
+pub(super) struct Declaration {
+    pub at: Offset,
+    pub kind: Declared,
+    /// The names in its expressions, which must be defined before it.
+    pub needs: Vec<CompactString>,
+}
+
+pub(super) enum Declared {
+    Constant(Expression),
+    Parameter(Item),
+    Count { value: Expression, max: Expression },
+    Buffer(Box<Buffer>),
+    Texture(Box<Texture>),
+    Sampler(Sampler),
+}
+
+impl Document {
+    pub fn read(file: Item) -> Read<Self> {
+        // A newer file may have keys that are unknown here, and its version is the better message.
+        check_version(&file)?;
+        let known = [&BODY_KEYS[..], &["version", "outputs", "$schema"]].concat();
+        let mut fields = Fields::new(file, &known)?;
+        let outputs = fields.take("outputs", names)?.unwrap_or_default();
+        Ok(Self {
+            outputs,
+            ..Self::read_body(fields)?
+        })
+    }
+
+    fn read_body(mut fields: Fields) -> Read<Self> {
+        let mut document = Self {
+            ports: fields.take("ports", names)?.unwrap_or_default(),
+            nodes: fields
+                .take("nodes", |nodes| Node::read_all(nodes, 0))?
+                .unwrap_or_default(),
+            ..Self::default()
+        };
+        for (name, item) in fields.take("kernels", table)?.unwrap_or_default() {
+            document.kernels.insert(name.text, Kernel::read(item)?);
+        }
+        for (name, item) in fields.take("subgraphs", table)?.unwrap_or_default() {
+            document.subgraphs.insert(name.text, Subgraph::read(item)?);
+        }
+        type Reader = fn(Item) -> Read<Declared>;
+        let sections: [(&str, Reader); 6] = [
+            ("constants", |item| {
+                Expression::read(item).map(Declared::Constant)
+            }),
+            ("parameters", |item| Ok(Declared::Parameter(item))),
+            ("counts", read_count),
+            ("textures", |item| {
+                Ok(Declared::Texture(Box::new(Texture::read(item)?)))
+            }),
+            ("buffers", |item| {
+                Ok(Declared::Buffer(Box::new(Buffer::read(item)?)))
+            }),
+            ("samplers", |item| {
+                resource::sampler(item).map(Declared::Sampler)
+            }),
+        ];
+        for (section, read) in sections {
+            for (name, item) in fields.take(section, table)?.unwrap_or_default() {
+                let mut needs = Vec::new();
+                collect_needs(
+                    &item,
+                    if section == "parameters" {
+                        &[]
+                    } else {
+                        &resource::WORD_KEYS
+                    },
+                    &mut needs,
+                );
+                document.declare(
+                    name.clone(),
+                    Declaration {
+                        at: name.at,
+                        kind: read(item)?,
+                        needs,
+                    },
+                )?;
+            }
+        }
+        match document
+            .ports
+            .iter()
+            .find(|port| document.declarations.contains_key(&port.text))
+        {
+            Some(port) => Err(declared_twice(port)),
+            None => Ok(document),
+        }
+    }
+
+    /// The constants, parameters and counts: what can be given another value from outside.
+    pub fn value_names(&self) -> impl Iterator<Item = &str> {
+        let is_value = |kind: &Declared| {
+            matches!(
+                kind,
+                Declared::Constant(_) | Declared::Parameter(_) | Declared::Count { .. }
+            )
+        };
+        self.declarations
+            .iter()
+            .filter(move |(_, declared)| is_value(&declared.kind))
+            .map(|(name, _)| name.as_str())
+    }
+
+    fn declare(&mut self, name: Name, declaration: Declaration) -> Read<()> {
+        match self.declarations.insert(name.text.clone(), declaration) {
+            Some(_) => Err(declared_twice(&name)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn declared_twice(name: &Name) -> Fault {
+    let rule = "buffers, textures, samplers, constants, parameters, counts and ports share one set of names";
+    Fault::new(
+        name.at,
+        format!("`{}` is declared twice: {rule}", name.text),
+    )
+}
+
+fn check_version(file: &Item) -> Read<()> {
+    let Content::Table(entries) = &file.content else {
+        return Ok(());
+    };
+    let Some((_, version)) = entries.iter().find(|(key, _)| key.text == "version") else {
+        return Ok(());
+    };
+    match version.content {
+        Content::Integer(VERSION) => Ok(()),
+        Content::Float(number) if number == VERSION as f64 => Ok(()),
+        Content::Integer(newer) if newer > VERSION => Err(Fault::new(
+            version.at,
+            format!(
+                "the file has version {newer}, and this kernelgraph reads version {VERSION}; update kernelgraph"
+            ),
+        )),
+        _ => Err(version.expected(&format!("version {VERSION}"))),
+    }
+}
+
+fn collect_needs(item: &Item, skipped: &[&str], needs: &mut Vec<CompactString>) {
+    match &item.content {
+        Content::Text(text) => needs.extend(expression::names(text).map(CompactString::from)),
+        Content::List(items) => items
+            .iter()
+            .for_each(|item| collect_needs(item, skipped, needs)),
+        Content::Table(entries) => entries
+            .iter()
+            .filter(|(key, _)| !skipped.contains(&&*key.text))
+            .for_each(|(_, item)| collect_needs(item, skipped, needs)),
+        _ => {}
+    }
+}
+
+fn read_count(item: Item) -> Read<Declared> {
+    let mut fields = Fields::new(item, &["value", "max"])?;
+    let max = fields.require("max", Expression::read)?;
+    let value = fields
+        .take("value", Expression::read)?
+        .unwrap_or_else(|| max.clone());
+    Ok(Declared::Count { value, max })
+}
+
+impl Kernel {
+    fn read(item: Item) -> Read<Self> {
+        let mut fields = Fields::new(item, &["file", "source", "entry", "overrides"])?;
+        let shader = match fields.one_of(&["file", "source"])? {
+            Some("file") => Shader::File(fields.require("file", name)?),
+            Some(_) => Shader::Inline(fields.require("source", name)?),
+            None => return Err(Fault::new(fields.at, "a kernel needs `file` or `source`")),
+        };
+        let overrides = fields
+            .take("overrides", table)?
+            .unwrap_or_default()
+            .into_iter();
+        let overrides = overrides
+            .map(|(name, item)| Ok((name, Expression::read(item)?)))
+            .collect::<Read<_>>()?;
+        Ok(Self {
+            at: fields.at,
+            shader,
+            entry: fields.take("entry", name)?,
+            overrides,
+        })
+    }
+}
+
+impl Subgraph {
+    fn read(item: Item) -> Read<Self> {
+        let mut fields = Fields::new(item, &[&BODY_KEYS[..], &["file"]].concat())?;
+        match fields.take("file", name)? {
+            Some(path) => fields.finish("`file`").map(|()| Self::File(path)),
+            None => Ok(Self::Inline(Box::new(Document::read_body(fields)?))),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The keys of buffers, textures and samplers.
+
+use super::fields::{Expression, Fields, Read, name, word};
+use crate::file::syntax::{Content, Fault, Item, Name};
+use crate::{AddressMode, Element, Format, Lifetime, Sampler};
+
+/// The keys whose strings are not expressions.
+pub(super) const WORD_KEYS: [&str; 5] = ["type", "file", "format", "filter", "address"];
+
+const BUFFER_KEYS: [&str; 10] = [
+    "type",
+    "data",
+    "file",
+    "len",
+    "shape",
+    "width",
+    "height",
+    "channels",
+    "persistent",
+    "uninitialized",
+];
+const TEXTURE_KEYS: [&str; 8] = [
+    "format",
+    "size",
+    "layers",
+    "mips",
+    "data",
+    "file",
+    "persistent",
+    "uninitialized",
+];
+
+pub(in crate::file) struct Buffer {
+    pub element: Option<Element>,
+    pub size: Option<Size>,
+    pub channels: Option<Expression>,
+    pub contents: Option<Contents>,
+    pub lifetime: Lifetime,
+}
+
+pub(in crate::file) enum Size {
+    Len(Expression),
+    Shape(Vec<Expression>),
+    Picture {
+        width: Expression,
+        height: Expression,
+    },
+}
+
+pub(in crate::file) enum Contents {
+    Data(Item),
+    File(Name),
+}
+
+pub(in crate::file) struct Texture {
+    pub format: Format,
+    pub size: Option<Vec<Expression>>,
+    pub layers: Option<Expression>,
+    /// `None` for as many as the size allows.
+    pub mips: Option<Expression>,
+    pub contents: Option<Contents>,
+    pub lifetime: Lifetime,
+}
+
+impl Buffer {
+    pub(super) fn read(item: Item) -> Read<Self> {
+        /// As many axes as NumPy allows.
+        const AXES: usize = 64;
+        let mut fields = Fields::new(item, &BUFFER_KEYS)?;
+        fields.one_of(&["len", "shape", "height"])?;
+        let size = match fields.one_of(&["len", "shape", "width"])? {
+            Some("len") => Some(Size::Len(fields.require("len", Expression::read)?)),
+            Some("shape") => {
+                Some(Size::Shape(fields.require("shape", |item| {
+                    Expression::read_axes(item, 1, AXES)
+                })?))
+            }
+            None if !fields.has("height") => None,
+            _ => Some(Size::Picture {
+                width: fields.require("width", Expression::read)?,
+                height: fields.require("height", Expression::read)?,
+            }),
+        };
+        let (contents, lifetime) = storage(&mut fields)?;
+        let element = fields.take("type", |item| word(item, "type", &Element::NAMES))?;
+        Ok(Self {
+            element,
+            size,
+            channels: fields.take("channels", Expression::read)?,
+            contents,
+            lifetime,
+        })
+    }
+}
+
+impl Texture {
+    pub(super) fn read(item: Item) -> Read<Self> {
+        let mut fields = Fields::new(item, &TEXTURE_KEYS)?;
+        let formats: Vec<_> = Format::ALL
+            .iter()
+            .map(|&format| (format.name(), format))
+            .collect();
+        let one = Expression::Number(fields.at, 1.0);
+        let mips = fields.take("mips", |item| match item.content {
+            Content::Bool(all) => Ok((!all).then(|| one.clone())),
+            _ => Expression::read(item).map(Some),
+        })?;
+        let (contents, lifetime) = storage(&mut fields)?;
+        Ok(Self {
+            format: fields.require("format", |item| word(item, "texture format", &formats))?,
+            size: fields.take("size", |item| Expression::read_axes(item, 2, 3))?,
+            layers: fields.take("layers", Expression::read)?,
+            mips: mips.unwrap_or(Some(one)),
+            contents,
+            lifetime,
+        })
+    }
+}
+
+fn storage(fields: &mut Fields) -> Read<(Option<Contents>, Lifetime)> {
+    let contents = match fields.one_of(&["data", "file"])? {
+        Some("data") => fields.take("data", |item| Ok(Contents::Data(item)))?,
+        _ => fields.take("file", name)?.map(Contents::File),
+    };
+    let lifetime = match (
+        fields.flag("persistent")? || contents.is_some(),
+        fields.flag("uninitialized")?,
+    ) {
+        (true, true) => {
+            return Err(Fault::new(
+                fields.at,
+                "`uninitialized` does not go with data or `persistent`",
+            ));
+        }
+        (true, false) => Lifetime::Persistent,
+        (false, true) => Lifetime::Uninitialized,
+        (false, false) => Lifetime::Scratch,
+    };
+    Ok((contents, lifetime))
+}
+
+pub(super) fn sampler(item: Item) -> Read<Sampler> {
+    let mut fields = Fields::new(item, &["filter", "address"])?;
+    let filters = [
+        ("nearest", Sampler::nearest()),
+        ("linear", Sampler::linear()),
+    ];
+    let modes = [
+        ("clamp", AddressMode::Clamp),
+        ("repeat", AddressMode::Repeat),
+        ("mirror", AddressMode::Mirror),
+    ];
+    let sampler = fields
+        .take("filter", |item| word(item, "filter", &filters))?
+        .unwrap_or(Sampler::nearest());
+    Ok(sampler.address(
+        fields
+            .take("address", |item| word(item, "address mode", &modes))?
+            .unwrap_or(AddressMode::Clamp),
+    ))
+}

@@ -1,0 +1,206 @@
+//! Reading a graph file, and those that it includes.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::document::{Document, Subgraph};
+use super::files::{read_from, read_text_from};
+use super::limits::{DATA_BYTES, INCLUDED_FILES, TEXT_BYTES};
+use super::syntax::{Content, Name, parse_json, parse_toml};
+use super::text::Text;
+use super::{Array, Disk, Files, GraphFile, build, has_extension, simplify};
+use crate::{Element, Result, Value, ensure, error};
+
+/// Loads graph files, with other inputs and values than they name if it is given any.
+#[derive(Debug, Default)]
+pub struct Loader<F = Disk> {
+    files: F,
+    replacements: Replacements,
+    files_read: Vec<PathBuf>,
+}
+
+/// What the caller puts in place of the file's own data and values.
+#[derive(Debug, Default)]
+pub(super) struct Replacements {
+    pub inputs: IndexMap<String, PathBuf>,
+    pub values: IndexMap<String, Value>,
+}
+
+/// One graph file, parsed.
+pub(super) struct Source {
+    pub text: Text,
+    pub document: Document,
+}
+
+/// A graph file and all that it includes, by simplified path. It comes first itself.
+pub(super) type Sources = IndexMap<PathBuf, Source>;
+
+impl Loader {
+    /// A loader that reads from disk.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl<F: Files> Loader<F> {
+    /// A loader that reads from `files`.
+    pub fn with_files(files: F) -> Self {
+        Self {
+            files,
+            replacements: Replacements::default(),
+            files_read: Vec::new(),
+        }
+    }
+
+    /// Fills the buffer or texture called `name` from a data file. Sizes that follow it change to suit.
+    pub fn input(&mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> &mut Self {
+        self.replacements.inputs.insert(name.into(), path.into());
+        self
+    }
+
+    /// Gives a constant, parameter or count another value.
+    pub fn set(&mut self, name: impl Into<String>, value: impl Into<Value>) -> &mut Self {
+        self.replacements.values.insert(name.into(), value.into());
+        self
+    }
+
+    /// Loads a `.json` graph file, the kernels of a `.wgsl` file, or else a TOML graph file.
+    pub fn load(&mut self, path: impl AsRef<Path>) -> Result<GraphFile> {
+        let mut reader = Reader {
+            files: &self.files,
+            paths: IndexSet::new(),
+        };
+        let loaded = reader.load(path.as_ref(), &self.replacements);
+        self.files_read = reader.paths.into_iter().collect();
+        loaded
+    }
+
+    /// The files that the last [`load`](Self::load) read or tried to, whether or not it failed.
+    pub fn files_read(&self) -> &[PathBuf] {
+        &self.files_read
+    }
+}
+
+/// Parses a value as a TOML graph file writes it: `2.5`, `[1, 2]`, `{ factor = 2 }`.
+pub fn parse_value(text: &str) -> Result<Value> {
+    let value = match parse_toml(&format!("value = {text}")).map(|table| table.content) {
+        Ok(Content::Table(entries)) if entries.len() == 1 => build::literal(&entries[0].1),
+        _ => None,
+    };
+    value.ok_or_else(|| {
+        error!(
+            Value,
+            "`{text}` is not a number, an array such as [1, 2] or a table such as {{ a = 1 }}"
+        )
+    })
+}
+
+/// Reads files, and remembers which.
+pub(super) struct Reader<'a> {
+    files: &'a dyn Files,
+    paths: IndexSet<PathBuf>,
+}
+
+impl Reader<'_> {
+    pub fn text(&mut self, path: &Path) -> Result<String> {
+        self.paths.insert(path.to_owned());
+        read_text_from(self.files, path)
+    }
+
+    pub fn array(&mut self, path: &Path, element: Option<Element>, channels: u32) -> Result<Array> {
+        self.paths.insert(path.to_owned());
+        Array::decode(
+            path,
+            &read_from(self.files, path, DATA_BYTES)?,
+            element,
+            channels,
+        )
+    }
+
+    fn load(&mut self, path: &Path, replacements: &Replacements) -> Result<GraphFile> {
+        if has_extension(path, "wgsl") {
+            return self.shader(path);
+        }
+        let mut sources = Sources::from([(simplify(path), self.source(path)?)]);
+        let (mut next, mut bytes) = (0, 0);
+        while let Some((_, source)) = sources.get_index(next) {
+            let mut includes = Vec::new();
+            list_includes(&source.document, &mut includes);
+            for name in includes {
+                let path = sources[next].resolve(&name);
+                if !sources.contains_key(&simplify(&path)) {
+                    let included = self.include(&path, sources.len(), &mut bytes);
+                    sources.insert(
+                        simplify(&path),
+                        included.map_err(|error| sources[next].text.locate(name.at, error))?,
+                    );
+                }
+            }
+            next += 1;
+        }
+        build::graph_file(&sources, self, replacements)
+    }
+
+    fn include(&mut self, path: &Path, files: usize, bytes: &mut u64) -> Result<Source> {
+        let source = self.source(path)?;
+        *bytes += source.text.contents.len() as u64;
+        let within = files < INCLUDED_FILES && *bytes <= TEXT_BYTES;
+        ensure!(
+            within,
+            Unsupported,
+            "a graph can include {INCLUDED_FILES} files, of {} MiB in all",
+            TEXT_BYTES >> 20
+        );
+        Ok(source)
+    }
+
+    fn source(&mut self, path: &Path) -> Result<Source> {
+        let text = Text {
+            contents: self.text(path)?,
+            path: path.to_owned(),
+        };
+        let parse = if has_extension(path, "json") {
+            parse_json
+        } else {
+            parse_toml
+        };
+        let document = parse(&text.contents)
+            .and_then(Document::read)
+            .map_err(|fault| text.fault(fault))?;
+        Ok(Source { text, document })
+    }
+
+    fn shader(&mut self, path: &Path) -> Result<GraphFile> {
+        let mut file = GraphFile::default();
+        let module = file
+            .graph
+            .named_module(&path.display().to_string(), &self.text(path)?)?;
+        file.kernels = module
+            .kernels()
+            .map(|(name, kernel)| (name.to_owned(), kernel))
+            .collect();
+        file.warnings = module.warnings().to_vec();
+        Ok(file)
+    }
+}
+
+impl Source {
+    /// The path that `name` stands for in this file. Backslashes separate folders everywhere, so files travel.
+    pub fn resolve(&self, name: &Name) -> PathBuf {
+        self.text
+            .path
+            .parent()
+            .unwrap_or(Path::new(""))
+            .join(name.text.replace('\\', "/"))
+    }
+}
+
+fn list_includes(document: &Document, includes: &mut Vec<Name>) {
+    for subgraph in document.subgraphs.values() {
+        match subgraph {
+            Subgraph::File(path) => includes.push(path.clone()),
+            Subgraph::Inline(inner) => list_includes(inner, includes),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Graph files, and the data files that go in and out of them.
+//!
+//! ```
+//! use kernelgraph::file::{Loader, MemoryFiles};
+//!
+//! let text = r#"
+//!     outputs = ["y"]
+//!     buffers.x = { type = "f32", data = [1, 2, 3] }
+//!     buffers.y = { type = "f32", len = "x.len" }
+//!     nodes = [{ copy = { from = "x", to = "y" } }]
+//! "#;
+//! let file = Loader::with_files(MemoryFiles::from_iter([("copy.toml", text)])).load("copy.toml")?;
+//! assert_eq!(file.graph.plan(&file.outputs)?.live().count(), 1);
+//! # Ok::<(), kernelgraph::Error>(())
+//! ```
+//!
+//! A file goes through `syntax` (TOML or JSON), `document` (keys) and `build` (names and expressions).
+
+mod build;
+mod data;
+mod document;
+mod expression;
+mod files;
+mod graph_file;
+mod limits;
+mod loader;
+mod save;
+mod suggest;
+mod syntax;
+mod text;
+
+use std::path::Path;
+
+pub use data::{Array, Image, Layout};
+pub use files::{Disk, Files, MemoryFiles, read_text, simplify};
+pub use graph_file::{GraphFile, NamedResource};
+pub use loader::{Loader, parse_value};
+pub use save::{file_stem, save};
+pub use text::decode_text;
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension()
+        .is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
