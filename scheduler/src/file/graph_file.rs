@@ -56,6 +56,15 @@ impl GraphFile {
             .ok_or_else(|| error!(Name, "{}", unknown("buffer or texture", name, known)))
     }
 
+    /// Finds a kernel by name.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let known = self.kernels.keys().map(String::as_str);
+        self.kernels
+            .get(name)
+            .copied()
+            .ok_or_else(|| error!(Name, "{}", unknown("kernel", name, known)))
+    }
+
     /// Replaces the [outputs](Self::outputs).
     pub fn set_outputs<S: AsRef<str>>(&mut self, names: impl IntoIterator<Item = S>) -> Result<()> {
         let outputs = names

@@ -27,6 +27,8 @@ mod loader;
 mod save;
 mod suggest;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::path::Path;
@@ -37,6 +39,9 @@ pub use graph_file::{GraphFile, NamedResource};
 pub use loader::{Loader, parse_value};
 pub use save::{file_stem, save};
 pub use text::decode_text;
+
+/// A JSON Schema for graph files, for editors to check and complete them.
+pub const SCHEMA: &str = include_str!("schema.json");
 
 fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension()

@@ -233,6 +233,18 @@ impl Array {
         image::encode_png(self)
     }
 
+    /// Saves `name.npy` in `folder`, and `name.png` too if this is a picture. No name leads outside the folder.
+    pub fn save(&self, folder: impl AsRef<Path>, name: &str) -> Result<()> {
+        let path = |extension| {
+            folder
+                .as_ref()
+                .join(format!("{}.{extension}", super::file_stem(name)))
+        };
+        super::save(path("npy"), &self.to_npy()?)?;
+        self.to_png()
+            .map_or(Ok(()), |png| super::save(path("png"), &png))
+    }
+
     /// Four bytes a pixel, or `None` if this is not a picture with at least one pixel.
     pub fn to_rgba8(&self) -> Option<Vec<u8>> {
         Some(image::to_pixels(self)?.into_rgba8().into_raw())

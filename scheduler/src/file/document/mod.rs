@@ -31,6 +31,9 @@ const BODY_KEYS: [&str; 10] = [
     "nodes",
 ];
 
+const FILE_KEYS: [&str; 3] = ["version", "outputs", "$schema"];
+const KERNEL_KEYS: [&str; 4] = ["file", "source", "entry", "overrides"];
+
 pub(super) type Named<T> = IndexMap<CompactString, T, foldhash::fast::RandomState>;
 
 /// A whole file, or a subgraph written inside one.
@@ -82,7 +85,7 @@ impl Document {
     pub fn read(file: Item) -> Read<Self> {
         // A newer file may have keys that are unknown here, and its version is the better message.
         check_version(&file)?;
-        let known = [&BODY_KEYS[..], &["version", "outputs", "$schema"]].concat();
+        let known = [&BODY_KEYS[..], &FILE_KEYS].concat();
         let mut fields = Fields::new(file, &known)?;
         let outputs = fields.take("outputs", names)?.unwrap_or_default();
         Ok(Self {
@@ -229,7 +232,7 @@ fn read_count(item: Item) -> Read<Declared> {
 
 impl Kernel {
     fn read(item: Item) -> Read<Self> {
-        let mut fields = Fields::new(item, &["file", "source", "entry", "overrides"])?;
+        let mut fields = Fields::new(item, &KERNEL_KEYS)?;
         let shader = match fields.one_of(&["file", "source"])? {
             Some("file") => Shader::File(fields.require("file", name)?),
             Some(_) => Shader::Inline(fields.require("source", name)?),
@@ -259,4 +262,16 @@ impl Subgraph {
             None => Ok(Self::Inline(Box::new(Document::read_body(fields)?))),
         }
     }
+}
+
+/// The keys of each kind of table, by its place in the schema.
+#[cfg(test)]
+pub(super) fn known_keys() -> [(&'static str, Vec<&'static str>); 5] {
+    [
+        ("", [&BODY_KEYS[..], &FILE_KEYS].concat()),
+        ("/$defs/kernel", KERNEL_KEYS.to_vec()),
+        ("/$defs/buffer", resource::BUFFER_KEYS.to_vec()),
+        ("/$defs/texture", resource::TEXTURE_KEYS.to_vec()),
+        ("/$defs/node", node::KEYS.to_vec()),
+    ]
 }

@@ -7,7 +7,7 @@ use crate::{AddressMode, Element, Format, Lifetime, Sampler};
 /// The keys whose strings are not expressions.
 pub(super) const WORD_KEYS: [&str; 5] = ["type", "file", "format", "filter", "address"];
 
-const BUFFER_KEYS: [&str; 10] = [
+pub(super) const BUFFER_KEYS: [&str; 10] = [
     "type",
     "data",
     "file",
@@ -19,7 +19,7 @@ const BUFFER_KEYS: [&str; 10] = [
     "persistent",
     "uninitialized",
 ];
-const TEXTURE_KEYS: [&str; 8] = [
+pub(super) const TEXTURE_KEYS: [&str; 8] = [
     "format",
     "size",
     "layers",
