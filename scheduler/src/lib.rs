@@ -6,6 +6,8 @@
 //!
 //! Data flows one way, a folder to a stage: `shader`, `graph`, `plan`, `schedule`.
 
+mod analysis;
+mod codegen;
 mod device_facts;
 mod error;
 #[cfg(feature = "files")]
@@ -25,7 +27,7 @@ pub use graph::{
 };
 pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
 pub use plan::{Edge, EdgeKind, Plan, Reason};
-pub use schedule::Optimize;
+pub use schedule::{GeneratedKernel, Optimize, Refusal, Rewrite, Rewrites};
 pub use shader::{Access, Feature};
 
 /// What kernelgraph's other crates need of this one. It changes without notice.

@@ -34,6 +34,9 @@ impl GraphData {
                 *coverage = Coverage::Partial;
             }
         }
+        if certain {
+            self.prove_whole_writes(launch);
+        }
     }
 
     fn check_launch(&self, launch: &Launch) -> Result<()> {

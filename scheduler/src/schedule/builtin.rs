@@ -42,6 +42,8 @@ fn call(
             .chain(slices)
             .collect(),
         nodes,
+        loops_end: false,
+        indirection: None,
     }
 }
 

@@ -31,6 +31,8 @@ fn lower_node(plan: &Plan, node: NodeKey) -> Option<Work> {
             workgroups: launch.workgroups,
             arguments: launch.arguments.clone(),
             nodes,
+            loops_end: graph.loops_end(launch),
+            indirection: None,
         })),
         NodeKind::Clear(target) if !target.is_empty() => Some(Work::Fill {
             target,

@@ -1,15 +1,21 @@
 //! Gives each resource that the work uses a place in device memory.
 
+use std::sync::Arc;
+
+use indexmap::IndexMap;
 use slotmap::SecondaryMap;
 
 use super::{
+    Optimize, ScheduleOptions,
     check::check_resource,
-    work::{Resources, Waves, walk},
+    optimize::ALIGNMENT,
+    share::{Life, Tenant, lives, share},
+    work::{Call, Resources, Start, Waves, Work},
 };
 use crate::{
     Result,
     device_facts::DeviceFacts,
-    graph::{ResourceDef, ResourceKey, Shape, TextureShape},
+    graph::{Argument, LaidOut, ResourceDef, ResourceKey, Shape, TextureShape},
 };
 
 /// One buffer or texture for the backend to make.
@@ -67,31 +73,148 @@ pub struct Memory {
     pub places: SecondaryMap<ResourceKey, Place>,
 }
 
-pub(super) fn place(
-    waves: &Waves,
-    resources: &Resources,
-    outputs: &[ResourceKey],
-    device: &DeviceFacts,
-) -> Result<Memory> {
-    let mut used = SecondaryMap::new();
-    used.extend(outputs.iter().map(|&output| (output, ())));
-    walk(waves, &mut |work| {
-        work.uses(|one| _ = used.insert(one.slice.resource, ()))
-    });
-    let mut memory = Memory::default();
-    for key in used.keys() {
-        check_resource(&resources[key], device)?;
-        memory.places.insert(
-            key,
+/// Resources that lie side by side in one buffer, so that a generated kernel reaches all by one binding.
+pub(super) struct Pack {
+    /// The temporary that stands for the buffer. It has a place, and is no resident.
+    pub whole: ResourceKey,
+    pub members: Vec<ResourceKey>,
+}
+
+impl Memory {
+    fn allocate(
+        &mut self,
+        kind: AllocationKind,
+        residents: impl IntoIterator<Item = (ResourceKey, u64)>,
+    ) -> usize {
+        let allocation = self.allocations.len();
+        let residents = residents.into_iter().map(|(key, offset)| {
+            self.places.insert(key, Place { allocation, offset });
+            key
+        });
+        let residents = residents.collect();
+        self.allocations.push(Allocation { kind, residents });
+        allocation
+    }
+
+    fn allocate_pack(
+        &mut self,
+        whole: ResourceKey,
+        members: Vec<Tenant>,
+        resources: &mut Resources,
+    ) {
+        let (mut size, mut residents) = (0, Vec::new());
+        for room in share(members) {
+            residents.extend(room.residents.into_iter().map(|key| (key, size)));
+            size += room.size.next_multiple_of(ALIGNMENT);
+        }
+        resources[whole].shape = Shape::Buffer {
+            size,
+            element_size: 4,
+            number: None,
+        };
+        let allocation = self.allocate(AllocationKind::Buffer(size), residents);
+        self.places.insert(
+            whole,
             Place {
-                allocation: memory.allocations.len(),
+                allocation,
                 offset: 0,
             },
         );
-        memory.allocations.push(Allocation {
-            kind: AllocationKind::of(&resources[key]),
-            residents: vec![key],
-        });
     }
+}
+
+/// `kept` are the resources that are read after a run.
+pub(super) fn place(
+    waves: &mut Waves,
+    resources: &mut Resources,
+    packs: &[Pack],
+    kept: &[ResourceKey],
+    device: &DeviceFacts,
+    options: &ScheduleOptions,
+) -> Result<Memory> {
+    let mut tenants = SecondaryMap::new();
+    for (key, life) in lives(waves, resources, kept) {
+        check_resource(&resources[key], device)?;
+        tenants.insert(
+            key,
+            Tenant {
+                key,
+                size: AllocationKind::of(&resources[key]).bytes(),
+                life,
+            },
+        );
+    }
+    let mut memory = Memory::default();
+    for pack in packs {
+        let members = pack
+            .members
+            .iter()
+            .filter_map(|&key| tenants.remove(key))
+            .collect();
+        memory.allocate_pack(pack.whole, members, resources);
+    }
+    // wgpu tracks whole buffers, so resources take turns in one, and never lie side by side in it.
+    let mut alike: IndexMap<Option<TextureShape>, Vec<Tenant>> = IndexMap::new();
+    for (key, tenant) in tenants {
+        if options.optimize == Optimize::Off
+            || tenant.life == Life::ALWAYS
+            || tenant.size == 0
+            || options.exported.contains(&key)
+        {
+            memory.allocate(AllocationKind::of(&resources[key]), [(key, 0)]);
+        } else {
+            alike
+                .entry(resources[key].texture().copied())
+                .or_default()
+                .push(tenant);
+        }
+    }
+    for (texture, tenants) in alike {
+        for room in share(tenants) {
+            let kind = texture.map_or(AllocationKind::Buffer(room.size), AllocationKind::Texture);
+            memory.allocate(kind, room.residents.into_iter().map(|key| (key, 0)));
+        }
+    }
+    point_at_places(waves, resources, &memory);
     Ok(memory)
+}
+
+/// Gives each generated launch the sizes of its packs, and the starts of its ranges.
+fn point_at_places(waves: &mut Waves, resources: &Resources, memory: &Memory) {
+    for work in waves.iter_mut().flatten() {
+        match work {
+            Work::Block { body, .. } => point_at_places(body, resources, memory),
+            Work::Launch(Call {
+                arguments,
+                indirection: Some(indirection),
+                ..
+            }) => {
+                let mut table = LaidOut::clone(&indirection.table);
+                for &Start {
+                    at,
+                    resource,
+                    start,
+                    stride,
+                } in &indirection.starts
+                {
+                    let element = (memory.places[resource].offset + start) / u64::from(stride);
+                    table.bytes[at..at + 4].copy_from_slice(&(element as u32).to_le_bytes());
+                }
+                let table = Arc::new(table);
+                for argument in arguments {
+                    match argument {
+                        Argument::Value(value) if Arc::ptr_eq(value, &indirection.table) => {
+                            *value = table.clone()
+                        }
+                        // No other binding is empty.
+                        Argument::Slice(pack, _) if pack.is_empty() => {
+                            pack.end = resources[pack.resource].extent()
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
 }

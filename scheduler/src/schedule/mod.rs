@@ -7,6 +7,8 @@ mod check;
 mod gate;
 mod lower;
 mod memory;
+mod optimize;
+mod share;
 mod steps;
 mod values;
 mod work;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 pub use check::check_resource;
 pub use gate::IndirectReport;
 pub use memory::{Allocation, AllocationKind, Memory, Place};
+pub use optimize::{GeneratedKernel, Refusal, Rewrite, Rewrites};
 pub use steps::{BindGroup, Dispatch, Entry, Step};
 pub use values::Values;
 pub use work::{Nodes, ROW_ALIGNMENT, Resources, TexelCopy};
@@ -65,6 +68,8 @@ pub struct Schedule {
     pub values: Values,
     /// The distinct kernels to compile.
     pub pipelines: Vec<Arc<KernelDef>>,
+    /// For each pipeline, whether every loop that this schedule's launches can reach is proved to end.
+    pub loops_end: Vec<bool>,
     /// The distinct bind groups to make.
     pub bind_groups: Vec<BindGroup>,
     /// One run.
@@ -73,6 +78,7 @@ pub struct Schedule {
     pub report: Option<IndirectReport>,
     /// The user's kernels that went into a pipeline, by name, in the order of their first use.
     pub kernel_names: Vec<String>,
+    explanation: optimize::Explanation,
 }
 
 impl Schedule {
@@ -83,15 +89,24 @@ impl Schedule {
 
         let mut waves = lower::lower(plan, None);
         check::check_work(graph, &resources, &waves, device)?;
-        zero::zero(&mut waves, &resources, outputs, options.checked);
-        let (waves, report) = gate::gate(
+        let (packs, explanation) =
+            optimize::optimize(plan, &mut waves, &mut resources, device, options);
+        zero::zero(&mut waves, &resources, outputs, options);
+        let (mut waves, report) = gate::gate(
             waves,
             &mut resources,
             device.limits.max_workgroups_per_axis,
             options.checked,
         );
         check::check_work(graph, &resources, &waves, device)?;
-        let memory = memory::place(&waves, &resources, outputs, device)?;
+        let reported = report.iter().map(|report| report.words.resource);
+        let kept: Vec<_> = outputs
+            .iter()
+            .chain(&options.exported)
+            .copied()
+            .chain(reported)
+            .collect();
+        let memory = memory::place(&mut waves, &mut resources, &packs, &kept, device, options)?;
         let (values, offsets) = Values::gather(graph, &waves, &device.limits)?;
         let kernel_names = kernel_names(plan, &waves);
         let mut assembler = steps::Assembler {
@@ -100,20 +115,25 @@ impl Schedule {
         };
         let steps = assembler.steps(waves);
 
-        let (pipelines, bind_groups) = (
-            Vec::from_iter(assembler.pipelines),
-            Vec::from_iter(assembler.bind_groups),
-        );
+        let (pipelines, loops_end) = assembler.pipelines.into_iter().unzip();
+        let bind_groups = Vec::from_iter(assembler.bind_groups);
         Ok(Self {
             resources,
             memory,
             values,
             pipelines,
+            loops_end,
             bind_groups,
             steps,
             report,
             kernel_names,
+            explanation,
         })
+    }
+
+    /// What was fused and batched, and why the rest was not.
+    pub fn rewrites(&self) -> Rewrites {
+        self.explanation.rewrites()
     }
 }
 

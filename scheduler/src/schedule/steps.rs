@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use smallvec::SmallVec;
 
 use super::{
@@ -79,7 +79,8 @@ pub enum Entry {
 #[derive(Default)]
 pub(super) struct Assembler {
     pub offsets: Offsets,
-    pub pipelines: IndexSet<Arc<KernelDef>, RandomState>,
+    /// Each with whether its loops end in all its launches.
+    pub pipelines: IndexMap<Arc<KernelDef>, bool, RandomState>,
     pub bind_groups: IndexSet<BindGroup, RandomState>,
 }
 
@@ -124,7 +125,9 @@ impl Assembler {
     }
 
     fn dispatch(&mut self, call: Call) -> Dispatch {
-        let pipeline = self.pipelines.insert_full(call.kernel.clone()).0 as u32;
+        let known = self.pipelines.entry(call.kernel.clone());
+        let pipeline = known.index() as u32;
+        *known.or_insert(true) &= call.loops_end;
         let mut arguments = call.arguments.iter();
         let groups = call
             .kernel

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use crate::{
     graph::{
-        Amount, Argument, Control, Lifetime, NodeKey, ResourceDef, ResourceKey, Shape, Slice, Use,
-        Workgroups,
+        Amount, Argument, Control, LaidOut, Lifetime, NodeKey, ResourceDef, ResourceKey, Shape,
+        Slice, Use, Workgroups,
     },
     shader::KernelDef,
 };
@@ -55,6 +55,29 @@ pub(crate) struct Call {
     /// One for each of the kernel's bindings.
     pub arguments: Box<[Argument]>,
     pub nodes: Nodes,
+    /// Whether every loop that it can reach is proved to end.
+    pub loops_end: bool,
+    /// Present for a generated kernel.
+    pub indirection: Option<Box<Indirection>>,
+}
+
+/// How a generated kernel, which may bind whole packs, gets at the resources.
+#[derive(Clone, Debug)]
+pub(crate) struct Indirection {
+    /// What it really uses.
+    pub uses: Vec<Use>,
+    /// The argument that holds its values and its `starts`, until the `memory` pass fills those in.
+    pub table: Arc<LaidOut>,
+    pub starts: Vec<Start>,
+}
+
+/// The word at byte `at` of a table: where byte `start` of `resource` lies, in elements of `stride` bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Start {
+    pub at: usize,
+    pub resource: ResourceKey,
+    pub start: u64,
+    pub stride: u32,
 }
 
 /// A copy between one mip level and a buffer whose rows are padded as WebGPU demands.
@@ -72,6 +95,16 @@ pub struct TexelCopy {
 pub const ROW_ALIGNMENT: u64 = 256;
 
 impl Work {
+    pub fn nodes(&self) -> &[NodeKey] {
+        match self {
+            Self::Launch(Call { nodes, .. })
+            | Self::Fill { nodes, .. }
+            | Self::Copy { nodes, .. }
+            | Self::Texels(_, nodes) => nodes,
+            Self::Block { node, .. } => std::slice::from_ref(node),
+        }
+    }
+
     /// Calls `visit` with what this work itself uses: for a block, its flag and not its body.
     pub fn uses(&self, mut visit: impl FnMut(Use)) {
         let mut copy = |from, to| {
@@ -98,8 +131,14 @@ impl Work {
                 _,
             ) => copy(from, to),
             Self::Launch(ref call) => {
+                call.indirection
+                    .iter()
+                    .flat_map(|generated| &generated.uses)
+                    .copied()
+                    .for_each(&mut visit);
                 for (argument, binding) in call.arguments.iter().zip(&call.kernel.bindings) {
-                    if let Argument::Slice(slice, coverage) = *argument {
+                    if let (&Argument::Slice(slice, coverage), None) = (argument, &call.indirection)
+                    {
                         visit(Use {
                             slice,
                             access: binding.access,

@@ -3,11 +3,17 @@
 use rangemap::RangeSet;
 use slotmap::SecondaryMap;
 
-use super::work::{Nodes, Resources, Waves, Work};
+use super::{
+    Optimize, ScheduleOptions,
+    work::{Nodes, Resources, Waves, Work, walk},
+};
 use crate::graph::{Coverage, Lifetime, ResourceKey, Slice};
 
 /// What the checked mode fills uninitialised scratch with: a NaN as `f32`, and huge as an integer.
 const POISON: u32 = 0x7FC0_DEAD;
+
+/// The bytes that may always be zeroed ahead of their first use.
+const LEAST_SLACK: u64 = 256 << 10;
 
 #[derive(Default)]
 struct History {
@@ -23,12 +29,12 @@ impl History {
     }
 }
 
-/// Puts a wave of fills first, where any is needed.
+/// Adds waves of fills, where any is needed.
 pub(super) fn zero(
     waves: &mut Waves,
     resources: &Resources,
     outputs: &[ResourceKey],
-    checked: bool,
+    options: &ScheduleOptions,
 ) {
     let whole = |resource| Slice {
         resource,
@@ -46,19 +52,79 @@ pub(super) fn zero(
         let word = match resources[resource].lifetime {
             // New memory is zeros, and stays so if nothing writes it.
             Lifetime::Scratch if history.written => 0,
-            Lifetime::Uninitialized if checked => POISON,
+            Lifetime::Uninitialized if options.checked => POISON,
             _ => return None,
         };
-        history.exposed.then(|| Work::Fill {
-            target: whole(resource),
+        history.exposed.then_some((whole(resource), word))
+    };
+    let mut fills: Vec<_> = histories.into_iter().filter_map(fill).collect();
+    if fills.is_empty() {
+        return;
+    }
+    let (spans, most_live) = spans(waves, resources);
+    fills.sort_by_key(|fill| spans[fill.0.resource].0);
+    // A fill ends a compute pass, so fills go together. But an early one keeps memory from being
+    // shared until its resource is first used, so only so many bytes may wait.
+    let slack = if options.optimize == Optimize::Off {
+        u64::MAX
+    } else {
+        LEAST_SLACK.max(most_live / 8)
+    };
+    let mut before = vec![Vec::new(); waves.len()];
+    let (mut wave, mut waiting) = (0, 0_u64);
+    for (target, word) in fills {
+        let first = spans[target.resource].0;
+        if first > wave {
+            waiting = waiting.saturating_add(resources[target.resource].bytes(target.range()));
+            if waiting > slack {
+                (wave, waiting) = (first, 0);
+            }
+        }
+        before[wave].push(Work::Fill {
+            target,
             word,
             nodes: Nodes::new(),
-        })
-    };
-    let fills: Vec<Work> = histories.into_iter().filter_map(fill).collect();
-    if !fills.is_empty() {
-        waves.insert(0, fills);
+        });
     }
+    let all = before
+        .into_iter()
+        .zip(std::mem::take(waves))
+        .flat_map(<[_; 2]>::from);
+    *waves = all.filter(|wave| !wave.is_empty()).collect();
+}
+
+/// The first and last top-level wave that uses each scratch resource, and the most bytes live in one.
+fn spans(waves: &Waves, resources: &Resources) -> (SecondaryMap<ResourceKey, (usize, usize)>, u64) {
+    let mut spans = SecondaryMap::<_, (usize, usize)>::new();
+    for (index, wave) in waves.iter().enumerate() {
+        walk(std::slice::from_ref(wave), &mut |work| {
+            work.uses(|used| {
+                spans
+                    .entry(used.slice.resource)
+                    .expect("resources are never removed")
+                    .or_insert((index, index))
+                    .1 = index
+            });
+        });
+    }
+    let mut changes = vec![0_i128; waves.len() + 1];
+    for (key, &(first, last)) in spans
+        .iter()
+        .filter(|(key, _)| !resources[*key].lifetime.outlives_run())
+    {
+        let bytes = i128::from(resources[key].bytes(0..resources[key].extent()));
+        changes[first] += bytes;
+        changes[last + 1] -= bytes;
+    }
+    let live = changes.into_iter().scan(0, |live, change| {
+        *live += change;
+        Some(*live)
+    });
+    (
+        spans,
+        live.max()
+            .map_or(0, |most| u64::try_from(most).unwrap_or(u64::MAX)),
+    )
 }
 
 fn trace(

@@ -147,9 +147,6 @@ pub struct BindingDef {
     pub access: Access,
     /// The layout of a buffer's type.
     pub layout: Option<TypeLayout>,
-    /// The variable in the shader's own module.
-    #[allow(dead_code)]
-    pub(crate) variable: Handle<GlobalVariable>,
 }
 
 /// The bindings that `entry` uses, through every function that it calls, in slot order.
@@ -171,7 +168,6 @@ pub(super) fn used_bindings(module: &Module, entry: &FunctionInfo) -> Vec<Bindin
                 usage.intersects(GlobalUse::WRITE | GlobalUse::ATOMIC),
             ),
             layout,
-            variable: handle,
         })
     };
     let mut bindings: Vec<_> = module

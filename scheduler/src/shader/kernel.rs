@@ -28,6 +28,7 @@ pub struct KernelDef {
     pub bindings: Vec<BindingDef>,
     pub(crate) entry_index: usize,
     pub(crate) infos: InfoCache,
+    pub(crate) analyses: crate::analysis::Analyses,
     shape: OnceLock<Result<KernelShape>>,
 }
 
@@ -52,6 +53,7 @@ impl KernelDef {
             overrides: Vec::new(),
             entry_index,
             infos: InfoCache::default(),
+            analyses: Default::default(),
             shape: OnceLock::new(),
         }
     }

@@ -1,0 +1,136 @@
+//! Which bytes of a binding each invocation may touch, and whether two invocations can meet.
+
+use smallvec::SmallVec;
+
+use super::linear::{Interval, Linear, Var};
+use super::path::{Path, Variables};
+
+/// Invocation `id` touches only bytes `Σ factors[k] · id[k] + Σ factor · any(range) + any(window)`,
+/// and only if each `id[k]` lies in `ids[k]`. `k` counts the nine ids of [`Var`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Footprint {
+    pub factors: [i128; Var::IDS],
+    pub ids: [Interval; Var::IDS],
+    /// Loop counters and other unknowns, by factor.
+    roaming: SmallVec<[(i128, Interval); 1]>,
+    pub window: Interval,
+}
+
+impl Footprint {
+    pub(super) fn new(offset: &Linear, size: u32, variables: &Variables, path: &Path) -> Self {
+        let mut footprint = Self {
+            factors: [0; Var::IDS],
+            ids: std::array::from_fn(|id| variables.range_of(Var(id as u32), path)),
+            roaming: SmallVec::new(),
+            window: Interval::new(offset.constant, offset.constant + i128::from(size) - 1),
+        };
+        for &(var, factor) in &offset.terms {
+            let range = variables.range_of(var, path);
+            if var.is_id() {
+                footprint.factors[var.index()] = factor;
+            } else if let Some(same) = footprint.roaming.iter_mut().find(|term| term.0 == factor) {
+                same.1 = same.1.plus(range);
+            } else {
+                footprint.roaming.push((factor, range));
+            }
+        }
+        footprint
+    }
+
+    /// A footprint that holds both, if they hand out bytes to invocations by the same rule.
+    pub fn join(&self, other: &Self) -> Option<Self> {
+        let mut joined = self.clone();
+        for id in 0..Var::IDS {
+            // An id that is always zero on one side takes the other side's factor.
+            if self.ids[id] == Interval::ZERO {
+                joined.factors[id] = other.factors[id];
+            } else if other.ids[id] != Interval::ZERO && self.factors[id] != other.factors[id] {
+                return None;
+            }
+            joined.ids[id] = self.ids[id].hull(other.ids[id]);
+        }
+        joined.window = self.window.hull(other.window);
+        let range_in = |of: &Self, factor: i128| {
+            of.roaming
+                .iter()
+                .find(|term| term.0 == factor)
+                .map_or(Interval::ZERO, |term| term.1)
+        };
+        joined.roaming.extend(
+            other
+                .roaming
+                .iter()
+                .filter(|new| self.roaming.iter().all(|old| old.0 != new.0))
+                .copied(),
+        );
+        for (factor, range) in &mut joined.roaming {
+            *range = range_in(self, *factor).hull(range_in(other, *factor));
+        }
+        Some(joined)
+    }
+
+    /// Whether an address tells the value of this id.
+    pub fn pins(&self, id: Var) -> bool {
+        self.factors[id.index()] != 0 || self.ids[id.index()].width() == 0
+    }
+
+    /// Whether no byte is touched by two invocations.
+    ///
+    /// That holds if an address reads like a number in a mixed radix, each digit's factor past all
+    /// that the lesser digits can add up to, and if the digits name one invocation on every axis.
+    pub fn is_exclusive(&self) -> bool {
+        let named = |axis| {
+            self.pins(Var::global(axis))
+                || (self.pins(Var::workgroup(axis)) && self.pins(Var::local(axis)))
+        };
+        let ids = self
+            .factors
+            .iter()
+            .zip(self.ids)
+            .map(|(&factor, range)| (factor.abs(), true, range));
+        let roaming = self
+            .roaming
+            .iter()
+            .map(|&(factor, range)| (factor.abs(), false, range));
+        let mut digits: SmallVec<[_; 4]> = ids
+            .chain(roaming)
+            .filter(|digit| digit.0 != 0 && digit.2.width() > 0)
+            .collect();
+        digits.sort_unstable_by_key(|digit| (digit.0, digit.1));
+        let (mut reach, mut past_an_id) = (self.window.width(), false);
+        for (factor, is_id, range) in digits {
+            past_an_id |= is_id;
+            if past_an_id && factor <= reach {
+                return false;
+            }
+            reach += factor * range.width();
+        }
+        (0..3).all(named)
+    }
+
+    /// Whether each invocation stays within one element of an array with this stride.
+    pub fn is_one_element(&self, stride: u32) -> bool {
+        let stride = i128::from(stride);
+        self.roaming.is_empty()
+            && self.factors.iter().all(|factor| factor % stride == 0)
+            && self.window.low.div_euclid(stride) == self.window.high.div_euclid(stride)
+    }
+
+    /// The same footprint in a dispatch whose workgroups have another shape. Only for a kernel that
+    /// looks at no id but the global one.
+    pub fn in_any_workgroup(mut self) -> Self {
+        self.ids[Var::workgroup(0).index()..].fill(Interval::U32);
+        self
+    }
+
+    /// The same footprint when invocation `i` of a one-dimensional kernel, which looks only at the
+    /// global id, is run by the first thread of workgroup `i`.
+    pub fn on_first_threads(mut self) -> Self {
+        let (global, workgroup) = (Var::global(0).index(), Var::workgroup(0).index());
+        self.factors.swap(global, workgroup);
+        let range = self.ids[global];
+        self.ids.fill(Interval::ZERO);
+        (self.ids[global], self.ids[workgroup]) = (Interval::U32, range);
+        self
+    }
+}

@@ -1,0 +1,356 @@
+//! Turns bodies that run side by side into one dispatch: its program, bindings and table.
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use super::body::{Body, MOST_STAGES, Slot};
+use super::model::{Argument, Family, Grid, Kind, Limits, Resource};
+use crate::codegen::{Binding, Branch, Column, Element, Program, Source, Window};
+
+/// Browsers allow a struct about a thousand members.
+const MOST_COLUMNS: usize = 1000;
+
+/// What a generated kernel's binding is bound to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Target {
+    /// The same as the user's variable.
+    Exact(Argument),
+    /// All of a resource, of which several ranges are used.
+    Whole(usize),
+    Pack(usize),
+}
+
+/// One entry of the table. Each starts on a multiple of 16 bytes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Cell {
+    Value {
+        argument: Argument,
+        size: u32,
+    },
+    /// Where a range starts in its binding, in elements of `stride` bytes.
+    Start {
+        resource: usize,
+        start: u64,
+        stride: u32,
+    },
+}
+
+impl Cell {
+    pub fn size(&self) -> u32 {
+        match self {
+            Self::Value { size, .. } => size.next_multiple_of(16),
+            Self::Start { .. } => 16,
+        }
+    }
+}
+
+pub(super) struct Assembly<'a> {
+    pub program: Program<'a>,
+    pub grid: Grid,
+    pub targets: Vec<Target>,
+    pub table: Vec<Cell>,
+}
+
+/// Bodies of one form, whose slots lie in the same buffers.
+pub(super) type Lanes<'b, 'a> = [&'b Body<'a>];
+
+/// The pack that each resource lies in, if any.
+pub(super) type PackOf<'p> = &'p dyn Fn(usize) -> Option<usize>;
+
+/// The uses of one binding.
+struct Shared<'a> {
+    slot: Slot<'a>,
+    windowed: bool,
+}
+
+struct Assembler<'a, 'p> {
+    pack_of: PackOf<'p>,
+    /// The written resources that are bound in several ways, which WebGPU allows of no two bindings.
+    tangled: HashMap<usize, bool>,
+    bindings: IndexMap<(Target, Family), Shared<'a>, foldhash::fast::RandomState>,
+    columns: Vec<Column<'a>>,
+    table: Vec<Cell>,
+}
+
+/// On failure, says what there would be too much of.
+pub(super) fn assemble<'a>(
+    branches: &[&Lanes<'_, 'a>],
+    pack_of: PackOf<'_>,
+    resources: &[Resource],
+    limits: &Limits,
+) -> Result<Assembly<'a>, &'static str> {
+    let forms = || branches.iter().map(|lanes| &lanes[0].form);
+    if forms().map(|form| form.stages()).sum::<usize>() > MOST_STAGES {
+        return Err("much code");
+    }
+    if forms().map(|form| form.workgroup_bytes).sum::<u64>() > limits.workgroup_bytes {
+        return Err("much workgroup memory");
+    }
+    let mut assembler = Assembler {
+        pack_of,
+        tangled: tangled(branches),
+        bindings: IndexMap::default(),
+        columns: Vec::new(),
+        table: Vec::new(),
+    };
+    let places = branches
+        .iter()
+        .map(|lanes| assembler.bind(lanes))
+        .collect::<Option<Vec<_>>>()
+        .ok_or("many views of one buffer")?;
+    let batched = branches.len() > 1 || branches[0].len() > 1;
+    let written = branches
+        .iter()
+        .zip(places)
+        .map(|(lanes, places)| assembler.branch(lanes, &places, batched));
+    let written: Vec<_> = written.collect();
+    assembler.check(resources, limits)?;
+    let first = &branches[0][0].form;
+    let grid = match first.grid {
+        Grid::Fixed([_, y, z]) if batched => {
+            let x: u64 = written
+                .iter()
+                .map(|branch| u64::from(branch.lanes) * u64::from(branch.width.unwrap_or(0)))
+                .sum();
+            Grid::Fixed([
+                u32::try_from(x)
+                    .ok()
+                    .filter(|&x| x <= limits.workgroups)
+                    .ok_or("many workgroups")?,
+                y,
+                z,
+            ])
+        }
+        grid => grid,
+    };
+    let bindings = assembler.bindings.values().map(Shared::binding).collect();
+    let program = Program {
+        workgroup_size: first.workgroup_size,
+        bindings,
+        table: assembler.columns,
+        branches: written,
+    };
+    Ok(Assembly {
+        program,
+        grid,
+        targets: assembler.bindings.keys().map(|key| key.0).collect(),
+        table: assembler.table,
+    })
+}
+
+fn tangled(branches: &[&Lanes<'_, '_>]) -> HashMap<usize, bool> {
+    let mut seen: HashMap<usize, ((Argument, Family), bool, bool)> = HashMap::default();
+    for body in branches.iter().copied().flatten() {
+        for (slot, filling) in body.form.slots.iter().zip(&body.fillings) {
+            if let Argument::Buffer { resource, .. } = filling.argument {
+                let view = (filling.argument, slot.variable.family);
+                let (first, several, written) =
+                    seen.entry(resource).or_insert((view, false, false));
+                *several |= *first != view;
+                *written |= slot.variable.written;
+            }
+        }
+    }
+    seen.into_iter()
+        .map(|(resource, (_, several, written))| (resource, several && written))
+        .collect()
+}
+
+impl<'a> Shared<'a> {
+    fn element(&self) -> Element<'a> {
+        Element {
+            like: self.slot.variable.like,
+            as_bits: self.slot.mixed_types,
+        }
+    }
+
+    fn binding(&self) -> Binding<'a> {
+        let writable = self.slot.variable.written;
+        if self.windowed || self.slot.mixed_types || self.slot.in_register {
+            Binding::Array {
+                element: self.element(),
+                writable,
+            }
+        } else {
+            Binding::Same {
+                like: self.slot.variable.like,
+                writable,
+            }
+        }
+    }
+}
+
+impl<'a> Assembler<'a, '_> {
+    /// Finds each slot's binding, and the column of its start if it has one.
+    fn bind(&mut self, lanes: &Lanes<'_, 'a>) -> Option<Vec<(usize, Option<usize>)>> {
+        let slots = lanes[0].form.slots.iter().enumerate();
+        let places = slots.map(|(at, slot)| {
+            let arguments = || lanes.iter().map(move |body| body.fillings[at].argument);
+            let argument = lanes[0].fillings[at].argument;
+            let varies = arguments().any(|other| other != argument);
+            let target = match argument {
+                Argument::Buffer { resource, .. } => match (self.pack_of)(resource) {
+                    Some(pack) => Target::Pack(pack),
+                    None if varies || self.tangled[&resource] => Target::Whole(resource),
+                    None => Target::Exact(argument),
+                },
+                _ => Target::Exact(argument),
+            };
+            let windowed = target != Target::Exact(argument);
+            let entry = self.bindings.entry((target, slot.variable.family));
+            let binding = entry.index();
+            let shared = &mut entry
+                .or_insert(Shared {
+                    slot: *slot,
+                    windowed,
+                })
+                .slot;
+            shared.mixed_types |=
+                slot.mixed_types || shared.variable.signature != slot.variable.signature;
+            shared.in_register |= slot.in_register;
+            shared.variable.written |= slot.variable.written;
+            shared.variable.steers |= slot.variable.steers;
+            if !windowed {
+                return Some((binding, None));
+            }
+            let count = if varies { lanes.len() } else { 1 };
+            for argument in arguments().take(count) {
+                let Argument::Buffer {
+                    resource, start, ..
+                } = argument
+                else {
+                    return None;
+                };
+                let stride = slot
+                    .variable
+                    .elements
+                    .filter(|_| slot.variable.fits_window(argument))?
+                    .stride;
+                self.table.push(Cell::Start {
+                    resource,
+                    start,
+                    stride,
+                });
+            }
+            self.columns.push(Column {
+                like: None,
+                lanes: count as u32,
+                turns: 1,
+            });
+            Some((binding, Some(self.columns.len() - 1)))
+        });
+        places.collect()
+    }
+
+    fn add_column(&mut self, lanes: &Lanes<'_, 'a>, column: usize) {
+        let like = lanes[0].form.columns[column];
+        let varies = lanes
+            .iter()
+            .any(|body| body.values[column] != lanes[0].values[column]);
+        let rows = &lanes[..if varies { lanes.len() } else { 1 }];
+        let turns = rows
+            .iter()
+            .map(|body| body.values[column].len())
+            .max()
+            .unwrap_or(1);
+        for body in rows {
+            let values = body.values[column].iter().cycle().take(turns);
+            self.table.extend(values.map(|&argument| Cell::Value {
+                argument,
+                size: like.size(),
+            }));
+        }
+        self.columns.push(Column {
+            like: Some(like),
+            lanes: rows.len() as u32,
+            turns: turns as u32,
+        });
+    }
+
+    /// A form's branch, with its slots and columns numbered as the whole kernel's are.
+    fn branch(
+        &mut self,
+        lanes: &Lanes<'_, 'a>,
+        places: &[(usize, Option<usize>)],
+        batched: bool,
+    ) -> Branch<'a> {
+        let form = &lanes[0].form;
+        let first_column = self.columns.len();
+        (0..form.columns.len()).for_each(|column| self.add_column(lanes, column));
+        let width = if let (Grid::Fixed([x, ..]), true) = (form.grid, batched) {
+            Some(x)
+        } else {
+            None
+        };
+        let mut branch = Branch {
+            lanes: lanes.len() as u32,
+            width,
+            ..form.branch.clone()
+        };
+        let window = |slot: usize| {
+            Some(Window {
+                binding: places[slot].0,
+                start: places[slot].1,
+                len: form.slots[slot].length?,
+            })
+        };
+        for register in &mut branch.registers {
+            if let Some(home) = &mut register.home {
+                home.window = window(home.window.binding).expect("a register's array has a length");
+                register.element = self.bindings[home.window.binding].element();
+            }
+        }
+        for (_, source) in branch
+            .runs
+            .iter_mut()
+            .flat_map(|run| &mut run.stages)
+            .flat_map(|stage| &mut stage.sources)
+        {
+            *source = match *source {
+                Source::Binding(slot) => match self.bindings[places[slot].0].binding() {
+                    Binding::Same { .. } => Source::Binding(places[slot].0),
+                    Binding::Array { .. } => {
+                        window(slot).map_or(Source::Binding(places[slot].0), Source::Window)
+                    }
+                },
+                Source::Column(column) => Source::Column(first_column + column),
+                other => other,
+            };
+        }
+        branch
+    }
+
+    fn check(&self, resources: &[Resource], limits: &Limits) -> Result<(), &'static str> {
+        let mut counts = [0; Kind::COUNT];
+        counts[Kind::Uniform as usize] = usize::from(!self.columns.is_empty());
+        let mut families = HashMap::default();
+        for (&(target, family), Shared { slot, .. }) in &self.bindings {
+            counts[slot.variable.kind as usize] += 1;
+            if let Target::Whole(resource) = target {
+                let aliased = self.tangled[&resource]
+                    && *families.entry(resource).or_insert(family) != family;
+                if aliased || resources[resource].size > limits.storage_bytes {
+                    return Err("many views of one buffer");
+                }
+            }
+            if (slot.variable.steers && slot.variable.written)
+                || (slot.mixed_types && slot.length.is_none())
+            {
+                return Err("many views of one buffer");
+            }
+        }
+        if counts
+            .iter()
+            .zip(limits.bindings)
+            .any(|(&count, most)| count > most)
+        {
+            return Err("many bindings for the device");
+        }
+        let table_bytes: u64 = self.table.iter().map(|cell| u64::from(cell.size())).sum();
+        if table_bytes > limits.uniform_bytes || self.columns.len() > MOST_COLUMNS {
+            Err("many values")
+        } else {
+            Ok(())
+        }
+    }
+}

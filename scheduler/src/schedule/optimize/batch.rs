@@ -1,0 +1,112 @@
+//! Gathers the bodies of one step into as few dispatches as fit the device.
+
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use smallvec::SmallVec;
+
+use super::assemble::{Assembly, Lanes, PackOf, Target, assemble};
+use super::body::{Body, Form};
+use super::cut::longest_fit;
+use super::model::{Argument, Grid, Scope};
+
+/// A launch with more threads fills a device by itself.
+const MOST_THREADS: u64 = 1 << 16;
+
+/// Bodies that are one dispatch.
+pub(super) struct Batch<'b, 'a> {
+    pub bodies: Vec<&'b Body<'a>>,
+    /// `None` if they run as written.
+    pub assembly: Option<Assembly<'a>>,
+}
+
+pub(super) fn can_batch(form: &Form<'_>) -> bool {
+    let Grid::Fixed(counts) = form.grid else {
+        return false;
+    };
+    counts
+        .into_iter()
+        .chain(form.workgroup_size)
+        .map(u64::from)
+        .fold(1, u64::saturating_mul)
+        <= MOST_THREADS
+}
+
+/// Bodies can be lanes of one branch if this is the same for each slot.
+fn buffers_of(body: &Body<'_>, pack_of: PackOf<'_>) -> SmallVec<[Target; 4]> {
+    let slots = body.form.slots.iter().zip(&body.fillings);
+    let targets = slots.map(|(slot, filling)| match filling.argument {
+        argument @ Argument::Buffer { resource, .. } if slot.variable.fits_window(argument) => {
+            pack_of(resource).map_or(Target::Whole(resource), Target::Pack)
+        }
+        argument => Target::Exact(argument),
+    });
+    targets.collect()
+}
+
+pub(super) fn batch<'b, 'a>(
+    bodies: impl Iterator<Item = &'b Body<'a>>,
+    scope: &Scope<'_, 'a>,
+    pack_of: PackOf<'_>,
+) -> Vec<Batch<'b, 'a>> {
+    type Ordered<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
+    let assemble =
+        |branches: &[&Lanes<'_, 'a>]| assemble(branches, pack_of, scope.resources, scope.limits);
+    let alone = |lanes: &Lanes<'b, 'a>| {
+        let rewritten = lanes.len() > 1 || lanes[0].members.len() > 1;
+        Batch {
+            bodies: lanes.to_vec(),
+            assembly: rewritten.then(|| assemble(&[lanes]).ok()).flatten(),
+        }
+    };
+    let mut batches = Vec::new();
+    let mut shapes: Ordered<_, Ordered<_, Vec<&Body<'a>>>> = Ordered::default();
+    for body in bodies {
+        match body.form.grid {
+            Grid::Fixed([_, y, z]) if can_batch(&body.form) => {
+                // Workgroup memory and barriers would slow the branches that have none.
+                let cooperates = body.form.workgroup_bytes > 0 || body.form.branch.barriers;
+                let alike = shapes
+                    .entry((body.form.workgroup_size, y, z, cooperates))
+                    .or_default();
+                alike
+                    .entry((Rc::as_ptr(&body.form), buffers_of(body, pack_of)))
+                    .or_default()
+                    .push(body);
+            }
+            _ => batches.push(alone(&[body])),
+        }
+    }
+    for alike in shapes.values() {
+        let mut branches = Vec::new();
+        for lanes in alike.values() {
+            branches.extend(split(lanes, |lanes| assemble(&[lanes])).map(|(lanes, _)| lanes));
+        }
+        for (branches, assembly) in split(&branches, assemble) {
+            batches.push(match assembly {
+                Some(assembly) => Batch {
+                    bodies: branches.concat(),
+                    assembly: Some(assembly),
+                },
+                None => alone(branches[0]),
+            });
+        }
+    }
+    batches
+}
+
+/// Splits `items` into runs that `attempt` accepts. A run of one is not attempted.
+fn split<I, T, E>(
+    items: &[I],
+    attempt: impl Fn(&[I]) -> Result<T, E>,
+) -> impl Iterator<Item = (&[I], Option<T>)> {
+    let mut rest = items;
+    std::iter::from_fn(move || {
+        let hopeful = rest.len() == items.len();
+        let (fit, _) = longest_fit(rest.len(), hopeful, |count| {
+            attempt(&rest[..count]).map(|result| (count, result))
+        });
+        let (count, result) = fit.map_or((1, None), |(count, result)| (count, Some(result)));
+        Some((rest.split_off(..count)?, result))
+    })
+}

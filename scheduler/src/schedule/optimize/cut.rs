@@ -1,0 +1,126 @@
+//! Cuts each group into bodies that fit the device, and puts them in order.
+
+use std::rc::Rc;
+
+use foldhash::HashSet;
+
+use super::assemble::{PackOf, assemble};
+use super::body::{Body, Form};
+use super::fuse::{Fusing, fuse};
+use super::group::{Group, Shape};
+use super::model::{Scope, TaskId};
+use super::refusal::{Cause, Refusal};
+
+/// A group's level, and the place of a body among the group's. Bodies at one step are independent.
+pub(super) type Step = (usize, usize);
+
+/// A scope after fusing, before batching.
+#[derive(Default)]
+pub(super) struct Arrangement<'a> {
+    pub bodies: Vec<(Step, Body<'a>)>,
+    /// The tasks that are not rewritten.
+    pub others: Vec<(Step, TaskId)>,
+    pub refusals: Vec<Refusal>,
+    /// Each form once, so that bodies are compared by pointer.
+    forms: HashSet<Rc<Form<'a>>>,
+}
+
+impl<'a> Arrangement<'a> {
+    /// `could_pack` gives the pack that a resource would go to, if a body needed that to fit.
+    pub fn new(scope: Scope<'_, 'a>, fusing: Fusing, could_pack: PackOf<'_>) -> Self {
+        let mut arrangement = Self::default();
+        let mut clusters = fuse(scope, fusing, &mut arrangement.refusals);
+        clusters.sort_unstable_by_key(|cluster| (cluster.level, cluster.first));
+        for cluster in clusters {
+            match cluster.group {
+                Some(group) => arrangement.cut(&scope, group, cluster.level, could_pack),
+                None => arrangement.others.push(((cluster.level, 0), cluster.first)),
+            }
+        }
+        arrangement.bodies.sort_by_key(|body| body.0);
+        arrangement
+    }
+
+    /// Any run of consecutive members is a body, since members are in an order that can be run.
+    fn cut(
+        &mut self,
+        scope: &Scope<'_, 'a>,
+        mut group: Group<'a>,
+        level: usize,
+        could_pack: PackOf<'_>,
+    ) {
+        group.members.sort_unstable();
+        let mut rest = &group.members[..];
+        for piece in 0.. {
+            let Some(&(first, _)) = rest.first() else {
+                break;
+            };
+            let attempt = |count: usize| {
+                let body = Body::new(scope, &rest[..count], &group.shape);
+                if !body.turns_fit {
+                    return Err("many loop iterations for some drivers");
+                }
+                assemble(&[&[&body]], could_pack, scope.resources, scope.limits).map(|_| body)
+            };
+            let (fused, excess) = longest_fit(rest.len(), piece == 0, attempt);
+            let mut body = fused.unwrap_or_else(|| {
+                Body::new(scope, &[(first, false)], &Shape::of(scope.launch(first)))
+            });
+            rest = &rest[body.members.len()..];
+            if let (Some(&(task, _)), Some(excess)) = (rest.first(), excess) {
+                self.refusals.push(Refusal {
+                    task,
+                    other: body.members.last().copied(),
+                    reason: Cause::Limit(excess).into(),
+                });
+            }
+            match self.forms.get(&body.form) {
+                Some(form) => body.form = form.clone(),
+                None => drop(self.forms.insert(body.form.clone())),
+            }
+            self.bodies.push(((level, piece), body));
+        }
+    }
+
+    /// About how many dispatches there will be, if `budget` stages can be compiled.
+    pub fn dispatches(&self, budget: usize) -> usize {
+        let fused = self
+            .forms
+            .iter()
+            .map(|form| form.stages())
+            .filter(|&stages| stages > 1);
+        let stages: usize = fused.sum();
+        let batches: HashSet<_> = self
+            .bodies
+            .iter()
+            .map(|(step, body)| (*step, Rc::as_ptr(&body.form)))
+            .collect();
+        let launches: usize = self.bodies.iter().map(|body| body.1.members.len()).sum();
+        // The share of the code that is over budget runs as written.
+        batches.len() + launches.saturating_mul(stages.saturating_sub(budget)) / stages.max(1)
+    }
+}
+
+/// The result for as many as can be found to fit, from 2 to `most`, and why more did not.
+/// Unless it is `hopeful`, it takes time for the count that it finds and not for `most`.
+pub(super) fn longest_fit<T, E>(
+    most: usize,
+    hopeful: bool,
+    mut attempt: impl FnMut(usize) -> Result<T, E>,
+) -> (Option<T>, Option<E>) {
+    let (mut best, mut excess) = (None, None);
+    let (mut fits, mut fails) = (1, most + 1);
+    let mut count = if hopeful { most } else { 2 };
+    while fits < count && count < fails {
+        match attempt(count) {
+            Ok(result) => (fits, best) = (count, Some(result)),
+            Err(error) => (fails, excess) = (count, Some(error)),
+        }
+        count = if 2 * fits < fails || fails > most {
+            (2 * fits).min(most)
+        } else {
+            fits.midpoint(fails)
+        };
+    }
+    (best, excess)
+}

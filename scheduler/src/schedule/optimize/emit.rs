@@ -1,0 +1,229 @@
+//! Turns the rewritten blocks back into waves of work.
+
+use std::sync::Arc;
+
+use super::{
+    assemble::{Cell, Target},
+    explain::{Excuse, Explanation, Generated},
+    gather::Gathered,
+    model::Grid,
+    pack::Packs,
+    rewrite::{self, Dispatch, Rewritten},
+};
+use crate::{
+    Access, Lifetime, Plan,
+    graph::{Amount, Argument, Coverage, GraphData, LaidOut, Patch, Slice, Use, Workgroups},
+    schedule::{
+        memory::Pack,
+        work::{Call, Indirection, Resources, Start, Waves, Work, temporary},
+    },
+    shader::KernelDef,
+};
+
+struct Emitter<'e, 'a, 'w> {
+    graph: &'e GraphData,
+    gathered: &'e Gathered<'a, 'w>,
+    packs: Vec<Pack>,
+    explanation: Explanation,
+}
+
+pub(super) fn emit(
+    plan: &Plan,
+    gathered: &Gathered<'_, '_>,
+    rewritten: Vec<Rewritten<Arc<KernelDef>>>,
+    chosen: &Packs,
+    resources: &mut Resources,
+) -> (Waves, Vec<Pack>, Explanation) {
+    let mut packs: Vec<Vec<_>> = vec![Vec::new(); chosen.count];
+    for (&key, pack) in gathered.keys.iter().zip(&chosen.pack_of) {
+        pack.iter().for_each(|&pack| packs[pack].push(key));
+    }
+    // A pack gets its size when its members get their places.
+    let packs = packs.into_iter().map(|members| {
+        let lifetime = if resources[members[0]].lifetime.outlives_run() {
+            Lifetime::Persistent
+        } else {
+            Lifetime::Uninitialized
+        };
+        Pack {
+            whole: temporary(resources, "pack", 0, lifetime).resource,
+            members,
+        }
+    });
+    let explanation = Explanation::new(plan.graph(), gathered.keys.clone());
+    let mut emitter = Emitter {
+        graph: plan.graph().data(),
+        gathered,
+        packs: packs.collect(),
+        explanation,
+    };
+    let mut bodies: Vec<Waves> = Vec::new();
+    for (index, block) in rewritten.into_iter().enumerate() {
+        let waves = emitter.block(index, block, &mut bodies);
+        bodies.push(waves);
+    }
+    (
+        bodies.pop().expect("there is a top level"),
+        emitter.packs,
+        emitter.explanation,
+    )
+}
+
+impl Emitter<'_, '_, '_> {
+    fn block(
+        &mut self,
+        index: usize,
+        rewritten: Rewritten<Arc<KernelDef>>,
+        bodies: &mut [Waves],
+    ) -> Waves {
+        let block = &self.gathered.blocks[index];
+        let node = |task: usize| block.origins[task].node;
+        self.explanation
+            .excuses
+            .extend(
+                block
+                    .refusals
+                    .iter()
+                    .chain(&rewritten.refusals)
+                    .map(|refusal| Excuse {
+                        node: node(refusal.task),
+                        other: refusal.other.map(node),
+                        cause: refusal.reason.cause,
+                        place: refusal.reason.place.map(|(task, span)| (node(task), span)),
+                    }),
+            );
+        let mut work = |work: rewrite::Work<_>| match work {
+            rewrite::Work::Generated(dispatch) => Some(Work::Launch(self.call(index, *dispatch))),
+            rewrite::Work::AsWritten(task) => Some(
+                match (block.origins[task].work?, block.origins[task].body) {
+                    (&Work::Block { control, node, .. }, Some(body)) => Work::Block {
+                        control,
+                        node,
+                        body: std::mem::take(&mut bodies[body]),
+                    },
+                    (work, _) => work.clone(),
+                },
+            ),
+        };
+        let waves = rewritten
+            .waves
+            .into_iter()
+            .map(|wave| wave.into_iter().filter_map(&mut work).collect::<Vec<_>>());
+        waves.filter(|wave| !wave.is_empty()).collect()
+    }
+
+    fn call(&mut self, block: usize, dispatch: Dispatch<Arc<KernelDef>>) -> Call {
+        let Self {
+            graph, gathered, ..
+        } = *self;
+        let block = &gathered.blocks[block];
+        let (table, starts) = self.table(&dispatch.table);
+        let all_of = |resource, end| {
+            Argument::Slice(
+                Slice {
+                    resource,
+                    start: 0,
+                    end,
+                },
+                Coverage::Partial,
+            )
+        };
+        let arguments = dispatch.kernel.bindings.iter().map(|binding| {
+            match dispatch.targets.get(binding.binding as usize) {
+                Some(&Target::Exact(argument)) => gathered.original(graph, argument),
+                Some(&Target::Whole(resource)) => all_of(
+                    gathered.keys[resource],
+                    graph.resources[gathered.keys[resource]].extent(),
+                ),
+                Some(&Target::Pack(pack)) => all_of(self.packs[pack].whole, 0),
+                None => Argument::Value(table.clone()),
+            }
+        });
+        let uses = dispatch.uses.iter().filter_map(|&(filling, written)| {
+            let Argument::Slice(slice, _) = gathered.original(graph, filling.argument) else {
+                return None;
+            };
+            let coverage = if written && filling.whole {
+                Coverage::Proved
+            } else {
+                Coverage::Partial
+            };
+            let access = match (filling.reads, written) {
+                (_, false) => Access::Read,
+                (true, true) => Access::ReadWrite,
+                (false, true) => Access::Write,
+            };
+            Some(Use {
+                slice,
+                access,
+                coverage,
+            })
+        });
+        let tasks = || dispatch.lanes.iter().flatten();
+        let call = Call {
+            kernel: dispatch.kernel.clone(),
+            workgroups: match dispatch.grid {
+                Grid::Fixed(counts) => Workgroups::Direct(counts.map(Amount::Fixed)),
+                Grid::Counted(id) => gathered.grids[id],
+            },
+            arguments: arguments.collect(),
+            nodes: tasks().map(|&task| block.origins[task].node).collect(),
+            loops_end: tasks().all(|&task| {
+                block.tasks[task]
+                    .launch
+                    .as_ref()
+                    .is_some_and(|launch| launch.proof.loops_end)
+            }),
+            indirection: Some(Box::new(Indirection {
+                uses: uses.collect(),
+                table,
+                starts,
+            })),
+        };
+        let lanes = dispatch
+            .lanes
+            .iter()
+            .map(|lane| lane.iter().map(|&task| block.origins[task].node).collect());
+        self.explanation.generated.push(Generated {
+            lanes: lanes.collect(),
+            kernel: dispatch.kernel,
+            in_registers: dispatch.in_registers,
+        });
+        call
+    }
+
+    /// The table's values, and the places in it that wait for the memory pass.
+    fn table(&self, cells: &[Cell]) -> (Arc<LaidOut>, Vec<Start>) {
+        let (mut table, mut starts) = (LaidOut::default(), Vec::new());
+        for cell in cells {
+            let at = table.bytes.len();
+            match *cell {
+                Cell::Start {
+                    resource,
+                    start,
+                    stride,
+                } => starts.push(Start {
+                    at,
+                    resource: self.gathered.keys[resource],
+                    start,
+                    stride,
+                }),
+                Cell::Value { argument, .. } => {
+                    let Argument::Value(value) = self.gathered.original(self.graph, argument)
+                    else {
+                        unreachable!("only values have cells")
+                    };
+                    table.bytes.extend_from_slice(&value.bytes);
+                    table
+                        .patches
+                        .extend(value.patches.iter().map(|patch| Patch {
+                            offset: at + patch.offset,
+                            ..patch.clone()
+                        }));
+                }
+            }
+            table.bytes.resize(at + cell.size() as usize, 0);
+        }
+        (Arc::new(table), starts)
+    }
+}

@@ -1,0 +1,218 @@
+//! Says what was rewritten, and why the rest was not.
+
+use std::{fmt, sync::Arc};
+
+use indexmap::IndexSet;
+use naga::Span;
+use serde::{Deserialize, Serialize};
+
+use super::refusal::Cause;
+use crate::{
+    Graph,
+    graph::{GraphData, NodeKey, NodeKind, ResourceKey},
+    shader::KernelDef,
+};
+
+/// What the optimiser did to a plan. It prints as a report, a line for each dispatch and refusal.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rewrites {
+    /// The kernels that it wrote.
+    pub kernels: Vec<GeneratedKernel>,
+    /// The dispatches of those kernels.
+    pub dispatches: Vec<Rewrite>,
+    /// What it left apart, and why.
+    pub refusals: Vec<Refusal>,
+}
+
+/// A kernel that the optimiser wrote.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GeneratedKernel {
+    /// The name that messages use.
+    pub name: String,
+    /// Its WGSL.
+    pub source: String,
+}
+
+/// One dispatch that does the work of several nodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rewrite {
+    /// An index into [`Rewrites::kernels`].
+    pub kernel: usize,
+    /// The nodes' names. Those of one lane are fused, in order, and the lanes are batched.
+    pub lanes: Vec<Vec<String>>,
+    /// The resources that it keeps in registers, and neither loads nor stores.
+    pub in_registers: Vec<String>,
+}
+
+/// Why a node was not fused with another, or not rewritten at all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The node's name.
+    pub node: String,
+    /// The earlier node that it was not fused with.
+    pub other: Option<String>,
+    /// The reason, in words.
+    pub reason: String,
+    /// The module with the code that shows it, if some does.
+    pub module: Option<String>,
+    /// That code's line, from 1.
+    pub line: Option<u32>,
+}
+
+#[derive(Debug)]
+pub(super) struct Generated {
+    pub kernel: Arc<KernelDef>,
+    pub lanes: Vec<Vec<NodeKey>>,
+    pub in_registers: Vec<usize>,
+}
+
+#[derive(Debug)]
+pub(super) struct Excuse {
+    pub node: NodeKey,
+    pub other: Option<NodeKey>,
+    pub cause: Cause,
+    pub place: Option<(NodeKey, Span)>,
+}
+
+/// [`Rewrites`] before any name is looked up, which most programs never ask for.
+#[derive(Debug, Default)]
+pub(in crate::schedule) struct Explanation {
+    graph: Option<Graph>,
+    resources: Vec<ResourceKey>,
+    pub(super) generated: Vec<Generated>,
+    pub(super) excuses: Vec<Excuse>,
+}
+
+impl Explanation {
+    pub(super) fn new(graph: &Graph, resources: Vec<ResourceKey>) -> Self {
+        Self {
+            graph: Some(graph.snapshot()),
+            resources,
+            ..Self::default()
+        }
+    }
+
+    pub fn rewrites(&self) -> Rewrites {
+        let Some(graph) = self.graph.as_ref().map(Graph::data) else {
+            return Rewrites::default();
+        };
+        let mut kernels = IndexSet::new();
+        let dispatches = self.generated.iter().map(|generated| Rewrite {
+            kernel: kernels.insert_full(&*generated.kernel).0,
+            lanes: generated
+                .lanes
+                .iter()
+                .map(|lane| lane.iter().map(|&node| graph.node_name(node)).collect())
+                .collect(),
+            in_registers: generated
+                .in_registers
+                .iter()
+                .map(|&resource| self.name(graph, resource).to_owned())
+                .collect(),
+        });
+        let dispatches = dispatches.collect();
+        let kernels = kernels.iter().map(|kernel| GeneratedKernel {
+            name: kernel.name.clone(),
+            source: kernel.shader.source.clone(),
+        });
+        Rewrites {
+            kernels: kernels.collect(),
+            dispatches,
+            refusals: self
+                .excuses
+                .iter()
+                .map(|excuse| self.refusal(graph, excuse))
+                .collect(),
+        }
+    }
+
+    fn name<'g>(&self, graph: &'g GraphData, resource: usize) -> &'g str {
+        &graph.resources[self.resources[resource]].name
+    }
+
+    fn refusal(&self, graph: &GraphData, excuse: &Excuse) -> Refusal {
+        let place = excuse.place.and_then(|(node, span)| {
+            let NodeKind::Launch(launch) = &graph.nodes[node].kind else {
+                return None;
+            };
+            let shader = &graph.kernels[launch.kernel].shader;
+            let before = shader.source.as_bytes().get(..span.to_range()?.start)?;
+            Some((
+                shader.name.clone(),
+                1 + before.iter().filter(|&&byte| byte == b'\n').count() as u32,
+            ))
+        });
+        let (module, line) = place.unzip();
+        Refusal {
+            node: graph.node_name(excuse.node),
+            other: excuse.other.map(|other| graph.node_name(other)),
+            reason: excuse.cause.describe(|resource| self.name(graph, resource)),
+            module,
+            line,
+        }
+    }
+}
+
+/// The items joined, with the middle of a long list left out.
+fn abridged(items: &[String], separator: &str) -> String {
+    match items {
+        [a, b, c, middle @ .., z] if middle.len() > 4 => {
+            [a, b, c, &format!("({} more)", middle.len()), z]
+                .map(String::as_str)
+                .join(separator)
+        }
+        _ => items.join(separator),
+    }
+}
+
+impl fmt::Display for Rewrite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lanes: Vec<_> = self
+            .lanes
+            .iter()
+            .map(|lane| abridged(lane, " > "))
+            .collect();
+        f.write_str(&abridged(&lanes, " | "))?;
+        if self.in_registers.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "; in registers: {}", abridged(&self.in_registers, ", "))
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.other {
+            Some(other) => write!(
+                f,
+                "{} is not fused with {other}: {}",
+                self.node, self.reason
+            )?,
+            None => write!(f, "{} runs as written: {}", self.node, self.reason)?,
+        }
+        self.module
+            .as_ref()
+            .zip(self.line)
+            .map_or(Ok(()), |(module, line)| write!(f, " ({module}:{line})"))
+    }
+}
+
+impl fmt::Display for Rewrites {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for dispatch in &self.dispatches {
+            let name = self
+                .kernels
+                .get(dispatch.kernel)
+                .map_or("?", |kernel| &kernel.name);
+            writeln!(f, "{name}: {dispatch}")?;
+        }
+        self.refusals
+            .iter()
+            .try_for_each(|refusal| writeln!(f, "{refusal}"))
+    }
+}

@@ -1,0 +1,289 @@
+//! Reads a plan's work into the optimiser's model.
+
+use std::{rc::Rc, sync::Arc};
+
+use foldhash::{HashMap, fast::RandomState};
+use indexmap::IndexSet;
+use naga::Span;
+use slotmap::SecondaryMap;
+use smallvec::SmallVec;
+
+use super::{
+    model::{self, Grid, Kernel, Launch, Proof, Resource, Signature, Task, TaskId},
+    refusal::{Cause, Reason, Refusal},
+};
+use crate::{
+    EdgeKind, Lifetime, Plan,
+    analysis::Summary,
+    graph::{self, Argument, GraphData, NodeKey, NodeKind, ResourceKey, Slice, Workgroups},
+    schedule::{
+        ScheduleOptions,
+        work::{Waves, Work, walk},
+    },
+    shader::KernelDef,
+};
+
+/// The top level, or a block's body.
+pub(super) struct Block<'a, 'w> {
+    pub tasks: Vec<Task<'a>>,
+    pub origins: Vec<Origin<'w>>,
+    pub once: bool,
+    /// The launches that are never rewritten.
+    pub refusals: Vec<Refusal>,
+}
+
+/// What a task stands for.
+pub(super) struct Origin<'w> {
+    pub node: NodeKey,
+    /// `None` for a node that does nothing but carry edges.
+    pub work: Option<&'w Work>,
+    /// The index of its body among the blocks.
+    pub body: Option<usize>,
+}
+
+pub(super) struct Gathered<'a, 'w> {
+    /// Each block comes after those inside it, so the top level is last.
+    pub blocks: Vec<Block<'a, 'w>>,
+    pub resources: Vec<Resource>,
+    pub keys: Vec<ResourceKey>,
+    /// The values, samplers and texture views that the model knows by their ids.
+    pub arguments: IndexSet<Argument, RandomState>,
+    pub grids: IndexSet<Workgroups, RandomState>,
+    indices: SecondaryMap<ResourceKey, usize>,
+    kernels: HashMap<&'a KernelDef, Rc<Kernel<'a>>>,
+    signatures: HashMap<String, Signature>,
+    /// Each holds on to its summary, so that the address stays its own.
+    proofs: HashMap<*const Summary, (Arc<Summary>, Rc<Proof>)>,
+}
+
+/// What the plan and the lowering say of each node.
+struct Sources<'a, 'w> {
+    plan: &'a Plan,
+    work: SecondaryMap<NodeKey, &'w Work>,
+    after: SecondaryMap<NodeKey, SmallVec<[(NodeKey, bool); 2]>>,
+}
+
+impl<'a, 'w> Gathered<'a, 'w> {
+    pub fn new(plan: &'a Plan, waves: &'w Waves, options: &ScheduleOptions) -> Self {
+        let graph = plan.graph().data();
+        let keys: Vec<_> = graph.resources.keys().collect();
+        let resources = graph.resources.values().map(|def| {
+            // The checked mode must be able to poison it.
+            let scratch = def.lifetime == Lifetime::Scratch
+                || (def.lifetime == Lifetime::Uninitialized && !options.checked);
+            let owned = scratch || (def.lifetime == Lifetime::Persistent && !options.shared_state);
+            Resource {
+                size: def.extent().next_multiple_of(4),
+                scratch,
+                output: false,
+                movable: owned && def.texture().is_none(),
+                uses: 0,
+            }
+        });
+        let mut gathered = Self {
+            blocks: Vec::new(),
+            resources: resources.collect(),
+            indices: keys.iter().copied().zip(0..).collect(),
+            keys,
+            arguments: IndexSet::default(),
+            grids: IndexSet::default(),
+            kernels: HashMap::default(),
+            signatures: HashMap::default(),
+            proofs: HashMap::default(),
+        };
+        plan.output_keys()
+            .iter()
+            .for_each(|&key| gathered.resource(key).output = true);
+        for &key in &options.exported {
+            let resource = gathered.resource(key);
+            (resource.output, resource.movable) = (true, false);
+        }
+        let mut sources = Sources {
+            plan,
+            work: SecondaryMap::new(),
+            after: SecondaryMap::new(),
+        };
+        walk(waves, &mut |work| {
+            sources
+                .work
+                .extend(work.nodes().first().map(|&node| (node, work)))
+        });
+        for edge in plan.edges() {
+            let after = sources
+                .after
+                .entry(edge.to.key)
+                .expect("a live node")
+                .or_default();
+            after.push((edge.from.key, edge.kind == EdgeKind::Explicit));
+        }
+        gathered.block(&sources, None, &mut SecondaryMap::new());
+        gathered
+    }
+
+    pub fn kernel_count(&self) -> usize {
+        self.kernels.len()
+    }
+
+    fn resource(&mut self, key: ResourceKey) -> &mut Resource {
+        &mut self.resources[self.indices[key]]
+    }
+
+    fn block(
+        &mut self,
+        sources: &Sources<'a, 'w>,
+        owner: Option<NodeKey>,
+        places: &mut SecondaryMap<NodeKey, TaskId>,
+    ) -> usize {
+        let graph = sources.plan.graph().data();
+        let mut block = Block {
+            tasks: Vec::new(),
+            origins: Vec::new(),
+            once: owner.is_none(),
+            refusals: Vec::new(),
+        };
+        for (task, node) in sources
+            .plan
+            .waves_in(owner)
+            .into_iter()
+            .flatten()
+            .enumerate()
+        {
+            let work = sources.work.get(node).copied();
+            let launch = match &graph.nodes[node].kind {
+                NodeKind::Launch(launch) if work.is_some() => Some(self.launch(graph, launch)),
+                _ => None,
+            };
+            let launch = launch.transpose().unwrap_or_else(|(cause, span)| {
+                block.refusals.push(Refusal {
+                    task,
+                    other: None,
+                    reason: Reason {
+                        cause,
+                        place: Some((task, span)),
+                    },
+                });
+                None
+            });
+            if let (None, Some(work)) = (&launch, work) {
+                self.count_uses(work);
+            }
+            let body = matches!(work, Some(Work::Block { .. }))
+                .then(|| self.block(sources, Some(node), places));
+            let after = sources.after.get(node).into_iter().flatten();
+            block.tasks.push(Task {
+                launch,
+                after: after
+                    .map(|&(before, ordered)| (places[before], ordered))
+                    .collect(),
+            });
+            block.origins.push(Origin { node, work, body });
+            places.insert(node, task);
+        }
+        self.blocks.push(block);
+        self.blocks.len() - 1
+    }
+
+    /// Notes the uses of work that stays as it is. Any of it but a clear, or the source of a copy,
+    /// could meet another member of a pack in a way that WebGPU forbids of one buffer.
+    fn count_uses(&mut self, work: &Work) {
+        work.uses(|used| {
+            let resource = self.resource(used.slice.resource);
+            resource.uses += 1;
+            resource.movable &= matches!(work, Work::Fill { .. })
+                || (matches!(work, Work::Copy { .. }) && !used.access.writes());
+        });
+    }
+
+    fn launch(
+        &mut self,
+        graph: &'a GraphData,
+        launch: &graph::Launch,
+    ) -> Result<Launch<'a>, (Cause, Span)> {
+        let def = &*graph.kernels[launch.kernel];
+        if let Some((what, span)) = def.prepared().traits.obstacle {
+            return Err((Cause::Obstacle(what), span));
+        }
+        let grid = match (launch.workgroups, launch.workgroups.fixed()) {
+            (Workgroups::Indirect(_), _) => return Err((Cause::Indirect, Span::UNDEFINED)),
+            (_, Some(counts)) => Grid::Fixed(counts),
+            (counted, None) => Grid::Counted(self.grids.insert_full(counted).0),
+        };
+        let summary = graph
+            .summary(launch)
+            .ok_or((Cause::TooLarge, Span::UNDEFINED))?;
+        let kernel = self
+            .kernels
+            .entry(def)
+            .or_insert_with(|| Rc::new(Kernel::new(def, &mut self.signatures)))
+            .clone();
+        let proof = self
+            .proofs
+            .entry(Arc::as_ptr(&summary))
+            .or_insert_with(|| (summary.clone(), Rc::new(Proof::new(&kernel, &summary))));
+        let proof = proof.1.clone();
+        let arguments = launch
+            .arguments
+            .iter()
+            .map(|argument| self.argument(graph, argument))
+            .collect();
+        Ok(Launch {
+            kernel,
+            proof,
+            grid,
+            arguments,
+        })
+    }
+
+    fn argument(&mut self, graph: &GraphData, argument: &Argument) -> (model::Argument, u32) {
+        let &Argument::Slice(slice, _) = argument else {
+            return (
+                model::Argument::Plain {
+                    id: self.arguments.insert_full(argument.clone()).0,
+                },
+                0,
+            );
+        };
+        let resource = self.indices[slice.resource];
+        self.resources[resource].uses += 1;
+        let argument = match graph.resources[slice.resource].texture() {
+            Some(_) => model::Argument::Texture {
+                resource,
+                id: self
+                    .arguments
+                    .insert_full(Argument::Slice(slice, graph::Coverage::Partial))
+                    .0,
+            },
+            None => model::Argument::Buffer {
+                resource,
+                start: slice.start,
+                size: slice.len().next_multiple_of(4),
+            },
+        };
+        (argument, self.resources[resource].uses - 1)
+    }
+
+    /// What an argument of the model stands for.
+    pub fn original(&self, graph: &GraphData, argument: model::Argument) -> Argument {
+        match argument {
+            model::Argument::Buffer {
+                resource,
+                start,
+                size,
+            } => {
+                let resource = self.keys[resource];
+                let end = graph.resources[resource].extent().min(start + size);
+                Argument::Slice(
+                    Slice {
+                        resource,
+                        start,
+                        end,
+                    },
+                    graph::Coverage::Partial,
+                )
+            }
+            model::Argument::Texture { id, .. } | model::Argument::Plain { id } => {
+                self.arguments[id].clone()
+            }
+        }
+    }
+}

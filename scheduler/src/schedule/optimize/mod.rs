@@ -1,0 +1,102 @@
+//! Fuses and batches launches, where the analysis proves that the results stay the same.
+//!
+//! `gather` reads the work into the optimiser's own `model`. Then `fuse` puts launches into `group`s,
+//! `cut` splits each group into `body`s that fit the device, `pack` picks the resources that share a
+//! buffer, and `batch` puts the bodies of one step side by side. `rewrite` runs those passes within a
+//! budget for compiling, `emit` turns the result back into work, and `explain` says what happened.
+
+mod assemble;
+mod batch;
+mod body;
+mod cut;
+mod emit;
+mod explain;
+mod fuse;
+mod gather;
+mod group;
+mod model;
+mod pack;
+mod refusal;
+mod rewrite;
+mod roll;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub(super) use explain::Explanation;
+pub use explain::{GeneratedKernel, Refusal, Rewrite, Rewrites};
+use fuse::Fusing;
+use gather::Gathered;
+use model::{Limits, Scope};
+pub(super) use pack::ALIGNMENT;
+use pack::Packs;
+
+use super::{
+    Optimize, ScheduleOptions,
+    memory::Pack,
+    work::{Resources, Waves},
+};
+use crate::{
+    Plan,
+    codegen::Program,
+    device_facts::DeviceFacts,
+    kernel_info::obstacles,
+    shader::{KernelDef, Shader},
+};
+
+/// The stages that may be compiled for any graph, and for each of its kernels besides.
+const BASE_BUDGET: usize = 256;
+const BUDGET_PER_KERNEL: usize = 4;
+
+/// Rewrites `waves`, and returns the packs that the new work binds.
+pub(super) fn optimize(
+    plan: &Plan,
+    waves: &mut Waves,
+    resources: &mut Resources,
+    device: &DeviceFacts,
+    options: &ScheduleOptions,
+) -> (Vec<Pack>, Explanation) {
+    let fusing = match options.optimize {
+        Optimize::On => Fusing::On,
+        Optimize::Exact => Fusing::Exact,
+        Optimize::Off => return Default::default(),
+    };
+    let limits = Limits::of(&device.limits);
+    let gathered = Gathered::new(plan, waves, options);
+    let scopes = gathered.blocks.iter().map(|block| Scope {
+        tasks: &block.tasks,
+        once: block.once,
+        resources: &gathered.resources,
+        limits: &limits,
+    });
+    let scopes: Vec<_> = scopes.collect();
+    let budget = BASE_BUDGET + BUDGET_PER_KERNEL * gathered.kernel_count();
+    let attempt = |mut packs: Packs| {
+        let mut count = 0;
+        let mut compile = |program: &Program<'_>| {
+            count += 1;
+            generate(&format!("fused#{}", count - 1), program, device)
+        };
+        Some((
+            rewrite::rewrite(&scopes, &mut packs, fusing, budget, &mut compile)?,
+            packs,
+        ))
+    };
+    let tasks = scopes.iter().flat_map(|scope| scope.tasks);
+    let (rewritten, packs) = attempt(Packs::new(tasks, &gathered.resources, &limits))
+        .or_else(|| attempt(Packs::new([].iter(), &gathered.resources, &limits)))
+        .expect("with no packs, every launch can run as written");
+    let (new, packs, explanation) = emit::emit(plan, &gathered, rewritten, &packs, resources);
+    *waves = new;
+    (packs, explanation)
+}
+
+/// A program as a kernel, if it is valid and the device can run it.
+fn generate(name: &str, program: &Program<'_>, device: &DeviceFacts) -> Option<Arc<KernelDef>> {
+    let shader = Shader::new(name, &program.to_wgsl()).ok()?;
+    let kernel = KernelDef::new(name, Arc::new(shader), 0);
+    obstacles(&kernel, device)
+        .is_empty()
+        .then(|| Arc::new(kernel))
+}

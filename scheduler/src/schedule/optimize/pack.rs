@@ -1,0 +1,127 @@
+//! Chooses the resources that share a buffer, so that one binding reaches them all.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::batch::can_batch;
+use super::body::Body;
+use super::cut::Arrangement;
+use super::model::{Family, Kind, Limits, Resource, Task};
+
+/// Each member of a pack starts on a multiple of this, which suits a binding on any device.
+pub(in crate::schedule) const ALIGNMENT: u64 = 256;
+/// Launches over larger resources gain nothing from sharing a dispatch.
+const LARGEST_MEMBER: u64 = 4 << 20;
+const LARGEST_PACK: u64 = 128 << 20;
+/// Fewer lanes than this are written out one by one.
+const FEWEST_LANES: usize = 3;
+/// Each binding costs the host time on every dispatch, so more are packed even if they would fit.
+const MOST_BINDINGS: usize = 16;
+
+pub(super) struct Packs {
+    /// Resources of one class can share a pack. `None` for those that must stay alone.
+    classes: Vec<Option<usize>>,
+    pub pack_of: Vec<Option<usize>>,
+    /// For each class, the pack that is being filled and its size.
+    open: HashMap<usize, (usize, u64)>,
+    pub count: usize,
+    capacity: u64,
+}
+
+impl Packs {
+    pub fn new<'t, 'a: 't>(
+        tasks: impl Iterator<Item = &'t Task<'a>>,
+        resources: &[Resource],
+        limits: &Limits,
+    ) -> Self {
+        let mut families: Vec<Option<Family>> = vec![None; resources.len()];
+        let mut movable: Vec<_> = resources
+            .iter()
+            .map(|resource| resource.movable && resource.size <= LARGEST_MEMBER)
+            .collect();
+        for launch in tasks.filter_map(|task| task.launch.as_ref()) {
+            for (&(argument, _), variable) in launch.arguments.iter().zip(&launch.kernel.variables)
+            {
+                if let Some(resource) = argument.resource() {
+                    let aligns = variable
+                        .elements
+                        .is_some_and(|elements| ALIGNMENT.is_multiple_of(elements.stride.into()));
+                    let agrees =
+                        *families[resource].get_or_insert(variable.family) == variable.family;
+                    movable[resource] &=
+                        aligns && agrees && variable.fits_window(argument) && !variable.steers;
+                }
+            }
+        }
+        let mut known = HashMap::default();
+        let classes = (0..resources.len()).map(|resource| {
+            let next = known.len();
+            let family = families[resource].filter(|_| movable[resource])?;
+            Some(
+                *known
+                    .entry((family, resources[resource].scratch))
+                    .or_insert(next),
+            )
+        });
+        let capacity = limits.storage_bytes.min(LARGEST_PACK);
+        Self {
+            classes: classes.collect(),
+            pack_of: vec![None; resources.len()],
+            open: HashMap::default(),
+            count: 0,
+            capacity,
+        }
+    }
+
+    pub fn class_of(&self, resource: usize) -> Option<usize> {
+        self.classes[resource]
+    }
+
+    /// Packs what differs between the lanes of a batch, and what one body has too many of.
+    pub fn add(&mut self, arrangement: &Arrangement<'_>, resources: &[Resource], limits: &Limits) {
+        for step in arrangement.bodies.chunk_by(|a, b| a.0 == b.0) {
+            let mut alike: HashMap<_, Vec<&Body<'_>>> = HashMap::default();
+            step.iter()
+                .for_each(|(_, body)| alike.entry(Rc::as_ptr(&body.form)).or_default().push(body));
+            let mut alike: Vec<_> = alike.into_values().collect();
+            alike.sort_unstable_by_key(|lanes| lanes[0].members[0]);
+            for lanes in alike {
+                let form = &lanes[0].form;
+                let buffers = form
+                    .slots
+                    .iter()
+                    .filter(|slot| slot.variable.kind == Kind::Storage)
+                    .count();
+                let crowded = form.stages() > 1
+                    && buffers > limits.bindings[Kind::Storage as usize].min(MOST_BINDINGS);
+                let batched = lanes.len() >= FEWEST_LANES && can_batch(form);
+                for slot in 0..form.slots.len() {
+                    let members = || {
+                        lanes
+                            .iter()
+                            .filter_map(|body| body.fillings[slot].argument.resource())
+                    };
+                    if crowded || (batched && members().min() != members().max()) {
+                        members()
+                            .for_each(|resource| self.pack(resource, resources[resource].size));
+                    }
+                }
+            }
+        }
+    }
+
+    fn pack(&mut self, resource: usize, size: u64) {
+        let (Some(class), None) = (self.classes[resource], self.pack_of[resource]) else {
+            return;
+        };
+        let size = size.next_multiple_of(ALIGNMENT);
+        let open = self.open.entry(class).or_insert((0, u64::MAX));
+        if open.1.saturating_add(size) > self.capacity {
+            *open = (self.count, 0);
+            self.count += 1;
+        }
+        open.1 += size;
+        self.pack_of[resource] = Some(open.0);
+    }
+}

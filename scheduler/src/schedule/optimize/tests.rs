@@ -1,0 +1,208 @@
+//! What the optimiser makes of whole graphs, on a device with no more than WebGPU guarantees.
+
+use crate::{
+    Buffer, Format, Graph, Kernel, TextureShape,
+    device_facts::DeviceFacts,
+    schedule::{Schedule, ScheduleOptions, Step},
+};
+
+const THREADS: u32 = 4096;
+
+fn kernel(graph: &mut Graph, body: &str) -> Kernel {
+    let source = format!(
+        "@group(0) @binding(0) var<storage> a: array<u32>;
+         @group(0) @binding(1) var<storage> b: array<u32>;
+         @group(0) @binding(2) var<storage, read_write> o: array<u32>;
+         @group(0) @binding(3) var<uniform> k: u32;
+         @compute @workgroup_size(256) fn main(@builtin(global_invocation_id) id: vec3u) {{ let i = id.x; {body} }}"
+    );
+    graph.module(&source).unwrap().kernel("main").unwrap()
+}
+
+/// Lanes of two persistent buffers that swap roles. Each also reads the lane `across` from it.
+fn lanes(body: &str, [lanes, steps, across]: [usize; 3], options: &ScheduleOptions) -> Schedule {
+    let mut graph = Graph::new();
+    let step = kernel(&mut graph, body);
+    let buffers: Vec<Buffer<u32>> = (0..2 * lanes)
+        .map(|at| graph.buffer_from(&format!("x{at}"), &[0; THREADS as usize]))
+        .collect();
+    let buffer = |lane: usize, turn: usize| buffers[2 * (lane % lanes) + turn % 2];
+    for (turn, lane) in (0..steps).flat_map(|turn| (0..lanes).map(move |lane| (turn, lane))) {
+        let op = step
+            .threads(THREADS)
+            .bind("a", buffer(lane, turn))
+            .bind("b", buffer(lane + across, turn));
+        graph
+            .add(op.bind("o", buffer(lane, turn + 1)).bind("k", 2000))
+            .unwrap();
+    }
+    let outputs: Vec<_> = (0..lanes).map(|lane| buffer(lane, steps)).collect();
+    Schedule::new(
+        &graph.plan(outputs).unwrap(),
+        &DeviceFacts::default(),
+        options,
+    )
+    .unwrap()
+}
+
+fn dispatches(schedule: &Schedule) -> usize {
+    schedule
+        .steps
+        .iter()
+        .map(|step| {
+            if let Step::Pass(pass) = step {
+                pass.len()
+            } else {
+                0
+            }
+        })
+        .sum()
+}
+
+const LIGHT: &str = "o[i] = a[i] + b[i];";
+const HEAVY: &str =
+    "var v = a[i] + b[i]; for (var n = 0u; n < k; n++) { v = v * 3u + n; } o[i] = v;";
+
+#[test]
+fn lanes_take_few_dispatches_and_one_small_kernel() {
+    let cases = [
+        (LIGHT, [1, 1024, 0], 1),
+        (LIGHT, [32, 32, 0], 1),
+        (LIGHT, [32, 32, 1], 1),
+        (LIGHT, [500, 8, 1], 8),
+        (HEAVY, [32, 32, 0], 1),
+        (HEAVY, [32, 64, 0], 2),
+        // Fusing these would run the lanes in turn.
+        (HEAVY, [32, 32, 1], 32),
+    ];
+    for (body, shape, expected) in cases {
+        let schedule = lanes(body, shape, &ScheduleOptions::default());
+        assert_eq!(
+            (dispatches(&schedule), schedule.pipelines.len()),
+            (expected, 1),
+            "{shape:?}"
+        );
+        assert!(
+            schedule.pipelines[0].shader.source.len() < 64 << 10 && schedule.loops_end[0],
+            "{shape:?}"
+        );
+    }
+}
+
+#[test]
+fn a_shared_state_is_never_packed() {
+    let schedule = lanes(
+        LIGHT,
+        [32, 32, 0],
+        &ScheduleOptions {
+            shared_state: true,
+            ..Default::default()
+        },
+    );
+    assert!(
+        schedule
+            .memory
+            .allocations
+            .iter()
+            .all(|allocation| allocation.residents.len() == 1)
+    );
+    assert_eq!(dispatches(&schedule), 64 / 8);
+}
+
+#[test]
+fn a_loop_that_may_not_end_keeps_its_guard() {
+    let schedule = lanes(
+        "var v = a[i]; while v != b[i] { v += 2u; } o[i] = v;",
+        [4, 1, 0],
+        &ScheduleOptions::default(),
+    );
+    assert_eq!(schedule.loops_end, [false]);
+}
+
+#[test]
+fn a_proved_write_prunes_the_one_before_and_needs_no_zeroing() {
+    for (body, proved) in [
+        ("if i < arrayLength(&o) { o[i] = 1u; }", true),
+        ("if i % 2u == 0u { o[i] = 1u; }", false),
+    ] {
+        let mut graph = Graph::new();
+        let (fill, x) = (kernel(&mut graph, body), graph.buffer::<u32>("x", 1000));
+        (0..2).for_each(|_| _ = graph.add(fill.threads(1000).bind("o", x)).unwrap());
+        let plan = graph.plan(x).unwrap();
+        let schedule =
+            Schedule::new(&plan, &DeviceFacts::default(), &ScheduleOptions::default()).unwrap();
+        assert_eq!(plan.pruned().count(), usize::from(proved));
+        assert_eq!(matches!(schedule.steps[0], Step::Clear(..)), !proved);
+    }
+}
+
+#[test]
+fn a_graph_with_no_pattern_stays_within_the_budget() {
+    use rand::{Rng, SeedableRng, rngs::SmallRng};
+    let (mut graph, mut rng) = (Graph::new(), SmallRng::seed_from_u64(1));
+    let kernels = [LIGHT, "o[i] = a[i] ^ b[4095u - i];", "o[i] += a[i];"]
+        .map(|body| kernel(&mut graph, body));
+    let mut buffers = vec![graph.buffer_from("x", &[0_u32; THREADS as usize])];
+    for node in 0..5000 {
+        let [a, b] =
+            [(); 2].map(|()| buffers[buffers.len() - rng.random_range(1..=buffers.len().min(6))]);
+        buffers.push(graph.buffer(&format!("t{node}"), THREADS as usize));
+        graph
+            .add(
+                kernels[rng.random_range(0..3)]
+                    .threads(THREADS)
+                    .bind("a", a)
+                    .bind("b", b)
+                    .bind("o", buffers[node + 1])
+                    .keep(),
+            )
+            .unwrap();
+    }
+    let schedule = Schedule::new(
+        &graph.plan(buffers[5000]).unwrap(),
+        &DeviceFacts::default(),
+        &ScheduleOptions::default(),
+    )
+    .unwrap();
+    assert!(
+        schedule.pipelines.len() <= 200 && dispatches(&schedule) < 4500,
+        "{} {}",
+        schedule.pipelines.len(),
+        dispatches(&schedule)
+    );
+    assert!(!schedule.rewrites().to_string().contains("did not validate"));
+}
+
+#[test]
+fn a_texture_that_is_written_whole_needs_no_zeroing() {
+    for (threads, guard, proved) in [
+        ([30, 20], "", true),
+        ([30, 16], "", false),
+        ([30, 20], "if id.x == 3u { return; }", false),
+        (
+            [30, 20],
+            "if any(id.xy >= textureDimensions(image)) { return; }",
+            true,
+        ),
+    ] {
+        let mut graph = Graph::new();
+        let source = format!(
+            "@group(0) @binding(0) var image: texture_storage_2d<rgba8unorm, write>;
+             @compute @workgroup_size(8, 8) fn main(@builtin(global_invocation_id) id: vec3u) {{
+                 {guard} textureStore(image, id.xy, vec4f(1));
+             }}"
+        );
+        let paint = graph.module(&source).unwrap().kernel("main").unwrap();
+        let image = graph.texture("image", TextureShape::d2(30, 20, Format::Rgba8Unorm));
+        graph
+            .add(paint.threads(threads).bind("image", image))
+            .unwrap();
+        let schedule = Schedule::new(
+            &graph.plan(image).unwrap(),
+            &DeviceFacts::default(),
+            &ScheduleOptions::default(),
+        )
+        .unwrap();
+        assert_eq!(schedule.steps.len() == 1, proved, "{threads:?} {guard}");
+    }
+}
