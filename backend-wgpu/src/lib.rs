@@ -1,1 +1,54 @@
-//! Runs kernelgraph's graphs on wgpu.
+//! Runs graphs of WGSL kernels on wgpu. It re-exports `kernelgraph`, so this is the one dependency to add.
+//!
+//! ```
+//! use kernelgraph_wgpu::{Device, Graph};
+//!
+//! let mut graph = Graph::new();
+//! let double = graph.module(
+//!     "@group(0) @binding(0) var<storage, read_write> data: array<f32>;
+//!      @compute @workgroup_size(1)
+//!      fn double(@builtin(global_invocation_id) id: vec3u) { data[id.x] *= 2.0; }",
+//! )?.kernel("double")?;
+//! let x = graph.buffer_from("x", &[1.0f32, 2.0, 3.0]);
+//! graph.add(double.threads(3).bind("data", x))?;
+//!
+//! let mut program = Device::best()?.compile(&graph, x)?;
+//! program.run()?;
+//! assert_eq!(program.read(x).wait()?, [2.0, 4.0, 6.0]);
+//! # Ok::<(), kernelgraph_wgpu::Error>(())
+//! ```
+
+// In the browser wgpu's types are not `Send`, and the same code shares them through `Arc`.
+#![cfg_attr(target_arch = "wasm32", allow(clippy::arc_with_non_send_sync))]
+
+mod adapter;
+mod bound;
+mod compiler;
+mod convert;
+mod device;
+mod encode;
+mod engine;
+mod executable;
+mod gpu;
+mod loops;
+mod memory;
+mod pending;
+mod pipelines;
+mod platform;
+mod saved_state;
+mod state;
+mod timeline;
+mod timing;
+mod transfer;
+mod verdict;
+pub mod wgpu_30;
+
+pub use adapter::{Adapter, DeviceInfo, DeviceKind};
+pub use compiler::Compiler;
+pub use device::Device;
+pub use executable::{Executable, Stats};
+pub use kernelgraph::*;
+pub use pending::Pending;
+pub use saved_state::SavedState;
+pub use state::State;
+pub use timing::{Profile, Span};

@@ -22,8 +22,13 @@ const WIDE_WAVE: usize = 4;
 /// One thing for the backend to encode.
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// A compute pass.
-    Pass(Vec<Dispatch>),
+    /// Dispatches in one compute pass.
+    Pass {
+        /// The dispatches, in order.
+        dispatches: Vec<Dispatch>,
+        /// Whether they start with a wide wave, and so must not go on in the pass of a loop's last iteration.
+        wide: bool,
+    },
     /// Zeros into part of a buffer.
     Clear(Slice, Nodes),
     /// A copy from the first slice to the second: two buffers, or two textures.
@@ -105,10 +110,13 @@ impl Assembler {
             }
             match steps.last_mut() {
                 _ if dispatches.is_empty() => {}
-                Some(Step::Pass(open)) if dispatches.len() < WIDE_WAVE => {
-                    open.append(&mut dispatches)
-                }
-                _ => steps.push(Step::Pass(std::mem::take(&mut dispatches))),
+                Some(Step::Pass {
+                    dispatches: open, ..
+                }) if dispatches.len() < WIDE_WAVE => open.append(&mut dispatches),
+                _ => steps.push(Step::Pass {
+                    wide: dispatches.len() >= WIDE_WAVE,
+                    dispatches: std::mem::take(&mut dispatches),
+                }),
             }
             for (control, body) in blocks.drain(..) {
                 if control.times == Amount::Fixed(1) {

@@ -1,0 +1,127 @@
+//! Finding adapters, and opening them with their own limits and features.
+
+use kernelgraph::{Error, Result, error};
+use serde::{Deserialize, Serialize};
+
+use crate::{Device, convert, gpu::Gpu, platform};
+
+/// A GPU, or a stand-in for one, that has not been opened.
+#[derive(Clone, Debug)]
+pub struct Adapter {
+    raw: wgpu::Adapter,
+    info: DeviceInfo,
+}
+
+/// What an adapter says of itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its place in [`Adapter::all`]. A host application's device has 0.
+    pub index: usize,
+    /// Its name.
+    pub name: String,
+    /// The API that drives it: `vulkan`, `metal`, `dx12`, `gl` or `webgpu`.
+    pub backend: String,
+    /// What kind of hardware it is.
+    pub kind: DeviceKind,
+    /// The driver's name and version.
+    pub driver: String,
+    /// Whether it can time work, which profiling needs.
+    pub timestamps: bool,
+}
+
+/// What kind of hardware an adapter is, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A GPU with its own memory.
+    Discrete,
+    /// A GPU that shares the CPU's memory.
+    Integrated,
+    /// A GPU lent to a virtual machine.
+    Virtual,
+    /// The adapter does not say.
+    Unknown,
+    /// A driver that runs on the CPU.
+    Software,
+}
+
+impl std::fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl DeviceInfo {
+    pub(crate) fn new(adapter: &wgpu::Adapter, features: wgpu::Features) -> Self {
+        let info = adapter.get_info();
+        Self {
+            index: 0,
+            name: convert::device_name(&info),
+            backend: info.backend.to_str().to_owned(),
+            kind: match info.device_type {
+                wgpu::DeviceType::DiscreteGpu => DeviceKind::Discrete,
+                wgpu::DeviceType::IntegratedGpu => DeviceKind::Integrated,
+                wgpu::DeviceType::VirtualGpu => DeviceKind::Virtual,
+                wgpu::DeviceType::Other => DeviceKind::Unknown,
+                wgpu::DeviceType::Cpu => DeviceKind::Software,
+            },
+            driver: format!("{} {}", info.driver, info.driver_info)
+                .trim()
+                .to_owned(),
+            timestamps: features.contains(wgpu::Features::TIMESTAMP_QUERY),
+        }
+    }
+}
+
+impl Adapter {
+    /// Every adapter that can run compute shaders, best first. `WGPU_BACKEND` narrows the search.
+    pub async fn all() -> Vec<Self> {
+        let computes = |raw: &wgpu::Adapter| {
+            raw.get_downlevel_capabilities()
+                .flags
+                .contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
+        };
+        let found = platform::adapters().await.into_iter().filter(computes);
+        let mut all: Vec<Self> = found
+            .map(|raw| Self {
+                info: DeviceInfo::new(&raw, raw.features()),
+                raw,
+            })
+            .collect();
+        all.sort_by_key(|adapter| (adapter.info.kind, adapter.info.backend == "gl"));
+        all.iter_mut()
+            .enumerate()
+            .for_each(|(index, adapter)| adapter.info.index = index);
+        all
+    }
+
+    /// What the adapter says of itself.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    /// Opens a device with the adapter's own limits, and all its features that kernels can use.
+    pub async fn open(&self) -> Result<Device> {
+        let opened = self
+            .raw
+            .request_device(&crate::wgpu_30::device_descriptor(&self.raw))
+            .await;
+        let (device, queue) =
+            opened.map_err(|cause| error!(Device, "cannot open {}: {cause}", self.info.name))?;
+        Ok(Device::new(
+            Gpu::new(self.raw.clone(), device, queue, false),
+            self.info.clone(),
+        ))
+    }
+}
+
+#[cold]
+pub(crate) fn no_adapter() -> Error {
+    error!(
+        NoDevice,
+        "no GPU adapter was found. {}",
+        platform::INSTALL_ADVICE
+    )
+}

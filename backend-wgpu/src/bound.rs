@@ -1,0 +1,124 @@
+//! A schedule with its pipelines, memory and bind groups: all that encoding a run needs.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use kernelgraph::{
+    Sampler,
+    internal::{BindGroup, Entry, Schedule, Slice},
+};
+
+use crate::{
+    convert,
+    gpu::Gpu,
+    memory::{Object, SharedObject},
+    pipelines::Pipeline,
+};
+
+pub(crate) struct Bound {
+    pub schedule: Arc<Schedule>,
+    pub pipelines: Arc<[Pipeline]>,
+    /// One for each of the schedule's allocations.
+    pub objects: Vec<SharedObject>,
+    pub bind_groups: Vec<wgpu::BindGroup>,
+}
+
+/// An entry's resource, held until its bind group is made.
+enum Held<'a> {
+    Buffer(wgpu::BufferBinding<'a>),
+    View(wgpu::TextureView),
+    Sampler(wgpu::Sampler),
+}
+
+impl Bound {
+    pub fn new(
+        gpu: &Gpu,
+        schedule: Arc<Schedule>,
+        pipelines: Arc<[Pipeline]>,
+        objects: Vec<SharedObject>,
+        values: &wgpu::Buffer,
+    ) -> Self {
+        let mut bound = Self {
+            schedule,
+            pipelines,
+            objects,
+            bind_groups: Vec::new(),
+        };
+        let mut samplers = HashMap::default();
+        let groups = bound
+            .schedule
+            .bind_groups
+            .iter()
+            .map(|group| bound.bind_group(gpu, group, values, &mut samplers));
+        bound.bind_groups = groups.collect();
+        bound
+    }
+
+    /// The object that a slice is in, and where in it the slice starts.
+    #[inline]
+    pub fn locate(&self, slice: Slice) -> (&Object, u64) {
+        let place = self.schedule.memory.places[slice.resource];
+        (&self.objects[place.allocation], place.offset + slice.start)
+    }
+
+    fn bind_group(
+        &self,
+        gpu: &Gpu,
+        group: &BindGroup,
+        values: &wgpu::Buffer,
+        samplers: &mut HashMap<Sampler, wgpu::Sampler>,
+    ) -> wgpu::BindGroup {
+        let range = |buffer, offset, size: u64| {
+            Held::Buffer(wgpu::BufferBinding {
+                buffer,
+                offset,
+                size: wgpu::BufferSize::new(size.next_multiple_of(4)),
+            })
+        };
+        let held = group.entries.iter().map(|entry| match *entry {
+            Entry::Value(offset, size) => range(values, offset, size),
+            Entry::Sampler(key) => Held::Sampler(
+                samplers
+                    .entry(key)
+                    .or_insert_with(|| gpu.device.create_sampler(&convert::sampler(key)))
+                    .clone(),
+            ),
+            Entry::Slice(slice) => match (
+                self.locate(slice),
+                self.schedule.resources[slice.resource].texture(),
+            ) {
+                ((object, offset), None) => range(object.buffer(), offset, slice.len()),
+                ((object, _), Some(shape)) => {
+                    Held::View(object.texture().create_view(&wgpu::TextureViewDescriptor {
+                        dimension: Some(convert::view_dimension(shape.dimension)),
+                        base_mip_level: slice.start as u32,
+                        mip_level_count: Some(slice.len() as u32),
+                        ..Default::default()
+                    }))
+                }
+            },
+        });
+        let held: Vec<Held<'_>> = held.collect();
+        let kernel = &self.schedule.pipelines[group.pipeline as usize];
+        let bindings = kernel
+            .bindings
+            .iter()
+            .filter(|binding| binding.group == group.group);
+        let entries = bindings
+            .zip(&held)
+            .map(|(binding, held)| wgpu::BindGroupEntry {
+                binding: binding.binding,
+                resource: match held {
+                    Held::Buffer(range) => wgpu::BindingResource::Buffer(range.clone()),
+                    Held::View(view) => wgpu::BindingResource::TextureView(view),
+                    Held::Sampler(sampler) => wgpu::BindingResource::Sampler(sampler),
+                },
+            });
+        let layout = self.pipelines[group.pipeline as usize].layouts[group.group as usize].as_ref();
+        gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: Some(&kernel.name),
+            layout: layout.expect("a group with bindings has a layout"),
+            entries: &entries.collect::<Vec<_>>(),
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! An open device: where graphs are compiled, and kernel info is asked for.
+
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use kernelgraph::{Graph, KernelInfo, KernelRef, Outputs, Result};
+
+use crate::{
+    Adapter, Compiler, DeviceInfo, Executable, adapter::no_adapter, gpu::Gpu, pipelines::Pipelines,
+};
+
+/// An open GPU, with the pipelines that were built for it. Clones share them.
+#[derive(Clone)]
+pub struct Device {
+    /// Counts the devices that this process has opened. Kernels keep their info under it.
+    pub(crate) number: usize,
+    pub(crate) gpu: Arc<Gpu>,
+    pub(crate) shared: Arc<Shared>,
+}
+
+pub(crate) struct Shared {
+    pub pipelines: Pipelines,
+    info: DeviceInfo,
+    first_queries: AtomicUsize,
+}
+
+impl Device {
+    pub(crate) fn new(gpu: Gpu, info: DeviceInfo) -> Self {
+        static OPENED: AtomicUsize = AtomicUsize::new(0);
+        let shared = Shared {
+            pipelines: Pipelines::default(),
+            info,
+            first_queries: AtomicUsize::new(0),
+        };
+        Self {
+            number: OPENED.fetch_add(1, Relaxed),
+            gpu: Arc::new(gpu),
+            shared: Arc::new(shared),
+        }
+    }
+
+    /// Opens the best adapter. Outside the browser, `Device::best` does the same and blocks.
+    pub async fn request() -> Result<Self> {
+        Adapter::all()
+            .await
+            .first()
+            .ok_or_else(no_adapter)?
+            .open()
+            .await
+    }
+
+    /// What the adapter says of itself.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.shared.info
+    }
+
+    /// Compiles what `outputs` need of `graph`, and nothing else.
+    pub fn compile(&self, graph: &Graph, outputs: impl Outputs) -> Result<Executable> {
+        self.compiler().compile(graph, outputs)
+    }
+
+    /// Compiles with options: a phase, a shared state, the optimiser, the checked mode.
+    pub fn compiler<'a>(&self) -> Compiler<'a> {
+        Compiler::new(self.clone())
+    }
+
+    /// What a kernel, given by handle or name, needs and how it fits this device.
+    ///
+    /// It takes constant time, builds no pipeline, and works for kernels that are pruned or never launched.
+    #[inline]
+    pub fn kernel_info<'g>(
+        &self,
+        graph: &'g Graph,
+        kernel: impl KernelRef,
+    ) -> Result<&'g KernelInfo> {
+        let kernel = kernel.find(graph.data())?;
+        Ok(kernel.info(self.number, || {
+            self.shared.first_queries.fetch_add(1, Relaxed);
+            KernelInfo::new(
+                kernel,
+                &self.gpu.facts,
+                self.shared.pipelines.compile_time(kernel),
+            )
+        }))
+    }
+
+    /// How many pipelines have been built for this device.
+    pub fn pipelines_built(&self) -> usize {
+        self.shared.pipelines.built()
+    }
+
+    /// How many kernels have had their info worked out for this device.
+    #[doc(hidden)]
+    pub fn kernel_queries(&self) -> usize {
+        self.shared.first_queries.load(Relaxed)
+    }
+
+    #[doc(hidden)]
+    pub fn facts(&self) -> &kernelgraph::internal::DeviceFacts {
+        &self.gpu.facts
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(self.info()).finish()
+    }
+}

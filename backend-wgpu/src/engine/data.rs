@@ -1,0 +1,210 @@
+//! Reading and changing data between runs.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use kernelgraph::{
+    ErrorKind, Result, Value,
+    internal::{AllocationKind, ParameterKey, ResourceDef, ResourceKey, Slice},
+};
+
+use super::Engine;
+use crate::{
+    SavedState,
+    memory::{Object, Owned, Residence, Usage},
+    pending::InFlight,
+    saved_state, transfer,
+    verdict::Verdict,
+};
+
+impl Engine {
+    fn resource(&self, key: ResourceKey) -> &ResourceDef {
+        &self.setting.plan.graph().data().resources[key]
+    }
+
+    fn home(&self, key: ResourceKey) -> Result<Residence> {
+        let own = self.schedule.memory.places.get(key).and_then(|place| {
+            Some(Residence {
+                object: self.own_objects[place.allocation].clone()?,
+                offset: place.offset,
+                packed: false,
+            })
+        });
+        own.map_or_else(
+            || {
+                self.setting
+                    .contents
+                    .lock()
+                    .home(&self.gpu, key, self.resource(key), Usage::Plain)
+            },
+            Ok,
+        )
+    }
+
+    /// Does some work. An error that shows only later is kept for the next run and read.
+    fn attempt<T>(&mut self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        self.gpu.check_alive()?;
+        let (result, verdict) = self.gpu.catch(ErrorKind::Device, || work(self));
+        verdict.so_far()?;
+        self.since_run
+            .extend(matches!(verdict, Verdict::Later(_)).then_some(verdict));
+        result
+    }
+
+    /// Keeps the error of a call that had already returned, for the next run and read.
+    pub fn defer(&mut self, error: kernelgraph::Error) {
+        self.since_run.push(Verdict::Known(Err(error)));
+    }
+
+    pub fn read<T: Pod + Send>(&mut self, slice: Slice) -> Result<InFlight<Vec<T>>> {
+        let home = self.attempt(|engine| engine.home(slice.resource))?;
+        Ok(transfer::download(
+            &self.gpu,
+            self.resource(slice.resource),
+            &home,
+            slice.range(),
+        )?
+        .after(self.outcome()))
+    }
+
+    pub fn write(&mut self, slice: Slice, bytes: &[u8]) -> Result<()> {
+        self.attempt(|engine| {
+            transfer::upload(
+                &engine.gpu,
+                engine.resource(slice.resource),
+                &engine.home(slice.resource)?,
+                slice.range(),
+                bytes,
+            );
+            Ok(())
+        })
+    }
+
+    pub fn set(&mut self, parameter: ParameterKey, value: &Value) -> Result<()> {
+        if let Some(new) = self
+            .schedule
+            .values
+            .write(parameter, value, &mut self.value_bytes)?
+        {
+            let old = self.changed_values.take().unwrap_or(new.clone());
+            self.changed_values = Some(old.start.min(new.start)..old.end.max(new.end));
+        }
+        if let (Some(&old), Some(new)) = (self.counts.get(parameter), value.as_count())
+            && old != new
+        {
+            Arc::make_mut(&mut self.counts)[parameter] = new;
+            self.counts_changed = true;
+        }
+        Ok(())
+    }
+
+    pub fn swap(&mut self, a: ResourceKey, b: ResourceKey) -> Result<()> {
+        self.attempt(|engine| {
+            let (first, second) = (engine.home(a)?, engine.home(b)?);
+            if first.packed || second.packed {
+                engine.swap_contents(
+                    &first,
+                    &second,
+                    engine.resource(a).extent().next_multiple_of(4),
+                );
+            } else {
+                let mut contents = engine.setting.contents.lock();
+                contents.rehouse(a, second);
+                contents.rehouse(b, first);
+            }
+            Ok(())
+        })
+    }
+
+    /// Batched kernels find a packed buffer by its offset, so it cannot move. Both may be in one object.
+    fn swap_contents(&self, first: &Residence, second: &Residence, size: u64) {
+        let spare = Object::allocate(
+            &self.gpu,
+            "swap",
+            AllocationKind::Buffer(2 * size),
+            Usage::Plain,
+        );
+        let mut encoder = self.gpu.encoder();
+        for (home, offset) in [(first, 0), (second, size)] {
+            encoder.copy_buffer_to_buffer(
+                home.object.buffer(),
+                home.offset,
+                spare.buffer(),
+                offset,
+                size,
+            );
+        }
+        for (home, offset) in [(first, size), (second, 0)] {
+            encoder.copy_buffer_to_buffer(
+                spare.buffer(),
+                offset,
+                home.object.buffer(),
+                home.offset,
+                size,
+            );
+        }
+        self.gpu.queue.submit([encoder.finish()]);
+    }
+
+    pub fn import(&mut self, key: ResourceKey, object: Object) {
+        let home = Residence {
+            object: Arc::new(Owned::lent(object)),
+            offset: 0,
+            packed: false,
+        };
+        self.setting.contents.lock().rehouse(key, home);
+    }
+
+    pub fn save_state(&mut self) -> Result<InFlight<SavedState>> {
+        let plan = self.setting.plan.clone();
+        let graph = plan.graph().data();
+        let reads = saved_state::persistent(graph).map(|key| {
+            let resident = self.setting.contents.lock().residents.contains_key(key);
+            let read = resident
+                .then(|| self.read::<u8>(graph.whole(key)))
+                .transpose()?;
+            Ok((
+                graph.resources[key].name.clone(),
+                read.map(|read| read.result),
+            ))
+        });
+        let reads = reads.collect::<Result<Vec<_>>>()?;
+        let end = self.finish()?;
+        Ok(InFlight::new(&self.gpu, end.submission, async move {
+            let mut saved = SavedState::default();
+            end.result.await?;
+            for (name, read) in reads {
+                saved.resources.push((
+                    name,
+                    futures_util::future::OptionFuture::from(read)
+                        .await
+                        .transpose()?,
+                ));
+            }
+            Ok(saved)
+        }))
+    }
+
+    pub fn restore_state(&mut self, saved: Vec<(ResourceKey, Option<Vec<u8>>)>) -> Result<()> {
+        for (key, data) in saved {
+            let (resource, resident) = (
+                self.resource(key),
+                self.setting.contents.lock().residents.contains_key(key),
+            );
+            let whole = Slice {
+                resource: key,
+                start: 0,
+                end: resource.extent(),
+            };
+            let as_it_starts = || {
+                let mut bytes = resource.data.as_deref().unwrap_or_default().to_vec();
+                bytes.resize(resource.bytes(whole.range()) as usize, 0);
+                bytes
+            };
+            if let Some(bytes) = data.or_else(|| resident.then(as_it_starts)) {
+                self.write(whole, &bytes)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,259 @@
+//! What an executable's calls do on the device. The timeline runs them one at a time, in call order.
+
+mod data;
+mod replay;
+
+use std::{ops::Range, sync::Arc};
+
+use foldhash::HashSet;
+use kernelgraph::{
+    ErrorKind, Lifetime, Plan, Result, ensure,
+    internal::{Allocation, AllocationKind, ResourceKey, Schedule, Step, Workgroups},
+};
+use parking_lot::Mutex;
+use replay::Replay;
+use slotmap::SecondaryMap;
+
+use crate::{
+    Device,
+    bound::Bound,
+    encode::Counts,
+    gpu::Gpu,
+    memory::{Object, Residence, SharedObject, Usage},
+    pipelines::Pipeline,
+    state::Contents,
+    verdict::Verdict,
+};
+
+/// How many arrangements of swapped and imported resources keep their bind groups.
+const REPLAYS_KEPT: usize = 4;
+
+/// What stays the same when a refused schedule is replaced by the nodes as written.
+#[derive(Clone)]
+pub(crate) struct Setting {
+    pub device: Device,
+    pub plan: Arc<Plan>,
+    pub contents: Arc<Mutex<Contents>>,
+    pub exports: Arc<SecondaryMap<ResourceKey, Usage>>,
+    pub exported_scratch: Arc<Mutex<SecondaryMap<ResourceKey, SharedObject>>>,
+}
+
+pub(crate) struct Engine {
+    /// The latest first. Declared first, so that encoding ahead stops before anything else goes.
+    replays: Vec<Replay>,
+    /// The version of the state that the latest replay was bound to.
+    bound_version: Option<u64>,
+    gpu: Arc<Gpu>,
+    setting: Setting,
+    schedule: Arc<Schedule>,
+    pipelines: Arc<[Pipeline]>,
+    /// By allocation. `None` for those that live in the state.
+    own_objects: Vec<Option<SharedObject>>,
+    values: SharedObject,
+    value_bytes: Vec<u8>,
+    changed_values: Option<Range<usize>>,
+    counts: Arc<Counts>,
+    counts_changed: bool,
+    /// Whether compiling and allocating worked.
+    pub ready: Verdict,
+    /// Whether the calls since the last run worked. The next run reports it.
+    since_run: Vec<Verdict>,
+    last_run: Verdict,
+    /// A submission to wait for once enough later ones are queued, and how many those are.
+    milestone: Option<(wgpu::SubmissionIndex, u32)>,
+}
+
+impl Engine {
+    /// Allocates a schedule's memory, and makes its bind groups unless an import is missing.
+    pub fn new(
+        setting: Setting,
+        schedule: Arc<Schedule>,
+        pipelines: Vec<Pipeline>,
+        compiled: Verdict,
+    ) -> Result<Self> {
+        let gpu = setting.device.gpu.clone();
+        gpu.check_alive()?;
+        let mut contents = setting.contents.lock();
+        let known: HashSet<ResourceKey> = contents.residents.keys().collect();
+        let (allocated, verdict) = gpu.catch(ErrorKind::Device, || {
+            let mut indirect = HashSet::default();
+            find_indirect(&schedule, &schedule.steps, &mut indirect);
+            let allocations = schedule.memory.allocations.iter().enumerate();
+            let objects = allocations.map(|(index, one)| {
+                allocate(
+                    &setting,
+                    &mut contents,
+                    &schedule,
+                    one,
+                    indirect.contains(&index),
+                )
+            });
+            let objects = objects.collect::<Result<Vec<_>>>()?;
+            let kind = AllocationKind::Buffer(schedule.values.bytes.len() as u64);
+            Ok::<_, kernelgraph::Error>((
+                objects,
+                Object::allocate(&gpu, "values", kind, Usage::Plain),
+            ))
+        });
+        let allocated = verdict.so_far().and(allocated);
+        let (own_objects, values) =
+            allocated.inspect_err(|_| contents.residents.retain(|key, _| known.contains(&key)))?;
+        drop(contents);
+        let parameters = setting.plan.graph().data().parameters.iter();
+        let counts = parameters.filter_map(|(key, parameter)| {
+            Some((key, parameter.max.and(parameter.initial.as_count())?))
+        });
+        let mut engine = Self {
+            replays: Vec::new(),
+            bound_version: None,
+            pipelines: pipelines.into(),
+            own_objects,
+            values,
+            value_bytes: schedule.values.bytes.clone(),
+            changed_values: Some(0..schedule.values.bytes.len()).filter(|all| !all.is_empty()),
+            counts: Arc::new(counts.collect()),
+            counts_changed: false,
+            ready: Verdict::all([compiled, verdict]),
+            since_run: Vec::new(),
+            last_run: Verdict::OK,
+            milestone: None,
+            gpu,
+            setting,
+            schedule,
+        };
+        let schedule = &engine.schedule;
+        if schedule
+            .memory
+            .places
+            .keys()
+            .all(|key| schedule.resources[key].lifetime != Lifetime::Imported)
+        {
+            engine.bind()?;
+        }
+        Ok(engine)
+    }
+
+    /// Puts first the replay for the objects that the state has now.
+    fn bind(&mut self) -> Result<()> {
+        let mut contents = self.setting.contents.lock();
+        if self.bound_version == Some(contents.version) {
+            return Ok(());
+        }
+        let (schedule, gpu) = (&self.schedule, &self.gpu);
+        let mut owners = foldhash::HashMap::default();
+        let objects = schedule
+            .memory
+            .allocations
+            .iter()
+            .zip(&self.own_objects)
+            .map(|(allocation, own)| {
+                let key = allocation.residents[0];
+                let resource = &schedule.resources[key];
+                let object = own.clone().map_or_else(
+                    || Ok(contents.home(gpu, key, resource, Usage::Plain)?.object),
+                    Result::<_>::Ok,
+                )?;
+                let twin = owners.insert(Object::clone(&object), &resource.name);
+                ensure!(
+                    twin.is_none(),
+                    Binding,
+                    "one object was imported as both `{}` and `{}`",
+                    twin.map_or("", |name| name),
+                    resource.name
+                );
+                Ok(object)
+            });
+        let objects = objects.collect::<Result<Vec<_>>>()?;
+        let same = |replay: &Replay| {
+            replay
+                .bound
+                .objects
+                .iter()
+                .zip(&objects)
+                .all(|(a, b)| ***a == ***b)
+        };
+        if let Some(index) = self.replays.iter().position(same) {
+            self.replays[..=index].rotate_right(1);
+        } else {
+            let make = || {
+                Bound::new(
+                    gpu,
+                    schedule.clone(),
+                    self.pipelines.clone(),
+                    objects,
+                    self.values.buffer(),
+                )
+            };
+            let (bound, verdict) = gpu.catch(ErrorKind::Binding, make);
+            verdict.so_far()?;
+            self.replays.truncate(REPLAYS_KEPT - 1);
+            self.replays.insert(0, Replay::new(bound, verdict));
+        }
+        self.bound_version = Some(contents.version);
+        Ok(())
+    }
+}
+
+/// Makes one allocation. What outlives a run goes to the state, and is not returned.
+fn allocate(
+    setting: &Setting,
+    contents: &mut Contents,
+    schedule: &Schedule,
+    allocation: &Allocation,
+    indirect: bool,
+) -> Result<Option<SharedObject>> {
+    let (gpu, key) = (&setting.device.gpu, allocation.residents[0]);
+    let (resource, export) = (&schedule.resources[key], setting.exports.get(key).copied());
+    let usage = export.unwrap_or(if indirect {
+        Usage::Indirect
+    } else {
+        Usage::Plain
+    });
+    let new_object = || Object::allocate(gpu, &resource.name, allocation.kind, usage);
+    match resource.lifetime {
+        Lifetime::Imported => {}
+        Lifetime::Persistent
+            if allocation.residents.len() == 1
+                && allocation.kind == AllocationKind::of(resource) =>
+        {
+            contents.home(gpu, key, resource, usage)?;
+        }
+        Lifetime::Persistent => {
+            let object = new_object();
+            for &key in &allocation.residents {
+                let home = Residence {
+                    object: object.clone(),
+                    offset: schedule.memory.places[key].offset,
+                    packed: true,
+                };
+                contents.settle(gpu, key, &schedule.resources[key], home);
+            }
+        }
+        _ if export.is_some() => {
+            let mut exported = setting.exported_scratch.lock();
+            return Ok(exported
+                .entry(key)
+                .map(|entry| entry.or_insert_with(new_object).clone()));
+        }
+        _ => return Ok(Some(new_object())),
+    }
+    Ok(None)
+}
+
+/// Finds the allocations that dispatches take their counts from.
+fn find_indirect(schedule: &Schedule, steps: &[Step], found: &mut HashSet<usize>) {
+    for step in steps {
+        match step {
+            Step::Pass { dispatches, .. } => found.extend(dispatches.iter().filter_map(
+                |dispatch| match dispatch.workgroups {
+                    Workgroups::Indirect(counts) => {
+                        Some(schedule.memory.places[counts.resource].allocation)
+                    }
+                    Workgroups::Direct(_) => None,
+                },
+            )),
+            Step::Loop { body, .. } => find_indirect(schedule, body, found),
+            _ => {}
+        }
+    }
+}

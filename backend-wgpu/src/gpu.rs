@@ -1,0 +1,99 @@
+//! A wgpu device and queue, with errors as values.
+
+use std::sync::{Arc, OnceLock};
+
+use kernelgraph::{Error, ErrorKind, Result, error, internal::DeviceFacts};
+use parking_lot::Mutex;
+
+use crate::{
+    platform::{self, Poller},
+    verdict::Verdict,
+};
+
+/// Why a device can no longer be used, once that is so.
+pub(crate) type Loss = Arc<OnceLock<Error>>;
+
+pub(crate) struct Gpu {
+    pub poller: Poller,
+    /// Readback buffers that are free to use again.
+    pub staging: Mutex<Vec<crate::memory::Owned<wgpu::Buffer>>>,
+    pub adapter: wgpu::Adapter,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub facts: DeviceFacts,
+    /// Whether the device is a host application's, which keeps its callbacks and must not be stalled.
+    pub hosted: bool,
+    pub loss: Loss,
+}
+
+impl Gpu {
+    pub fn new(
+        adapter: wgpu::Adapter,
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        hosted: bool,
+    ) -> Self {
+        let loss = Loss::default();
+        if !hosted {
+            let loss = loss.clone();
+            device.set_device_lost_callback(move |reason, message| {
+                loss.get_or_init(|| error!(Device, "the device was lost ({reason:?}) {message}"));
+            });
+        }
+        let facts = crate::convert::facts(&adapter, &device);
+        Self {
+            poller: Poller::default(),
+            staging: Mutex::default(),
+            adapter,
+            device,
+            queue,
+            facts,
+            hosted,
+            loss,
+        }
+    }
+
+    #[inline]
+    pub fn check_alive(&self) -> Result<()> {
+        self.loss.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Runs `work`, and catches what wgpu would otherwise panic with. A validation error gets `kind`.
+    pub fn catch<T>(&self, kind: ErrorKind, work: impl FnOnce() -> T) -> (T, Verdict) {
+        let mut scopes = platform::ERROR_FILTERS.map(|filter| self.device.push_error_scope(filter));
+        let result = work();
+        scopes.reverse();
+        let errors = scopes.map(wgpu::ErrorScopeGuard::pop);
+        let verdict = Verdict::new(async move {
+            for error in errors {
+                if let Some(error) = error.await {
+                    return Err(describe(kind, &error));
+                }
+            }
+            Ok(())
+        });
+        (result, verdict)
+    }
+
+    pub fn encoder(&self) -> wgpu::CommandEncoder {
+        self.device
+            .create_command_encoder(&wgpu::CommandEncoderDescriptor::default())
+    }
+
+    pub fn submit(
+        &self,
+        commands: Option<wgpu::CommandBuffer>,
+    ) -> (wgpu::SubmissionIndex, Verdict) {
+        self.catch(ErrorKind::Device, || self.queue.submit(commands))
+    }
+}
+
+#[cold]
+fn describe(kind: ErrorKind, error: &wgpu::Error) -> Error {
+    match error {
+        wgpu::Error::OutOfMemory { .. } => error!(Device, "the device is out of memory"),
+        wgpu::Error::Validation { description, .. } | wgpu::Error::Internal { description, .. } => {
+            Error::new(kind, description.trim())
+        }
+    }
+}

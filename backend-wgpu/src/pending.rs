@@ -1,0 +1,157 @@
+//! Results that the device has yet to deliver.
+
+use std::{
+    fmt,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use futures_channel::oneshot;
+use futures_util::FutureExt;
+use kernelgraph::{Error, Result, error};
+
+use crate::{
+    gpu::Gpu,
+    platform::{self, BoxFuture, MaybeSend},
+    verdict::Verdict,
+};
+
+/// The result of work that is already queued.
+///
+/// Await it under any executor, or outside the browser call `wait`. Nothing needs polling by hand,
+/// and dropping it does not cancel the work.
+pub struct Pending<T>(pub(crate) Stage<T>);
+
+pub(crate) enum Stage<T> {
+    /// Earlier calls are still being submitted.
+    Queued(oneshot::Receiver<Result<InFlight<T>>>),
+    InFlight(InFlight<T>),
+    Failed(Error),
+}
+
+/// A result that comes once a submission has finished.
+pub(crate) struct InFlight<T> {
+    pub result: BoxFuture<Result<T>>,
+    pub submission: wgpu::SubmissionIndex,
+    pub gpu: Arc<Gpu>,
+}
+
+impl<T: 'static> InFlight<T> {
+    pub fn new(
+        gpu: &Arc<Gpu>,
+        submission: wgpu::SubmissionIndex,
+        result: impl Future<Output = Result<T>> + MaybeSend + 'static,
+    ) -> Self {
+        Self {
+            result: Box::pin(result),
+            submission,
+            gpu: gpu.clone(),
+        }
+    }
+
+    /// The same result, unless the work that it rests on failed.
+    pub fn after(self, verdict: Verdict) -> Self {
+        let Self {
+            result,
+            submission,
+            gpu,
+        } = self;
+        Self::new(&gpu, submission, async move {
+            verdict.get().await?;
+            result.await
+        })
+    }
+}
+
+impl InFlight<()> {
+    /// The end of `submission`, which must be the latest.
+    pub fn completion(gpu: &Arc<Gpu>, submission: wgpu::SubmissionIndex, verdict: Verdict) -> Self {
+        let ((sender, done), loss) = (oneshot::channel(), gpu.loss.clone());
+        gpu.queue.on_submitted_work_done(|| _ = sender.send(()));
+        Self::new(gpu, submission, async move {
+            let done = done.await;
+            verdict.get().await?;
+            loss.get()
+                .cloned()
+                .map_or(done.map_err(|_| abandoned()), Err)
+        })
+    }
+}
+
+impl<T> InFlight<T> {
+    /// The result if it is there, or the device's loss.
+    pub fn poll_result(&mut self, context: &mut Context<'_>) -> Poll<Result<T>> {
+        match self.result.poll_unpin(context) {
+            Poll::Pending => self
+                .gpu
+                .check_alive()
+                .map_or_else(|lost| Poll::Ready(Err(lost)), |()| Poll::Pending),
+            ready => ready,
+        }
+    }
+}
+
+impl<T> From<Result<InFlight<T>>> for Stage<T> {
+    fn from(submitted: Result<InFlight<T>>) -> Self {
+        submitted.map_or_else(Self::Failed, Self::InFlight)
+    }
+}
+
+impl<T> Pending<T> {
+    pub(crate) fn queued(mut receiver: oneshot::Receiver<Result<InFlight<T>>>) -> Self {
+        Self(match receiver.try_recv() {
+            Ok(Some(submitted)) => submitted.into(),
+            Ok(None) => Stage::Queued(receiver),
+            Err(_) => Stage::Failed(abandoned()),
+        })
+    }
+
+    pub(crate) fn failed(error: Error) -> Self {
+        Self(Stage::Failed(error))
+    }
+
+    /// The error, if one is known already.
+    pub(crate) fn so_far(self) -> Result<Self> {
+        if let Stage::Failed(error) = self.0 {
+            Err(error)
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+impl<T> Future for Pending<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        loop {
+            match &mut self.0 {
+                Stage::Queued(receiver) => {
+                    self.0 = ready!(receiver.poll_unpin(context))
+                        .unwrap_or_else(|_| Err(abandoned()))
+                        .into()
+                }
+                Stage::Failed(error) => return Poll::Ready(Err(error.clone())),
+                Stage::InFlight(flight) => {
+                    let polled = flight.poll_result(context);
+                    if polled.is_pending() {
+                        platform::watch(&flight.gpu, &flight.submission, context.waker());
+                    }
+                    return polled;
+                }
+            }
+        }
+    }
+}
+
+impl<T> fmt::Debug for Pending<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pending").finish_non_exhaustive()
+    }
+}
+
+#[cold]
+pub(crate) fn abandoned() -> Error {
+    error!(Device, "the work was abandoned before it finished")
+}

@@ -1,0 +1,74 @@
+//! The public calls that block, which browsers cannot have.
+
+use kernelgraph::{Result, error};
+
+use super::waiting;
+use crate::{
+    Adapter, Device, Pending,
+    adapter::no_adapter,
+    pending::{Stage, abandoned},
+};
+
+impl Device {
+    /// Opens the best adapter.
+    pub fn best() -> Result<Self> {
+        pollster::block_on(Self::request())
+    }
+
+    /// Every adapter that can run compute shaders, best first.
+    pub fn adapters() -> Vec<Adapter> {
+        pollster::block_on(Adapter::all())
+    }
+
+    /// Opens the adapter with this index, or else the best whose backend is `which` or whose name contains it.
+    pub fn select(which: &str) -> Result<Self> {
+        let (adapters, wanted) = (Self::adapters(), which.trim().to_lowercase());
+        let mut infos = adapters.iter().map(Adapter::info);
+        let found = match wanted.parse::<usize>() {
+            Ok(index) if index < adapters.len() => Some(index),
+            // One digit is surely an index, and more may be a model number.
+            Ok(..10) => None,
+            _ => infos
+                .clone()
+                .position(|info| info.backend == wanted)
+                .or_else(|| infos.position(|info| info.name.to_lowercase().contains(&wanted))),
+        };
+        if let Some(index) = found {
+            return adapters[index].open_blocking();
+        }
+        let all: Vec<String> = adapters
+            .iter()
+            .map(Adapter::info)
+            .map(|info| format!("{}: {} ({})", info.index, info.name, info.backend))
+            .collect();
+        Err(if all.is_empty() {
+            no_adapter()
+        } else {
+            error!(
+                NoDevice,
+                "no adapter matches `{which}`; there are {}",
+                all.join("; ")
+            )
+        })
+    }
+}
+
+impl Adapter {
+    /// Opens a device, as [`open`](Self::open) does.
+    pub fn open_blocking(&self) -> Result<Device> {
+        pollster::block_on(self.open())
+    }
+}
+
+impl<T> Pending<T> {
+    /// Blocks until the result is there.
+    pub fn wait(self) -> Result<T> {
+        match self.0 {
+            Stage::Queued(receiver) => {
+                waiting::block_on(pollster::block_on(receiver).map_err(|_| abandoned())??)
+            }
+            Stage::InFlight(flight) => waiting::block_on(flight),
+            Stage::Failed(error) => Err(error),
+        }
+    }
+}

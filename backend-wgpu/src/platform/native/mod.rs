@@ -1,0 +1,73 @@
+//! Native targets: threads, blocking calls, and a device that must be polled.
+
+mod blocking;
+mod disk_cache;
+mod waiting;
+mod workers;
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::Pin,
+    sync::LazyLock,
+};
+
+pub(crate) use disk_cache::DiskCache;
+use futures_util::FutureExt;
+use kernelgraph::internal::Shader;
+pub(crate) use waiting::{Poller, finish, hold_back, watch};
+pub(crate) use workers::{Driver, Task, for_each_in_parallel, worker_count};
+
+pub(crate) trait MaybeSend: Send {}
+impl<T: Send> MaybeSend for T {}
+
+pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+pub(crate) type BoxFn<T> = Box<dyn FnOnce() -> T + Send>;
+
+pub(crate) const ERROR_FILTERS: [wgpu::ErrorFilter; 3] = [
+    wgpu::ErrorFilter::Validation,
+    wgpu::ErrorFilter::Internal,
+    wgpu::ErrorFilter::OutOfMemory,
+];
+pub(crate) const NEEDS_DESTROY: bool = false;
+pub(crate) const INSTALL_ADVICE: &str = "Install your GPU's Vulkan driver, or Mesa's software one: on Debian and Ubuntu \
+    `apt-get install mesa-vulkan-drivers libvulkan1`, on Fedora `dnf install mesa-vulkan-drivers`.";
+
+pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
+    static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
+        // The scheduler guards every indirect count itself, so wgpu's extra dispatch for each is not needed.
+        let flags = wgpu::InstanceFlags::empty();
+        wgpu::Instance::new(
+            wgpu::InstanceDescriptor {
+                flags,
+                ..wgpu::InstanceDescriptor::new_without_display_handle()
+            }
+            .with_env(),
+        )
+    });
+    INSTANCE.enumerate_adapters(wgpu::Backends::all()).await
+}
+
+pub(crate) fn source_of(shader: &Shader) -> String {
+    shader.native_source()
+}
+
+/// Runs a job so that its panic fails its own result, and not the jobs behind it.
+pub(crate) async fn survive(job: impl Future<Output = ()>) {
+    _ = AssertUnwindSafe(job).catch_unwind().await;
+}
+
+/// Runs a wgpu call that panics on errors that users can cause.
+pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+const _: () = {
+    const fn shared<T: Send + Sync>() {}
+    shared::<(
+        crate::Device,
+        crate::Executable,
+        crate::State,
+        crate::Graph,
+        crate::Plan,
+    )>();
+};

@@ -1,0 +1,123 @@
+//! The browser: one thread that must never block, and a device that polls itself.
+
+use std::{pin::Pin, task::Waker};
+
+use kernelgraph::{Result, internal::Shader};
+
+use crate::{gpu::Gpu, pending::InFlight};
+
+pub(crate) trait MaybeSend {}
+impl<T> MaybeSend for T {}
+
+pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T>>>;
+pub(crate) type BoxFn<T> = Box<dyn FnOnce() -> T>;
+
+/// wgpu panics on the browser's internal errors, so they are not caught.
+pub(crate) const ERROR_FILTERS: [wgpu::ErrorFilter; 2] = [
+    wgpu::ErrorFilter::Validation,
+    wgpu::ErrorFilter::OutOfMemory,
+];
+pub(crate) const NEEDS_DESTROY: bool = true;
+pub(crate) const INSTALL_ADVICE: &str = "This browser has no WebGPU, or has it turned off. Use a current Chrome, Edge, \
+    Firefox or Safari, on a page served from https or localhost.";
+
+pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
+    if !wgpu::util::is_browser_webgpu_supported().await {
+        return Vec::new();
+    }
+    let descriptor = wgpu::InstanceDescriptor {
+        backends: wgpu::Backends::BROWSER_WEBGPU,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    };
+    let options = wgpu::RequestAdapterOptions {
+        power_preference: wgpu::PowerPreference::HighPerformance,
+        ..Default::default()
+    };
+    wgpu::Instance::new(descriptor)
+        .request_adapter(&options)
+        .await
+        .into_iter()
+        .collect()
+}
+
+pub(crate) fn source_of(shader: &Shader) -> String {
+    shader.browser_source()
+}
+
+/// The browser compiles on its own threads, so each call here returns at once.
+pub(crate) fn for_each_in_parallel<T>(
+    _: &Gpu,
+    items: &[T],
+    work: impl Fn(&T),
+    mut progress: impl FnMut(usize),
+) {
+    for (index, item) in items.iter().enumerate() {
+        work(item);
+        progress(index + 1);
+    }
+}
+
+pub(crate) fn watch(_: &Gpu, _: &wgpu::SubmissionIndex, _: &Waker) {}
+
+pub(crate) fn hold_back(_: &Gpu, _: &wgpu::SubmissionIndex) {}
+
+pub(crate) async fn finish<T>(flight: InFlight<T>) -> Result<T> {
+    flight.result.await
+}
+
+pub(crate) async fn survive(job: impl Future<Output = ()>) {
+    job.await;
+}
+
+pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
+    Some(work())
+}
+
+pub(crate) fn worker_count() -> usize {
+    1
+}
+
+#[derive(Default)]
+pub(crate) struct Poller {}
+
+/// Browsers keep their own.
+#[derive(Default)]
+pub(crate) struct DiskCache {}
+
+impl DiskCache {
+    pub fn get(&self) -> Option<&wgpu::PipelineCache> {
+        None
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Driver {}
+
+impl Driver {
+    pub fn start<F: Future<Output = ()> + 'static>(&self, work: impl FnOnce() -> F) {
+        wasm_bindgen_futures::spawn_local(work());
+    }
+
+    pub fn join(&self) {}
+}
+
+/// Work that was done on the spot.
+pub(crate) struct Task<T>(T);
+
+impl<T> Task<T> {
+    pub fn spawn(work: impl FnOnce() -> T) -> Self {
+        Self(work())
+    }
+
+    pub fn finished(result: T) -> Self {
+        Self(result)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        true
+    }
+
+    pub fn join(self) -> Option<T> {
+        Some(self.0)
+    }
+}

@@ -1,0 +1,129 @@
+//! Times on the device, from timestamp queries.
+
+use std::{sync::Arc, time::Duration};
+
+use kernelgraph::{ErrorKind, Graph, Node, Result, ensure, internal::Nodes};
+
+use crate::{
+    gpu::Gpu,
+    memory::{self, Owned},
+    pending::InFlight,
+    transfer,
+};
+
+/// The most timestamps that one query set can hold.
+const SET_SIZE: usize = 4096;
+/// The most spans in a profile: 32 MiB of timestamps.
+const MAX_SPANS: usize = 1 << 21;
+
+/// When each command of one run ran on the device.
+///
+/// To be timed, every command gets a pass of its own, so the run is slower than an ordinary one.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Profile {
+    /// In the order of submission. A node in a loop has one for each iteration.
+    pub spans: Vec<Span>,
+}
+
+/// One timed dispatch, clear or copy.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Span {
+    /// The nodes that it ran: several if they were fused or batched, none if it zeroed scratch memory.
+    pub nodes: Vec<Node>,
+    /// From the start of the run's first command.
+    pub start: Duration,
+    /// How long it took.
+    pub duration: Duration,
+}
+
+#[derive(Default)]
+pub(crate) struct Timer {
+    sets: Vec<Owned<wgpu::QuerySet>>,
+    spans: Vec<Nodes>,
+    overflowed: bool,
+}
+
+impl Timer {
+    /// The pair of timestamps for one more span.
+    pub fn span(
+        &mut self,
+        gpu: &Gpu,
+        nodes: &Nodes,
+    ) -> Option<wgpu::ComputePassTimestampWrites<'_>> {
+        self.overflowed = self.spans.len() == MAX_SPANS;
+        if self.overflowed {
+            return None;
+        }
+        let first = (self.spans.len() * 2 % SET_SIZE) as u32;
+        if first == 0 {
+            let descriptor = wgpu::QuerySetDescriptor {
+                label: None,
+                ty: wgpu::QueryType::Timestamp,
+                count: SET_SIZE as u32,
+            };
+            self.sets
+                .push(Owned::new(gpu.device.create_query_set(&descriptor)));
+        }
+        self.spans.push(nodes.clone());
+        Some(wgpu::ComputePassTimestampWrites {
+            query_set: self.sets.last()?,
+            beginning_of_pass_write_index: Some(first),
+            end_of_pass_write_index: Some(first + 1),
+        })
+    }
+
+    /// Reads the timestamps of a run that has been submitted.
+    pub fn read(self, gpu: &Arc<Gpu>, graph: Graph) -> Result<InFlight<Profile>> {
+        ensure!(
+            !self.overflowed,
+            Unsupported,
+            "the run has more than {MAX_SPANS} commands, the most that a profile holds"
+        );
+        let count = self.spans.len() * 2;
+        let (resolved, verdict) = gpu.catch(ErrorKind::Device, || {
+            let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
+            let (resolved, mut encoder) = (
+                Owned::new(memory::buffer(
+                    gpu,
+                    "timestamps",
+                    count.max(1) as u64 * 8,
+                    usage,
+                )),
+                gpu.encoder(),
+            );
+            for (set, first) in self.sets.iter().zip((0..).step_by(SET_SIZE)) {
+                encoder.resolve_query_set(
+                    set,
+                    0..SET_SIZE.min(count - first) as u32,
+                    &resolved,
+                    first as u64 * 8,
+                );
+            }
+            gpu.queue.submit([encoder.finish()]);
+            resolved
+        });
+        let ticks = transfer::download_buffer::<[u64; 2]>(gpu, &resolved, 0..count as u64 * 8)?
+            .after(verdict);
+        let (period, spans) = (f64::from(gpu.queue.get_timestamp_period()), self.spans);
+        Ok(InFlight::new(gpu, ticks.submission, async move {
+            let ticks = ticks.result.await?;
+            let origin = ticks.iter().map(|[start, _]| *start).min().unwrap_or(0);
+            let between = |from: u64, to: u64| {
+                Duration::from_nanos((to.saturating_sub(from) as f64 * period) as u64)
+            };
+            let span = |(nodes, [start, end]): (Nodes, [u64; 2])| Span {
+                nodes: nodes
+                    .into_iter()
+                    .map(|key| graph.data().node(key))
+                    .collect(),
+                start: between(origin, start),
+                duration: between(start, end),
+            };
+            Ok(Profile {
+                spans: spans.into_iter().zip(ticks).map(span).collect(),
+            })
+        }))
+    }
+}

@@ -1,0 +1,227 @@
+//! Moving data between the host and the device.
+
+use std::{ops::Range, sync::Arc};
+
+use bytemuck::Pod;
+use futures_channel::oneshot;
+use kernelgraph::{
+    ErrorKind, Result, TextureShape, ensure, error,
+    internal::{ROW_ALIGNMENT, ResourceDef},
+};
+
+use crate::{
+    convert,
+    gpu::Gpu,
+    memory::{self, Owned, Residence},
+    pending::InFlight,
+    verdict::Verdict,
+};
+
+/// Readback buffers up to this size are kept for the next read.
+const POOLED_SIZE: u64 = 64 << 20;
+const POOLED_COUNT: usize = 8;
+
+/// The layout of a mip level's rows in a buffer, each padded to a multiple of `alignment`.
+pub(crate) fn row_layout(
+    shape: &TextureShape,
+    level: u64,
+    offset: u64,
+    alignment: u64,
+) -> wgpu::TexelCopyBufferLayout {
+    let pitch = shape.rows(level as u32).0.next_multiple_of(alignment);
+    wgpu::TexelCopyBufferLayout {
+        offset,
+        bytes_per_row: Some(pitch as u32),
+        rows_per_image: Some(shape.mip_size(level as u32)[1]),
+    }
+}
+
+/// Writes `range` of a resource, ahead of the next submission.
+pub(crate) fn upload(
+    gpu: &Gpu,
+    resource: &ResourceDef,
+    home: &Residence,
+    range: Range<u64>,
+    mut bytes: &[u8],
+) {
+    let Some(shape) = resource.texture() else {
+        let (words, tail) = bytes.split_at(bytes.len() / 4 * 4);
+        let start = home.offset + range.start;
+        if !words.is_empty() {
+            gpu.queue.write_buffer(home.object.buffer(), start, words);
+        }
+        if !tail.is_empty() {
+            let mut last = [0; 4];
+            last[..tail.len()].copy_from_slice(tail);
+            gpu.queue
+                .write_buffer(home.object.buffer(), start + words.len() as u64, &last);
+        }
+        return;
+    };
+    for level in range {
+        let (texels, rest) = bytes.split_at(shape.bytes(level..level + 1) as usize);
+        let size = convert::extent(shape.mip_size(level as u32));
+        gpu.queue.write_texture(
+            home.object.level(level),
+            texels,
+            row_layout(shape, level, 0, 1),
+            size,
+        );
+        bytes = rest;
+    }
+}
+
+/// Where the wanted bytes are in a readback buffer: `count` rows of `length`, `pitch` apart.
+struct Rows {
+    start: u64,
+    length: u64,
+    pitch: u64,
+    count: u64,
+}
+
+/// Reads `range` of a resource as it is after all that was submitted so far.
+pub(crate) fn download<T: Pod + Send>(
+    gpu: &Arc<Gpu>,
+    resource: &ResourceDef,
+    home: &Residence,
+    range: Range<u64>,
+) -> Result<InFlight<Vec<T>>> {
+    let Some(shape) = resource.texture() else {
+        return download_buffer(
+            gpu,
+            home.object.buffer(),
+            home.offset + range.start..home.offset + range.end,
+        );
+    };
+    let mut size = 0;
+    let parts = range.clone().map(|level| {
+        let ((length, count), start) = (shape.rows(level as u32), size);
+        let pitch = length.next_multiple_of(ROW_ALIGNMENT);
+        size += pitch * count;
+        Rows {
+            start,
+            length,
+            pitch,
+            count,
+        }
+    });
+    let parts: Vec<Rows> = parts.collect();
+    let starts: Vec<u64> = parts.iter().map(|rows| rows.start).collect();
+    read_back(gpu, size, parts, |encoder, buffer| {
+        for (level, start) in range.zip(starts) {
+            let target = wgpu::TexelCopyBufferInfo {
+                buffer,
+                layout: row_layout(shape, level, start, ROW_ALIGNMENT),
+            };
+            encoder.copy_texture_to_buffer(
+                home.object.level(level),
+                target,
+                convert::extent(shape.mip_size(level as u32)),
+            );
+        }
+    })
+}
+
+pub(crate) fn download_buffer<T: Pod + Send>(
+    gpu: &Arc<Gpu>,
+    source: &wgpu::Buffer,
+    bytes: Range<u64>,
+) -> Result<InFlight<Vec<T>>> {
+    let start = bytes.start / 4 * 4;
+    let (size, length) = (
+        bytes.end.next_multiple_of(4) - start,
+        bytes.end - bytes.start,
+    );
+    let rows = Rows {
+        start: bytes.start - start,
+        length,
+        pitch: length,
+        count: 1,
+    };
+    read_back(gpu, size, vec![rows], |encoder, staging| {
+        encoder.copy_buffer_to_buffer(source, start, staging, 0, size)
+    })
+}
+
+fn read_back<T: Pod + Send>(
+    gpu: &Arc<Gpu>,
+    size: u64,
+    parts: Vec<Rows>,
+    copy: impl FnOnce(&mut wgpu::CommandEncoder, &wgpu::Buffer),
+) -> Result<InFlight<Vec<T>>> {
+    gpu.check_alive()?;
+    let (size, allowed) = (size.max(4), gpu.facts.limits.max_buffer_size);
+    ensure!(
+        size <= allowed,
+        Unsupported,
+        "the read needs a buffer of {size} bytes, and the device allows {allowed}"
+    );
+    let (sender, mapped) = oneshot::channel();
+    let ((staging, submission), verdict) = gpu.catch(ErrorKind::Device, || {
+        let (staging, mut encoder) = (staging_buffer(gpu, size), gpu.encoder());
+        copy(&mut encoder, &staging);
+        let submission = gpu.queue.submit([encoder.finish()]);
+        staging.map_async(wgpu::MapMode::Read, 0..size, |result| {
+            _ = sender.send(result)
+        });
+        (staging, submission)
+    });
+    verdict.so_far()?;
+    let owner = gpu.clone();
+    Ok(InFlight::new(gpu, submission, async move {
+        Verdict::get(verdict).await?;
+        let lost = || {
+            owner
+                .check_alive()
+                .err()
+                .unwrap_or_else(|| error!(Device, "the read failed: the device was lost"))
+        };
+        mapped.await.ok().and_then(Result::ok).ok_or_else(lost)?;
+        let data = gather(
+            &staging.get_mapped_range(0..size).map_err(|_| lost())?,
+            &parts,
+        );
+        drop(owner.catch(ErrorKind::Device, || staging.unmap()));
+        let mut pool = owner.staging.lock();
+        if staging.size() <= POOLED_SIZE {
+            pool.insert(0, staging);
+            pool.truncate(POOLED_COUNT);
+        }
+        Ok(data)
+    }))
+}
+
+fn staging_buffer(gpu: &Gpu, size: u64) -> Owned<wgpu::Buffer> {
+    let size = if size <= POOLED_SIZE {
+        size.next_power_of_two()
+    } else {
+        size
+    };
+    let mut pool = gpu.staging.lock();
+    match pool.iter().position(|buffer| buffer.size() == size) {
+        Some(index) => pool.remove(index),
+        None => Owned::new(memory::buffer(
+            gpu,
+            "readback",
+            size,
+            wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
+        )),
+    }
+}
+
+fn gather<T: Pod>(mapped: &[u8], parts: &[Rows]) -> Vec<T> {
+    let total: u64 = parts.iter().map(|rows| rows.length * rows.count).sum();
+    let mut data: Vec<T> =
+        bytemuck::zeroed_vec((total as usize).checked_div(size_of::<T>()).unwrap_or(0));
+    let mut rest: &mut [u8] = bytemuck::cast_slice_mut(&mut data);
+    for rows in parts {
+        for row in 0..rows.count {
+            let (target, after) = rest.split_at_mut(rows.length as usize);
+            target.copy_from_slice(
+                &mapped[(rows.start + row * rows.pitch) as usize..][..target.len()],
+            );
+            rest = after;
+        }
+    }
+    data
+}

@@ -1,0 +1,197 @@
+//! Sharing a device, buffers and textures with an application that uses wgpu 30 itself.
+//!
+//! Nothing is copied. Runs go to the host's queue at the call, so work that the host submits afterwards
+//! sees their results; only a graph with a long `while` must be waited for first. The host's error and
+//! device-lost callbacks stay its own.
+
+use kernelgraph::{
+    Buffer, ErrorKind, Lifetime, Resource, Result, Texture, ensure, error,
+    internal::{ResourceDef, ResourceKey},
+};
+pub use wgpu;
+
+use crate::{
+    Compiler, Device, DeviceInfo, Executable, convert,
+    gpu::Gpu,
+    memory::{Object, Usage},
+    platform,
+};
+
+/// The limits and features that kernelgraph would ask `adapter` for. A host can open its device with them.
+pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
+    wgpu::DeviceDescriptor {
+        label: Some("kernelgraph"),
+        required_features: adapter.features() & convert::useful_features(),
+        required_limits: adapter.limits(),
+        ..Default::default()
+    }
+}
+
+/// Runs graphs on the host's device and queue, within the limits and features that it was opened with.
+pub fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Device {
+    Device::new(
+        Gpu::new(adapter.clone(), device.clone(), queue.clone(), true),
+        DeviceInfo::new(adapter, device.features()),
+    )
+}
+
+/// The wgpu objects behind a device.
+///
+/// A device that kernelgraph opened does not validate indirect calls, as it guards its own.
+pub fn raw(device: &Device) -> (&wgpu::Adapter, &wgpu::Device, &wgpu::Queue) {
+    (&device.gpu.adapter, &device.gpu.device, &device.gpu.queue)
+}
+
+/// Makes an [imported](Lifetime::Imported) buffer stand for the host's `buffer` in the calls that follow.
+///
+/// It needs the usages that the graph puts it to: `STORAGE` or `UNIFORM`, and `COPY_SRC` or `COPY_DST` for
+/// reads, writes, copies and clears. It must come from the same `wgpu::Instance`, as wgpu cannot tell.
+pub fn import_buffer<T>(
+    executable: &mut Executable,
+    handle: Buffer<T>,
+    buffer: &wgpu::Buffer,
+) -> Result<()> {
+    let (key, resource) = imported(executable, handle.into())?;
+    let (needed, size) = (resource.extent().next_multiple_of(4), buffer.size());
+    ensure!(
+        size >= needed,
+        Binding,
+        "`{}` needs {needed} bytes, and the imported buffer has {size}",
+        resource.name
+    );
+    import(executable, key, Object::Buffer(buffer.clone()))
+}
+
+/// Makes an [imported](Lifetime::Imported) texture stand for the host's `texture`, as [`import_buffer`] does.
+pub fn import_texture(
+    executable: &mut Executable,
+    handle: Texture,
+    texture: &wgpu::Texture,
+) -> Result<()> {
+    let (key, resource) = imported(executable, handle.into())?;
+    let shape = resource.texture().expect("a texture's handle");
+    let dimension = convert::view_dimension(shape.dimension).compatible_texture_dimension();
+    let needed = (
+        convert::extent(shape.size),
+        convert::texture_format(shape.format),
+        dimension,
+        shape.mip_levels,
+    );
+    let given = (
+        texture.size(),
+        texture.format(),
+        texture.dimension(),
+        texture.mip_level_count().min(shape.mip_levels),
+    );
+    ensure!(
+        needed == given,
+        Binding,
+        "`{}` needs the size, format and levels {needed:?}, and was given {given:?}",
+        resource.name
+    );
+    import(executable, key, Object::Texture(texture.clone()))
+}
+
+fn imported(executable: &Executable, resource: Resource) -> Result<(ResourceKey, &ResourceDef)> {
+    let key = executable.graph().resource_key(resource)?;
+    let resource = &executable.graph().resources[key];
+    ensure!(
+        resource.lifetime == Lifetime::Imported,
+        Usage,
+        "`{}` was not declared with `Lifetime::Imported`",
+        resource.name
+    );
+    Ok((key, resource))
+}
+
+fn import(executable: &mut Executable, key: ResourceKey, object: Object) -> Result<()> {
+    let gpu = &executable.device().gpu;
+    // A command that is never submitted is enough for wgpu to compare the devices.
+    let probe = || {
+        let mut encoder = gpu.encoder();
+        let (buffer, texture) = match &object {
+            Object::Buffer(buffer) => (
+                Some(wgpu::BufferTransition {
+                    buffer,
+                    state: wgpu::BufferUses::COPY_SRC,
+                }),
+                None,
+            ),
+            Object::Texture(texture) => (
+                None,
+                Some(wgpu::TextureTransition {
+                    texture,
+                    selector: None,
+                    state: wgpu::TextureUses::COPY_SRC,
+                }),
+            ),
+        };
+        encoder.transition_resources(buffer.into_iter(), texture.into_iter());
+        drop(encoder.finish());
+    };
+    let verdict = platform::contain(|| gpu.catch(ErrorKind::Handle, probe).1.so_far());
+    let verdict =
+        verdict.unwrap_or_else(|| Err(error!(Handle, "it comes from another wgpu instance")));
+    let name = &executable.graph().resources[key].name;
+    verdict.map_err(|error| {
+        error.context(format_args!(
+            "what was imported as `{name}` is not this device's"
+        ))
+    })?;
+    executable.change(move |engine| {
+        engine.import(key, object);
+        Ok(())
+    })
+}
+
+impl Compiler<'_> {
+    /// Makes `buffer` an output with extra usages, for [`export_buffer`] to hand to the host.
+    pub fn export_buffer<T>(mut self, buffer: Buffer<T>, usages: wgpu::BufferUsages) -> Self {
+        self.exports
+            .push((buffer.into(), Usage::ExportedBuffer(usages)));
+        self
+    }
+
+    /// Makes `texture` an output with extra usages, for [`export_texture`] to hand to the host.
+    pub fn export_texture(mut self, texture: Texture, usages: wgpu::TextureUsages) -> Self {
+        self.exports
+            .push((texture.into(), Usage::ExportedTexture(usages)));
+        self
+    }
+}
+
+/// The buffer behind a resource that was [exported](Compiler::export_buffer). Ask again after a swap.
+pub fn export_buffer<T>(executable: &Executable, buffer: Buffer<T>) -> Result<wgpu::Buffer> {
+    Ok(exported(executable, buffer.into())?.buffer().clone())
+}
+
+/// The texture behind a resource that was [exported](Compiler::export_texture). Ask again after a swap.
+pub fn export_texture(executable: &Executable, texture: Texture) -> Result<wgpu::Texture> {
+    Ok(exported(executable, texture.into())?.texture().clone())
+}
+
+fn exported(executable: &Executable, resource: Resource) -> Result<Object> {
+    let (key, setting) = (
+        executable.graph().resource_key(resource)?,
+        &executable.setting,
+    );
+    let scratch = setting.exported_scratch.lock().get(key).cloned();
+    let object =
+        scratch.or_else(|| Some(setting.contents.lock().residents.get(key)?.object.clone()));
+    let (name, usage) = (
+        &executable.graph().resources[key].name,
+        setting.exports.get(key),
+    );
+    let (object, usage) = object.zip(usage).ok_or_else(|| {
+        error!(
+            Usage,
+            "`{name}` was not exported; tell the compiler to export it"
+        )
+    })?;
+    ensure!(
+        object.allows(*usage),
+        Usage,
+        "`{name}` was swapped with a resource that lacks its usages; export both"
+    );
+    Ok(Object::clone(&object))
+}
