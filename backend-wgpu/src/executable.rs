@@ -230,6 +230,11 @@ impl Executable {
         }
     }
 
+    /// What was fused and batched, the generated WGSL, and the reason for what was not.
+    pub fn rewrites(&self) -> kernelgraph::Rewrites {
+        self.schedule().rewrites()
+    }
+
     /// What works here but deserves a look: a kernel that browsers would refuse, or an optimisation that was undone.
     pub fn warnings(&self) -> Vec<String> {
         self.compiled.lock().warnings.clone()

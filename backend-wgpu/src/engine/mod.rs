@@ -140,6 +140,8 @@ impl Engine {
             return Ok(());
         }
         let (schedule, gpu) = (&self.schedule, &self.gpu);
+        // wgpu's objects hash by identity, whatever they hold.
+        #[allow(clippy::mutable_key_type)]
         let mut owners = foldhash::HashMap::default();
         let objects = schedule
             .memory

@@ -35,7 +35,9 @@ pub(crate) const INSTALL_ADVICE: &str = "Install your GPU's Vulkan driver, or Me
 pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
     static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
         // The scheduler guards every indirect count itself, so wgpu's extra dispatch for each is not needed.
-        let flags = wgpu::InstanceFlags::empty();
+        // On Direct3D that dispatch also supplies `num_workgroups`, and must stay.
+        let mut flags = wgpu::InstanceFlags::empty();
+        flags.set(wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL, cfg!(windows));
         wgpu::Instance::new(
             wgpu::InstanceDescriptor {
                 flags,

@@ -44,7 +44,7 @@ pub(crate) fn for_each_in_parallel<T: Sync>(
     thread::scope(|scope| {
         for _ in 0..threads {
             let (finished, next, work) = (finished.clone(), &next, &work);
-            let serve = move || next.iter().for_each(|item| _ = finished.send(work(item)));
+            let serve = move || next.iter().map(work).for_each(|()| _ = finished.send(()));
             // Where no thread can start, the caller finds the items undone and does them itself.
             _ = thread::Builder::new()
                 .stack_size(COMPILER_STACK)
