@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::group::{Shape, reach_of};
+use super::group::{MOST_FOLDS, Shape, reach_of};
 use super::model::{Argument, Family, Grid, Kind, Launch, Reach, Scope, TaskId, Variable};
 use super::roll::roll;
 use crate::codegen::{
@@ -138,7 +138,7 @@ impl<'a> Body<'a> {
             .map(|member| scope.launch(member.0))
             .collect();
         let (runs, columns, values) = into_runs(&stages, &launches);
-        let turns_fit = turns_fit(&stages, &launches, &runs);
+        let turns_fit = turns_fit(&stages, &launches, &runs, scope.limits.caps_loops);
         let branch = Branch {
             lanes: 1,
             width: None,
@@ -399,10 +399,16 @@ fn into_runs<'a>(
 }
 
 /// Mesa's software driver silently ends all of an invocation's loops after 65,535 iterations in all.
-/// A kernel that runs so long gains nothing from fusing on any device.
-fn turns_fit(stages: &[Stage<'_>], launches: &[&Launch<'_>], runs: &[Run<'_>]) -> bool {
+/// A kernel that surely runs so long gains nothing from fusing on any device. One that only may, such
+/// as a loop over a sparse row, can still take short loops with it where the driver has no such cap.
+fn turns_fit(
+    stages: &[Stage<'_>],
+    launches: &[&Launch<'_>],
+    runs: &[Run<'_>],
+    capped: bool,
+) -> bool {
     const MOST_TURNS: u64 = 65_000;
-    let turns = stages
+    let theirs = stages
         .iter()
         .zip(launches)
         .map(|(stage, launch)| match stage.placement {
@@ -410,20 +416,21 @@ fn turns_fit(stages: &[Stage<'_>], launches: &[&Launch<'_>], runs: &[Run<'_>]) -
                 .proof
                 .turns
                 .saturating_add(1)
-                .saturating_mul(super::group::MOST_FOLDS + 1),
+                .saturating_mul(MOST_FOLDS + 1),
             _ => launch.proof.turns,
         });
     let ours = runs
         .iter()
         .filter(|run| run.turns > 1)
         .map(|run| u64::from(run.turns) + 1);
-    let mut loops = turns.chain(ours).filter(|&turns| turns > 0);
-    let alone = loops.clone().count() == 1
-        && stages
-            .iter()
-            .all(|stage| stage.placement != Placement::Folded);
-    alone
-        || loops
-            .try_fold(0, u64::checked_add)
-            .is_some_and(|turns| turns <= MOST_TURNS)
+    let all = theirs
+        .chain(ours)
+        .fold(0, |all, turns| all + u128::from(turns));
+    let longest = launches
+        .iter()
+        .map(|launch| launch.proof.turns)
+        .max()
+        .unwrap_or(0);
+    let added = all - u128::from(longest);
+    all <= MOST_TURNS.into() || added == 0 || (!capped && added <= u128::from(MOST_TURNS / 16))
 }

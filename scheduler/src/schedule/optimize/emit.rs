@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
 use super::{
     assemble::{Cell, Target},
     explain::{Excuse, Explanation, Generated},
@@ -12,7 +15,9 @@ use super::{
 };
 use crate::{
     Access, Lifetime, Plan,
-    graph::{Amount, Argument, Coverage, GraphData, LaidOut, Patch, Slice, Use, Workgroups},
+    graph::{
+        Amount, Argument, Control, Coverage, GraphData, LaidOut, Patch, Slice, Use, Workgroups,
+    },
     schedule::{
         memory::Pack,
         work::{Call, Indirection, Resources, Start, Waves, Work, temporary},
@@ -96,11 +101,19 @@ impl Emitter<'_, '_, '_> {
             rewrite::Work::Generated(dispatch) => Some(Work::Launch(self.call(index, *dispatch))),
             rewrite::Work::AsWritten(task) => Some(
                 match (block.origins[task].work?, block.origins[task].body) {
-                    (&Work::Block { control, node, .. }, Some(body)) => Work::Block {
-                        control,
-                        node,
-                        body: std::mem::take(&mut bodies[body]),
-                    },
+                    (&Work::Block { control, node, .. }, Some(body)) => {
+                        let times = match control.times {
+                            Amount::Fixed(times) => {
+                                Amount::Fixed(times / self.gathered.blocks[body].turns)
+                            }
+                            counted => counted,
+                        };
+                        Work::Block {
+                            control: Control { times, ..control },
+                            node,
+                            body: std::mem::take(&mut bodies[body]),
+                        }
+                    }
                     (work, _) => work.clone(),
                 },
             ),
@@ -167,7 +180,12 @@ impl Emitter<'_, '_, '_> {
                 Grid::Counted(id) => gathered.grids[id],
             },
             arguments: arguments.collect(),
-            nodes: tasks().map(|&task| block.origins[task].node).collect(),
+            // The turns of a block hold the same nodes.
+            nodes: tasks()
+                .map(|&task| block.origins[task].node)
+                .collect::<IndexSet<_, RandomState>>()
+                .into_iter()
+                .collect(),
             loops_end: tasks().all(|&task| {
                 block.tasks[task]
                     .launch

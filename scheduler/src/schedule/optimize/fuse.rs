@@ -15,7 +15,7 @@ use super::refusal::{Cause, Reason, Refusal};
 const DISPATCH_COST: u64 = 1000;
 /// With this many threads a device is busy, so running launches in turn loses nothing.
 const FULL_DEVICE: u64 = 1 << 17;
-const MOST_MEMBERS: usize = 4096;
+pub(super) const MOST_MEMBERS: usize = 4096;
 /// A failed merge costs time for each resource of the smaller groups.
 const MOST_GUEST_RESOURCES: usize = 256;
 /// One workgroup keeps nothing in registers, so a long group does not turn into one.

@@ -9,13 +9,18 @@ use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::{
-    model::{self, Grid, Kernel, Launch, Proof, Resource, Signature, Task, TaskId},
+    fuse::Fusing,
+    model::{self, Grid, Kernel, Launch, Limits, Proof, Resource, Scope, Signature, Task, TaskId},
     refusal::{Cause, Reason, Refusal},
+    unroll::{turns_to_join, unroll},
 };
 use crate::{
     EdgeKind, Lifetime, Plan,
     analysis::Summary,
-    graph::{self, Argument, GraphData, NodeKey, NodeKind, ResourceKey, Slice, Workgroups},
+    graph::{
+        self, Amount, Argument, Control, GraphData, NodeKey, NodeKind, ResourceKey, Slice,
+        Workgroups,
+    },
     schedule::{
         ScheduleOptions,
         work::{Waves, Work, walk},
@@ -28,11 +33,14 @@ pub(super) struct Block<'a, 'w> {
     pub tasks: Vec<Task<'a>>,
     pub origins: Vec<Origin<'w>>,
     pub once: bool,
+    /// How many turns of the block its tasks are.
+    pub turns: u32,
     /// The launches that are never rewritten.
     pub refusals: Vec<Refusal>,
 }
 
 /// What a task stands for.
+#[derive(Clone)]
 pub(super) struct Origin<'w> {
     pub node: NodeKey,
     /// `None` for a node that does nothing but carry edges.
@@ -61,10 +69,18 @@ struct Sources<'a, 'w> {
     plan: &'a Plan,
     work: SecondaryMap<NodeKey, &'w Work>,
     after: SecondaryMap<NodeKey, SmallVec<[(NodeKey, bool); 2]>>,
+    limits: Limits,
+    fusing: Fusing,
 }
 
 impl<'a, 'w> Gathered<'a, 'w> {
-    pub fn new(plan: &'a Plan, waves: &'w Waves, options: &ScheduleOptions) -> Self {
+    pub fn new(
+        plan: &'a Plan,
+        waves: &'w Waves,
+        limits: Limits,
+        fusing: Fusing,
+        options: &ScheduleOptions,
+    ) -> Self {
         let graph = plan.graph().data();
         let keys: Vec<_> = graph.resources.keys().collect();
         let resources = graph.resources.values().map(|def| {
@@ -102,6 +118,8 @@ impl<'a, 'w> Gathered<'a, 'w> {
             plan,
             work: SecondaryMap::new(),
             after: SecondaryMap::new(),
+            limits,
+            fusing,
         };
         walk(waves, &mut |work| {
             sources
@@ -139,6 +157,7 @@ impl<'a, 'w> Gathered<'a, 'w> {
             tasks: Vec::new(),
             origins: Vec::new(),
             once: owner.is_none(),
+            turns: 1,
             refusals: Vec::new(),
         };
         for (task, node) in sources
@@ -179,8 +198,43 @@ impl<'a, 'w> Gathered<'a, 'w> {
             block.origins.push(Origin { node, work, body });
             places.insert(node, task);
         }
+        if let Some(NodeKind::Block(Control {
+            times: Amount::Fixed(times),
+            flag: None,
+        })) = owner.map(|owner| &graph.nodes[owner].kind)
+        {
+            self.join_turns(&mut block, *times, sources);
+        }
         self.blocks.push(block);
         self.blocks.len() - 1
+    }
+
+    fn join_turns(&mut self, block: &mut Block<'a, 'w>, times: u32, sources: &Sources<'a, 'w>) {
+        let scope = Scope {
+            tasks: &block.tasks,
+            once: false,
+            resources: &self.resources,
+            limits: &sources.limits,
+        };
+        block.turns = turns_to_join(scope, times, sources.fusing);
+        if block.turns > 1 {
+            let arguments = block
+                .tasks
+                .iter()
+                .flat_map(|task| &task.launch)
+                .flat_map(|launch| &launch.arguments);
+            for resource in arguments.filter_map(|argument| argument.0.resource()) {
+                self.resources[resource].uses += block.turns - 1;
+            }
+            block.tasks = unroll(&block.tasks, block.turns);
+            block.origins = block
+                .origins
+                .iter()
+                .cycle()
+                .take(block.tasks.len())
+                .cloned()
+                .collect();
+        }
     }
 
     /// Notes the uses of work that stays as it is. Any of it but a clear, or the source of a copy,

@@ -21,6 +21,7 @@ mod rewrite;
 mod roll;
 #[cfg(test)]
 mod tests;
+mod unroll;
 
 use std::sync::Arc;
 
@@ -62,8 +63,8 @@ pub(super) fn optimize(
         Optimize::Exact => Fusing::Exact,
         Optimize::Off => return Default::default(),
     };
-    let limits = Limits::of(&device.limits);
-    let gathered = Gathered::new(plan, waves, options);
+    let limits = Limits::of(device);
+    let gathered = Gathered::new(plan, waves, limits, fusing, options);
     let scopes = gathered.blocks.iter().map(|block| Scope {
         tasks: &block.tasks,
         once: block.once,

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::{Entry, Footprint, Summary, Traits};
 use crate::codegen::{Like, type_signature};
-use crate::{device_facts, shader::KernelDef};
+use crate::{device_facts::DeviceFacts, shader::KernelDef};
 
 /// A task's place in its scope, where every task comes after those that it waits for.
 pub(super) type TaskId = usize;
@@ -26,10 +26,13 @@ pub(super) struct Limits {
     pub workgroups: u32,
     pub uniform_bytes: u64,
     pub storage_bytes: u64,
+    /// Whether the driver may cut loops short, as Mesa's software driver does.
+    pub caps_loops: bool,
 }
 
 impl Limits {
-    pub fn of(limits: &device_facts::Limits) -> Self {
+    pub fn of(device: &DeviceFacts) -> Self {
+        let limits = &device.limits;
         // All kinds share one bind group.
         let share = limits.max_bindings_per_bind_group as usize / Kind::COUNT;
         let bindings = [
@@ -47,6 +50,7 @@ impl Limits {
             uniform_bytes: limits.max_uniform_binding_size.min(64 << 10),
             // Starts and lengths must add up within a `u32`.
             storage_bytes: limits.max_storage_binding_size.min(u32::MAX.into()),
+            caps_loops: device.software,
         }
     }
 }
@@ -356,6 +360,7 @@ impl Proof {
 }
 
 /// A launch that can be rewritten.
+#[derive(Clone)]
 pub(super) struct Launch<'a> {
     pub kernel: Rc<Kernel<'a>>,
     pub proof: Rc<Proof>,
@@ -364,6 +369,7 @@ pub(super) struct Launch<'a> {
     pub arguments: Vec<(Argument, u32)>,
 }
 
+#[derive(Clone)]
 pub(super) struct Task<'a> {
     /// `None` for work that runs as it is.
     pub launch: Option<Launch<'a>>,

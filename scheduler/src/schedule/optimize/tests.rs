@@ -1,8 +1,9 @@
 //! What the optimiser makes of whole graphs, on a device with no more than WebGPU guarantees.
 
 use crate::{
-    Buffer, Format, Graph, Kernel, TextureShape,
+    Buffer, Format, Graph, Kernel, Op, TextureShape,
     device_facts::DeviceFacts,
+    graph::Amount,
     schedule::{Schedule, ScheduleOptions, Step},
 };
 
@@ -204,5 +205,28 @@ fn a_texture_that_is_written_whole_needs_no_zeroing() {
         )
         .unwrap();
         assert_eq!(schedule.steps.len() == 1, proved, "{threads:?} {guard}");
+    }
+}
+
+#[test]
+fn the_turns_of_a_block_fuse() {
+    for (body, left) in [("o[i] = a[i] + 1u;", 25), ("o[i] = a[4095u - i];", 50_000)] {
+        let mut graph = Graph::new();
+        let step = kernel(&mut graph, body).threads(THREADS);
+        let [x, y] = ["x", "y"].map(|name| graph.buffer_from(name, &[0_u32; THREADS as usize]));
+        let turn = [
+            step.clone().bind("a", x).bind("o", y),
+            step.bind("a", y).bind("o", x),
+        ];
+        graph.add(Op::repeat(50_000, turn)).unwrap();
+        let schedule = Schedule::new(
+            &graph.plan(x).unwrap(),
+            &DeviceFacts::default(),
+            &ScheduleOptions::default(),
+        )
+        .unwrap();
+        assert!(
+            matches!(schedule.steps[..], [Step::Loop { times: Amount::Fixed(times), .. }] if times == left)
+        );
     }
 }
