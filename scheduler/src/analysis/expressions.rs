@@ -10,7 +10,7 @@ use naga::{
 
 use super::interpreter::{Frame, Interpreter};
 use super::linear::{Interval, Linear};
-use super::path::{Condition, Path};
+use super::path::{Condition, Origin, Path};
 use super::tail_array;
 use super::value::{Address, Value, integer_range};
 
@@ -286,6 +286,16 @@ impl<'a> Interpreter<'a> {
         };
         let in_bounds =
             Interval::new(0, i128::from(count) - 1).contains(self.variables.range(index, path));
+        // In `items[i].parts[i % 2]` it matters only that the second index is small.
+        let divided = index
+            .terms
+            .iter()
+            .any(|term| matches!(self.variables.origin(term.0), Origin::Quotient { .. }));
+        let index = if divided && in_bounds && count < u32::MAX {
+            &self.variables.opaque(self.variables.range(index, path))
+        } else {
+            index
+        };
         let offset = address.offset.plus(index, stride.into());
         Value::Buffer(Rc::new(Address {
             global: address.global,

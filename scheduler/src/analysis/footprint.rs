@@ -13,7 +13,7 @@ pub(crate) struct Footprint {
     pub ids: [Interval; Var::IDS],
     /// Loop counters and other unknowns, by factor.
     roaming: SmallVec<[(i128, Interval); 1]>,
-    pub window: Interval,
+    window: Interval,
 }
 
 impl Footprint {
@@ -111,9 +111,18 @@ impl Footprint {
     /// Whether each invocation stays within one element of an array with this stride.
     pub fn is_one_element(&self, stride: u32) -> bool {
         let stride = i128::from(stride);
-        self.roaming.is_empty()
-            && self.factors.iter().all(|factor| factor % stride == 0)
-            && self.window.low.div_euclid(stride) == self.window.high.div_euclid(stride)
+        let own = self.own_bytes();
+        self.factors.iter().all(|factor| factor % stride == 0)
+            && own.low.div_euclid(stride) == own.high.div_euclid(stride)
+    }
+
+    /// The bytes that an invocation may touch, counted from where its ids put it.
+    pub fn own_bytes(&self) -> Interval {
+        self.roaming
+            .iter()
+            .fold(self.window, |bytes, &(factor, range)| {
+                bytes.plus(range.times(factor))
+            })
     }
 
     /// The same footprint in a dispatch whose workgroups have another shape. Only for a kernel that

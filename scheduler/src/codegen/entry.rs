@@ -234,7 +234,7 @@ impl<'a> Writer<'a> {
                 factor => format!("{id} * {}u", factor as u32),
             });
         let mut terms: Vec<_> = terms.collect();
-        let first = footprint.window.low.div_euclid(stride) as u32;
+        let first = footprint.own_bytes().low.div_euclid(stride) as u32;
         if first != 0 || terms.is_empty() {
             terms.push(runtime_number(&mut self.declarations, first));
         }

@@ -1,0 +1,80 @@
+//! Writes out the turns of a repeated block, where each turn fuses with the next.
+
+use super::{
+    fuse::{Fusing, MOST_MEMBERS, fuse},
+    model::{Launch, Scope, Task},
+};
+
+/// Each pair of a body's launches is compared.
+const LONGEST_BODY: usize = 64;
+
+/// How many of a block's `times` turns are worth running as one. It divides `times`.
+pub(super) fn turns_to_join(scope: Scope<'_, '_>, times: u32, fusing: Fusing) -> u32 {
+    if scope.tasks.len() > LONGEST_BODY || scope.tasks.iter().any(|task| task.launch.is_none()) {
+        return 1;
+    }
+    let twice = unroll(scope.tasks, 2);
+    let clusters = fuse(
+        Scope {
+            tasks: &twice,
+            ..scope
+        },
+        fusing,
+        &mut Vec::new(),
+    );
+    if clusters.iter().any(|cluster| cluster.level > 0) {
+        return 1;
+    }
+    let most = (MOST_MEMBERS / scope.tasks.len()) as u32;
+    (1..=most.min(times))
+        .rfind(|&turns| times.is_multiple_of(turns))
+        .unwrap_or(1)
+}
+
+/// A body of launches, `turns` times over. Each waits for those of the turn before that it conflicts with.
+pub(super) fn unroll<'a>(body: &[Task<'a>], turns: u32) -> Vec<Task<'a>> {
+    let conflicts = body.iter().map(|task| {
+        let conflicts = |other: &Task<'_>| {
+            task.launch
+                .iter()
+                .zip(&other.launch)
+                .any(|(a, b)| conflict(a, b))
+        };
+        (0..body.len())
+            .filter(|&other| conflicts(&body[other]))
+            .collect()
+    });
+    let conflicts: Vec<Vec<_>> = conflicts.collect();
+    let mut tasks = Vec::new();
+    for start in (0..turns as usize).map(|turn| turn * body.len()) {
+        for (task, conflicts) in body.iter().zip(&conflicts) {
+            let within = task
+                .after
+                .iter()
+                .map(|&(before, ordered)| (start + before, ordered));
+            let across = conflicts
+                .iter()
+                .filter_map(|&other| Some(((start + other).checked_sub(body.len())?, false)));
+            tasks.push(Task {
+                launch: task.launch.clone(),
+                after: within.chain(across).collect(),
+            });
+        }
+    }
+    tasks
+}
+
+fn conflict(a: &Launch<'_>, b: &Launch<'_>) -> bool {
+    let uses = |launch: &Launch<'_>| {
+        let arguments = launch.arguments.iter().zip(&launch.kernel.variables);
+        arguments
+            .filter_map(|(argument, variable)| Some((argument.0.resource()?, variable.written)))
+            .collect::<Vec<_>>()
+    };
+    let theirs = uses(b);
+    uses(a).iter().any(|ours| {
+        theirs
+            .iter()
+            .any(|theirs| ours.0 == theirs.0 && (ours.1 || theirs.1))
+    })
+}
