@@ -144,7 +144,7 @@ fn build(
     let pipelines = device
         .shared
         .pipelines
-        .get_all(&device.gpu, &schedule.pipelines, progress);
+        .get_all(&device.gpu, &schedule, progress);
     let verdicts = pipelines
         .iter()
         .zip(&schedule.pipelines)

@@ -8,7 +8,7 @@ use std::sync::{
 use foldhash::HashMap;
 use kernelgraph::{
     ErrorKind,
-    internal::{CompileTime, KernelDef, Shader},
+    internal::{CompileTime, KernelDef, Schedule, Shader},
 };
 use parking_lot::Mutex;
 use web_time::Instant;
@@ -25,8 +25,22 @@ pub(crate) struct Pipeline {
 
 #[derive(Default)]
 struct Slot {
-    pipeline: OnceLock<Pipeline>,
+    /// With naga's guard against endless loops, and without. The proof can rest on one graph's constants.
+    pipelines: [OnceLock<Pipeline>; 2],
     compile_time: CompileTime,
+}
+
+/// A pipeline that a schedule needs.
+struct Wanted<'a> {
+    kernel: &'a KernelDef,
+    slot: Arc<Slot>,
+    unguarded: bool,
+}
+
+impl Wanted<'_> {
+    fn cell(&self) -> &OnceLock<Pipeline> {
+        &self.slot.pipelines[usize::from(self.unguarded)]
+    }
 }
 
 type ModuleSlot = Arc<OnceLock<(wgpu::ShaderModule, Verdict)>>;
@@ -35,7 +49,7 @@ type ModuleSlot = Arc<OnceLock<(wgpu::ShaderModule, Verdict)>>;
 #[derive(Default)]
 pub(crate) struct Pipelines {
     slots: Mutex<HashMap<Arc<KernelDef>, Arc<Slot>>>,
-    modules: Mutex<HashMap<Arc<Shader>, ModuleSlot>>,
+    modules: Mutex<HashMap<(Arc<Shader>, bool), ModuleSlot>>,
     built: AtomicUsize,
     pub disk: platform::DiskCache,
 }
@@ -54,48 +68,61 @@ impl Pipelines {
         self.slots.lock().entry(kernel.clone()).or_default().clone()
     }
 
-    /// The kernels' pipelines. The missing ones are built in parallel, and `progress` hears of each.
+    /// A schedule's pipelines. The missing ones are built in parallel, and `progress` hears of each.
     pub fn get_all(
         &self,
         gpu: &Gpu,
-        kernels: &[Arc<KernelDef>],
+        schedule: &Schedule,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Vec<Pipeline> {
-        let slots: Vec<_> = kernels
+        let wanted =
+            schedule
+                .pipelines
+                .iter()
+                .zip(&schedule.loops_end)
+                .map(|(kernel, &loops_end)| Wanted {
+                    kernel,
+                    slot: self.slot(kernel),
+                    unguarded: loops_end && platform::GUARDS_LOOPS,
+                });
+        let wanted: Vec<Wanted<'_>> = wanted.collect();
+        let get = |one: &Wanted<'_>| one.cell().get_or_init(|| self.build(gpu, one)).clone();
+        let missing: Vec<_> = wanted
             .iter()
-            .map(|kernel| (kernel, self.slot(kernel)))
-            .collect();
-        let get = |(kernel, slot): &(&Arc<KernelDef>, Arc<Slot>)| {
-            slot.pipeline
-                .get_or_init(|| self.build(gpu, kernel, slot))
-                .clone()
-        };
-        let missing: Vec<_> = slots
-            .iter()
-            .filter(|(_, slot)| slot.pipeline.get().is_none())
+            .filter(|one| one.cell().get().is_none())
             .collect();
         if !missing.is_empty() {
             progress(0, missing.len());
             platform::for_each_in_parallel(
                 gpu,
                 &missing,
-                |item| drop(get(item)),
+                |one| drop(get(one)),
                 |done| progress(done, missing.len()),
             );
         }
-        slots.iter().map(get).collect()
+        wanted.iter().map(get).collect()
     }
 
-    fn build(&self, gpu: &Gpu, kernel: &KernelDef, slot: &Slot) -> Pipeline {
-        let start = Instant::now();
+    fn build(&self, gpu: &Gpu, wanted: &Wanted<'_>) -> Pipeline {
+        let (
+            start,
+            &Wanted {
+                kernel,
+                ref slot,
+                unguarded,
+            },
+        ) = (Instant::now(), wanted);
         let module = self
             .modules
             .lock()
-            .entry(kernel.shader.clone())
+            .entry((kernel.shader.clone(), unguarded))
             .or_default()
             .clone();
-        let (module, parsed) = module
-            .get_or_init(|| gpu.catch(ErrorKind::Shader, || shader_module(gpu, &kernel.shader)));
+        let (module, parsed) = module.get_or_init(|| {
+            gpu.catch(ErrorKind::Shader, || {
+                shader_module(gpu, &kernel.shader, unguarded)
+            })
+        });
         let ((raw, layouts), linked) = gpu.catch(ErrorKind::Shader, || {
             let layouts = bind_group_layouts(gpu, kernel);
             let layout = gpu
@@ -137,13 +164,22 @@ impl Pipelines {
     }
 }
 
-fn shader_module(gpu: &Gpu, shader: &Shader) -> wgpu::ShaderModule {
+fn shader_module(gpu: &Gpu, shader: &Shader, unguarded: bool) -> wgpu::ShaderModule {
     let source = wgpu::ShaderSource::Wgsl(platform::source_of(shader).into());
-    gpu.device
-        .create_shader_module(wgpu::ShaderModuleDescriptor {
-            label: Some(&shader.name),
-            source,
-        })
+    let descriptor = wgpu::ShaderModuleDescriptor {
+        label: Some(&shader.name),
+        source,
+    };
+    let checks = wgpu::ShaderRuntimeChecks {
+        force_loop_bounding: !unguarded,
+        ..wgpu::ShaderRuntimeChecks::checked()
+    };
+    // SAFETY: only the loop guard is ever dropped, and an unguarded module's pipelines go only to schedules
+    // that proved every loop to end in each of their launches. Bounds checks stay.
+    #[allow(unsafe_code)]
+    unsafe {
+        gpu.device.create_shader_module_trusted(descriptor, checks)
+    }
 }
 
 fn bind_group_layouts(gpu: &Gpu, kernel: &KernelDef) -> Vec<Option<wgpu::BindGroupLayout>> {

@@ -18,6 +18,7 @@ pub(crate) const ERROR_FILTERS: [wgpu::ErrorFilter; 2] = [
     wgpu::ErrorFilter::OutOfMemory,
 ];
 pub(crate) const NEEDS_DESTROY: bool = true;
+pub(crate) const GUARDS_LOOPS: bool = false;
 pub(crate) const INSTALL_ADVICE: &str = "This browser has no WebGPU, or has it turned off. Use a current Chrome, Edge, \
     Firefox or Safari, on a page served from https or localhost.";
 

@@ -29,6 +29,8 @@ pub(crate) const ERROR_FILTERS: [wgpu::ErrorFilter; 3] = [
     wgpu::ErrorFilter::OutOfMemory,
 ];
 pub(crate) const NEEDS_DESTROY: bool = false;
+/// Whether wgpu adds a guard to loops that can be left out.
+pub(crate) const GUARDS_LOOPS: bool = true;
 pub(crate) const INSTALL_ADVICE: &str = "Install your GPU's Vulkan driver, or Mesa's software one: on Debian and Ubuntu \
     `apt-get install mesa-vulkan-drivers libvulkan1`, on Fedora `dnf install mesa-vulkan-drivers`.";
 
