@@ -20,7 +20,9 @@ pub(super) fn unknown<'a>(
         .map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other))
         .min()
     {
-        Some((distance, nearest)) if distance <= name.len().div_ceil(3) => {
+        Some((distance, nearest))
+            if distance <= name.len().div_ceil(3) && distance < name.len() =>
+        {
             format!("unknown {what} `{name}`; did you mean `{nearest}`?")
         }
         _ => unknown_name(what, name, known).to_string(),

@@ -152,10 +152,12 @@ pub(super) fn parse_json(text: &str) -> Result<Item, Fault> {
             let message = message
                 .rsplit_once(" at line ")
                 .map_or(&*message, |(cause, _)| cause);
-            Fault::new(
-                (line_start + error.column().saturating_sub(1)) as Offset,
-                message,
-            )
+            let at = line_start + error.column().saturating_sub(1);
+            // Python's `json` writes these bare.
+            let rest = text.get(at..).unwrap_or_default();
+            let is_bare = rest.starts_with("NaN") || rest.starts_with("Infinity");
+            let hint = "JSON has no NaN or Infinity; put the word in quotes";
+            Fault::new(at as Offset, if is_bare { hint } else { message })
         })
 }
 

@@ -167,6 +167,7 @@ fn json_errors_have_positions() {
             (2, 10),
             "duplicate key",
         ),
+        ("[NaN]", (1, 2), "in quotes"),
         ("{\n\"nodes\": [,]}", (2, 11), "expected value"),
     ] {
         let error = loader(&[("g.json", text.as_bytes())])

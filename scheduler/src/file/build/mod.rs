@@ -119,7 +119,7 @@ impl<'a> Builder<'a, '_> {
                 .iter()
                 .filter_map(|name| declarations.get_index_of(name))
             {
-                needs.update_edge(index, indices[needed], ());
+                needs.add_edge(index, indices[needed], ());
             }
         }
         let mut walk = DfsPostOrder::empty(&needs);

@@ -1,0 +1,227 @@
+//! The commands and their flags. The doc comments are the help text.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueHint, value_parser};
+use kernelgraph_wgpu::file::{GraphFile, Loader, parse_value};
+use kernelgraph_wgpu::{Optimize, Value};
+
+use crate::{Result, print};
+
+/// Plans, runs and inspects graphs of WGSL kernels.
+#[derive(Parser)]
+#[command(name = "kernelgraph", version)]
+pub enum Command {
+    /// Plan, compile and run a graph file, and print its outputs
+    Run(Run),
+    /// Show what would run, what is pruned and why; needs no device
+    Plan(Plan),
+    /// Show what each kernel needs, and how it fits each device
+    Info(Info),
+    /// List the adapters
+    Devices {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a starter graph and its shader
+    New {
+        /// Where to write them
+        #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+        folder: PathBuf,
+    },
+    /// Print the JSON Schema of graph files
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// A graph file, and what replaces its own data and values.
+#[derive(Args)]
+pub struct Source {
+    /// A graph file, TOML or JSON
+    pub file: PathBuf,
+    /// Fill a buffer or texture from a .npy, .bin, PNG or JPEG file
+    #[arg(long = "input", value_name = "NAME=PATH", value_parser = input)]
+    inputs: Vec<(String, PathBuf)>,
+    /// Give a constant, parameter or count another value
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
+    settings: Vec<(String, Value)>,
+}
+
+/// What is asked of a graph file.
+#[derive(Args)]
+pub struct Request {
+    #[command(flatten)]
+    pub source: Source,
+    /// Ask for this resource, in place of the file's outputs
+    #[arg(long = "output", value_name = "NAME")]
+    outputs: Vec<String>,
+    /// Also ask for a resource as it was just after a node
+    #[arg(long = "probe", value_name = "NODE:RESOURCE", value_parser = probe)]
+    probes: Vec<String>,
+    /// Take this phase's nodes, in place of those with no phase
+    #[arg(long, value_name = "PHASE")]
+    pub phase: Option<String>,
+    /// Do no fusing, batching or sharing of memory
+    #[arg(long)]
+    no_optimize: bool,
+    /// Optimise only in ways that keep floats bit for bit
+    #[arg(long, conflicts_with = "no_optimize")]
+    exact: bool,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub request: Request,
+    /// The device to run on [default: the best]
+    #[arg(long, value_name = "INDEX|NAME")]
+    pub device: Option<String>,
+    /// Run this many times; the outputs are those of the last run
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
+    pub runs: u32,
+    /// First run this phase once, for the persistent resources that it writes
+    #[arg(long, value_name = "PHASE")]
+    pub setup: Vec<String>,
+    /// Save each output as .npy, and pictures as .png too
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub save: Option<PathBuf>,
+    /// Start from the persistent resources in this file
+    #[arg(long, value_name = "PATH")]
+    pub restore_state: Option<PathBuf>,
+    /// Save the persistent resources after the last run
+    #[arg(long, value_name = "PATH")]
+    pub save_state: Option<PathBuf>,
+    /// Poison uninitialised scratch, and report indirect counts past the device's limit
+    #[arg(long)]
+    pub checked: bool,
+    /// Neither read nor write the disk cache of pipelines
+    #[arg(long)]
+    pub no_cache: bool,
+    /// Print JSON, with every value of every output
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    #[command(flatten)]
+    pub request: Request,
+    /// Print JSON
+    #[arg(long, group = "format")]
+    pub json: bool,
+    /// Print Graphviz source
+    #[arg(long, group = "format")]
+    pub dot: bool,
+    /// Print the kernels that the optimiser generates
+    #[arg(long, group = "format")]
+    pub wgsl: bool,
+}
+
+#[derive(Args)]
+#[command(mut_arg("file", |file| file.help("A graph file, or a .wgsl file")))]
+pub struct Info {
+    #[command(flatten)]
+    pub source: Source,
+    /// Show only this kernel
+    #[arg(long = "kernel", value_name = "NAME")]
+    pub kernels: Vec<String>,
+    /// A device to ask [default: all]
+    #[arg(long = "device", value_name = "INDEX|NAME")]
+    pub devices: Vec<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn input(text: &str) -> std::result::Result<(String, PathBuf), &'static str> {
+    let (name, path) = text
+        .split_once('=')
+        .filter(|(_, path)| !path.is_empty())
+        .ok_or("expected NAME=PATH")?;
+    // Shells leave a `~` alone after `=`.
+    let at_home = path
+        .strip_prefix("~/")
+        .and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+    Ok((name.to_owned(), at_home.unwrap_or_else(|| path.into())))
+}
+
+fn setting(text: &str) -> std::result::Result<(String, Value), String> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((
+        name.trim().to_owned(),
+        parse_value(value).map_err(|error| error.to_string())?,
+    ))
+}
+
+fn probe(text: &str) -> std::result::Result<String, &'static str> {
+    if text.contains(':') {
+        Ok(text.to_owned())
+    } else {
+        Err("expected NODE:RESOURCE")
+    }
+}
+
+impl Source {
+    pub fn load(&self) -> Result<GraphFile> {
+        let mut loader = Loader::new();
+        for (name, path) in &self.inputs {
+            loader.input(name, path);
+        }
+        for (name, value) in &self.settings {
+            loader.set(name, value.clone());
+        }
+        let file = loader.load(&self.file)?;
+        file.warnings
+            .iter()
+            .for_each(|warning| print::message("warning", warning));
+        Ok(file)
+    }
+}
+
+impl Request {
+    /// The file, with the outputs that were asked for.
+    pub fn load(&self) -> Result<GraphFile> {
+        let mut file = self.source.load()?;
+        if !self.outputs.is_empty() {
+            file.set_outputs(&self.outputs)
+                .map_err(|error| error.context("--output"))?;
+        }
+        for probe in &self.probes {
+            // Either name may have a colon of its own.
+            let splits = || {
+                probe
+                    .rmatch_indices(':')
+                    .map(|(colon, _)| (&probe[..colon], &probe[colon + 1..]))
+            };
+            let known = splits().find(|(_, resource)| file.resources.contains_key(*resource));
+            let (node, resource) = known.or_else(|| splits().next()).unwrap_or_default();
+            file.probe(node, resource)
+                .map_err(|error| error.context("--probe"))?;
+        }
+        Ok(file)
+    }
+
+    pub fn plan(&self, file: &GraphFile) -> Result<kernelgraph_wgpu::Plan> {
+        let plan = match &self.phase {
+            Some(phase) => file.graph.plan_phase(phase, &file.outputs)?,
+            None => file.graph.plan(&file.outputs)?,
+        };
+        if file.outputs.is_empty() && plan.live().next().is_none() {
+            print::message(
+                "warning",
+                &"nothing runs, since there are no outputs; list some in `outputs`, or use --output",
+            );
+        }
+        Ok(plan)
+    }
+
+    pub fn optimize(&self) -> Optimize {
+        match (self.no_optimize, self.exact) {
+            (true, _) => Optimize::Off,
+            (_, true) => Optimize::Exact,
+            _ => Optimize::On,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The `kernelgraph` command: arguments and printing. The work is the library's.
+
+mod arguments;
+mod devices;
+mod info;
+mod new;
+mod plan;
+mod print;
+mod run;
+mod values;
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::arguments::Command;
+
+/// What a command fails with. It is only ever printed.
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    let mut out = BufWriter::new(io::stdout().lock());
+    match execute(command, &mut out).and_then(|()| Ok(out.flush()?)) {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever was reading has all that they wanted.
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            print::message("error", &error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(command: Command, out: &mut dyn Write) -> Result {
+    match command {
+        Command::Run(arguments) => run::run(&arguments, out),
+        Command::Plan(arguments) => plan::plan(&arguments, out),
+        Command::Info(arguments) => info::info(&arguments, out),
+        Command::Devices { json } => devices::list(json, out),
+        Command::New { folder } => new::new(&folder, out),
+        Command::Schema => Ok(out.write_all(kernelgraph_wgpu::file::SCHEMA.as_bytes())?),
+        Command::Completions { shell } => {
+            // The generator panics on a failed write, so it gets a buffer.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "kernelgraph", &mut script);
+            Ok(out.write_all(&script)?)
+        }
+    }
+}

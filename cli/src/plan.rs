@@ -1,0 +1,136 @@
+//! `kernelgraph plan`.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::Write;
+
+use kernelgraph_wgpu::internal::{DeviceFacts, Schedule, ScheduleOptions};
+use kernelgraph_wgpu::{Node, Optimize, Plan, Rewrites};
+use serde::Serialize;
+
+use crate::print::{self, counted, plain};
+use crate::{Result, arguments};
+
+#[derive(Serialize)]
+struct Report<'a> {
+    live: Vec<&'a str>,
+    pruned: Vec<&'a str>,
+    edges: Vec<[&'a str; 2]>,
+    waves: Vec<Vec<&'a str>>,
+    reasons: BTreeMap<&'a str, String>,
+    rewrites: Option<Rewrites>,
+}
+
+pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
+    let file = arguments.request.load()?;
+    let plan = arguments.request.plan(&file)?;
+    if arguments.dot {
+        return Ok(out.write_all(plan.to_dot().as_bytes())?);
+    }
+    let rewrites = rewrites(&plan, arguments.request.optimize());
+    if arguments.wgsl {
+        for kernel in rewrites?.iter().flat_map(|rewrites| &rewrites.kernels) {
+            writeln!(
+                out,
+                "// {}\n{}\n",
+                plain(&kernel.name),
+                print::plain_lines(&kernel.source)
+            )?;
+        }
+        return Ok(());
+    }
+    let names = plan
+        .live()
+        .chain(plan.pruned())
+        .map(|node| Ok((node, file.graph.node_name(node)?)));
+    let names: HashMap<Node, String> = names.collect::<Result<_>>()?;
+    let name = |node: Node| names[&node].as_str();
+    let mut seen = HashSet::new();
+    let edges = plan
+        .edges()
+        .into_iter()
+        .filter(|edge| seen.insert((edge.from, edge.to)));
+    let report = Report {
+        live: plan.live().map(name).collect(),
+        pruned: plan.pruned().map(name).collect(),
+        edges: edges.map(|edge| [name(edge.from), name(edge.to)]).collect(),
+        waves: plan
+            .waves()
+            .into_iter()
+            .map(|wave| wave.into_iter().map(name).collect())
+            .collect(),
+        reasons: names
+            .iter()
+            .map(|(&node, name)| Ok((name.as_str(), plan.explain(node)?)))
+            .collect::<Result<_>>()?,
+        rewrites: rewrites.as_ref().ok().cloned().flatten(),
+    };
+    if arguments.json {
+        return Ok(print::json(out, &report)?);
+    }
+    report.print(out)?;
+    if let Err(error) = rewrites {
+        writeln!(
+            out,
+            "\nFusing and batching depend on the device here: {}",
+            print::plain_lines(error)
+        )?;
+    }
+    Ok(())
+}
+
+/// What the optimiser does on a device that has only what WebGPU guarantees.
+fn rewrites(plan: &Plan, optimize: Optimize) -> Result<Option<Rewrites>> {
+    if optimize == Optimize::Off {
+        return Ok(None);
+    }
+    let options = ScheduleOptions {
+        optimize,
+        ..ScheduleOptions::default()
+    };
+    Ok(Some(
+        Schedule::new(plan, &DeviceFacts::default(), &options)?
+            .rewrites()
+            .clone(),
+    ))
+}
+
+impl Report<'_> {
+    fn print(&self, out: &mut dyn Write) -> Result {
+        let (live, waves) = (
+            counted(self.live.len(), "live node", "live nodes"),
+            counted(self.waves.len(), "wave", "waves"),
+        );
+        writeln!(out, "{live} in {waves}, {} pruned", self.pruned.len())?;
+        let in_waves: HashSet<&str> = self.waves.iter().flatten().copied().collect();
+        let in_blocks: Vec<&str> = self
+            .live
+            .iter()
+            .copied()
+            .filter(|node| !in_waves.contains(node))
+            .collect();
+        let waves = self
+            .waves
+            .iter()
+            .enumerate()
+            .map(|(index, wave)| (format!("wave {index}"), wave));
+        let sections = waves.chain([
+            ("in blocks".into(), &in_blocks),
+            ("pruned".into(), &self.pruned),
+        ]);
+        let rows = sections.flat_map(|(mut title, nodes)| {
+            nodes.iter().map(move |&node| {
+                vec![
+                    std::mem::take(&mut title),
+                    node.into(),
+                    self.reasons[node].clone(),
+                ]
+            })
+        });
+        writeln!(out)?;
+        print::table(out, "", rows)?;
+        if let Some(rewrites) = &self.rewrites {
+            writeln!(out, "\n{}", print::plain_lines(rewrites))?;
+        }
+        Ok(())
+    }
+}

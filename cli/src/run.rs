@@ -1,0 +1,277 @@
+//! `kernelgraph run`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use kernelgraph_wgpu::file::{self, Array, GraphFile};
+use kernelgraph_wgpu::{Device, Executable, Resource, SavedState, State};
+use serde::{Serialize, Serializer};
+
+use crate::arguments::Run;
+use crate::print::{self, counted, some_of};
+use crate::values::{self, Values};
+use crate::{Result, devices};
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(serialize_with = "by_name")]
+    outputs: Vec<(&'a str, Array)>,
+    stats: Stats,
+}
+
+#[derive(Default, Serialize)]
+struct Stats {
+    device: String,
+    compiled: Vec<String>,
+    pruned: Vec<String>,
+    dispatches: u64,
+    device_bytes: u64,
+    transfers: u64,
+    compile_seconds: f64,
+    run_seconds: Vec<f64>,
+}
+
+fn by_name<S: Serializer>(
+    outputs: &[(&str, Array)],
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_map(outputs.iter().map(|(name, array)| (name, Values(array))))
+}
+
+/// The phases of one command, which share a device and a state.
+struct Session<'a> {
+    arguments: &'a Run,
+    file: &'a GraphFile,
+    device: Device,
+    state: State,
+    stats: Stats,
+}
+
+pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
+    let file = arguments.request.load()?;
+    // Faults in the graph are reported before any device is opened.
+    let plan = arguments.request.plan(&file)?;
+    let pruned = plan
+        .pruned()
+        .map(|node| Ok(file.graph.node_name(node)?))
+        .collect::<Result<_>>()?;
+    let setups = arguments
+        .setup
+        .iter()
+        .map(|phase| Ok((phase, file.graph.persistent_writes(phase)?)));
+    let setups: Vec<_> = setups.collect::<Result<_>>()?;
+    let saved = arguments
+        .restore_state
+        .as_deref()
+        .map(read_state)
+        .transpose()?;
+
+    let device = arguments
+        .device
+        .as_deref()
+        .map_or_else(Device::best, Device::select)?;
+    let cache = cache_folder().filter(|_| !arguments.no_cache);
+    cache
+        .iter()
+        .for_each(|folder| device.use_disk_cache(folder));
+    let stats = Stats {
+        device: devices::title(&device),
+        pruned,
+        ..Stats::default()
+    };
+    let mut session = Session {
+        arguments,
+        file: &file,
+        device,
+        state: State::new(),
+        stats,
+    };
+    for (phase, written) in setups {
+        session.compile(Some(phase), &written)?.run()?.wait()?;
+    }
+    let mut program = session.compile(arguments.request.phase.as_deref(), &file.outputs)?;
+    if cache.is_some()
+        && let Err(error) = session.device.save_disk_cache()
+    {
+        print::message("warning", &error);
+    }
+    if let Some(saved) = saved {
+        program.restore_state(&saved)?;
+    }
+    session.run_all(&mut program)?;
+    let read = |(name, output): (_, &file::NamedResource)| {
+        Ok((
+            name,
+            Array::new(
+                output.layout.clone(),
+                program.read(output.contents()).wait()?,
+            )?,
+        ))
+    };
+    let outputs: Vec<_> = file.named_outputs().map(read).collect::<Result<_>>()?;
+    session.save(&mut program, &outputs)?;
+    let report = Report {
+        outputs,
+        stats: session.stats,
+    };
+    if arguments.json {
+        Ok(print::json(out, &report)?)
+    } else {
+        report.print(out)
+    }
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    std::env::var_os("KERNELGRAPH_CACHE")
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::cache_dir()?.join("kernelgraph")))
+}
+
+fn read_state(path: &Path) -> Result<SavedState> {
+    let bytes =
+        std::fs::read(path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+    Ok(SavedState::from_bytes(&bytes).map_err(|error| error.context(path.display()))?)
+}
+
+/// A bar on standard error, which shows only on a terminal and leaves nothing behind.
+fn progress_bar(doing: &'static str, len: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}")
+        .expect("the template is valid");
+    ProgressBar::new(len)
+        .with_style(style)
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+impl Session<'_> {
+    fn compile(&mut self, phase: Option<&str>, outputs: &[Resource]) -> Result<Executable> {
+        let (bar, start) = (progress_bar("compiling", 0), Instant::now());
+        let mut compiler = self.device.compiler().state(&self.state);
+        compiler = compiler
+            .optimize(self.arguments.request.optimize())
+            .checked(self.arguments.checked);
+        if let Some(phase) = phase {
+            compiler = compiler.phase(phase);
+        }
+        let compiler = compiler.on_progress(move |done, total| {
+            bar.set_length(total as u64);
+            bar.set_position(done as u64);
+        });
+        let program = compiler.compile(&self.file.graph, outputs)?;
+        self.stats.compile_seconds += start.elapsed().as_secs_f64();
+        program
+            .warnings()
+            .iter()
+            .for_each(|warning| print::message("warning", warning));
+        let stats = program.stats();
+        let new: Vec<_> = stats
+            .compiled
+            .iter()
+            .filter(|name| !self.stats.compiled.contains(name))
+            .cloned()
+            .collect();
+        self.stats.compiled.extend(new);
+        (self.stats.dispatches, self.stats.device_bytes) = (stats.dispatches, stats.device_bytes);
+        Ok(program)
+    }
+
+    /// Makes every run.
+    fn run_all(&mut self, program: &mut Executable) -> Result {
+        let Run { runs, .. } = self.arguments;
+        let bar = progress_bar("running", (*runs).into());
+        for _ in 1..=*runs {
+            let start = Instant::now();
+            program.run()?.wait()?;
+            self.stats.run_seconds.push(start.elapsed().as_secs_f64());
+            bar.inc(1);
+        }
+        Ok(())
+    }
+
+    fn save(&self, program: &mut Executable, outputs: &[(&str, Array)]) -> Result {
+        let Run {
+            save, save_state, ..
+        } = self.arguments;
+        if let Some(folder) = save {
+            outputs
+                .iter()
+                .try_for_each(|(name, array)| array.save(folder, name))?;
+        }
+        if let Some(path) = save_state {
+            file::save(path, &program.save_state().wait()?.to_bytes())?;
+        }
+        Ok(())
+    }
+}
+
+impl Report<'_> {
+    fn print(&self, out: &mut dyn Write) -> Result {
+        let Stats {
+            device,
+            compiled,
+            pruned,
+            dispatches,
+            device_bytes,
+            compile_seconds,
+            run_seconds,
+            ..
+        } = &self.stats;
+        let row = |(name, array): &(&str, Array)| {
+            vec![
+                (*name).to_owned(),
+                values::kind(array),
+                values::summary(array),
+            ]
+        };
+        print::table(out, "", self.outputs.iter().map(row))?;
+        let time = |seconds: f64| format!("{:.1?}", Duration::from_secs_f64(seconds));
+        let listed = |title: String, names: &[String]| {
+            if names.is_empty() {
+                title
+            } else {
+                format!("{title}: {}", some_of(names))
+            }
+        };
+        let mut sorted = run_seconds.clone();
+        sorted.sort_by(f64::total_cmp);
+        let median = if sorted.len() == 1 {
+            String::new()
+        } else {
+            format!(", the median of {} runs", sorted.len())
+        };
+        let dispatches = counted(*dispatches as usize, "dispatch", "dispatches");
+        let rows = [
+            (
+                "device",
+                format!("{device}, using {}", HumanBytes(*device_bytes)),
+            ),
+            (
+                "compiled",
+                listed(
+                    format!(
+                        "{} in {}",
+                        counted(compiled.len(), "kernel", "kernels"),
+                        time(*compile_seconds)
+                    ),
+                    compiled,
+                ),
+            ),
+            (
+                "pruned",
+                listed(counted(pruned.len(), "node", "nodes"), pruned),
+            ),
+            (
+                "ran",
+                format!("{dispatches} in {}{median}", time(sorted[sorted.len() / 2])),
+            ),
+        ];
+        writeln!(out)?;
+        Ok(print::table(
+            out,
+            "",
+            rows.map(|(title, text)| vec![title.to_owned(), text]),
+        )?)
+    }
+}

@@ -1,0 +1,85 @@
+//! An output's values, as JSON and as one line of a summary.
+
+use kernelgraph_wgpu::Element;
+use kernelgraph_wgpu::file::Array;
+use serde::{Serialize, Serializer};
+
+/// Every element, in one flat list. JSON has no NaN or infinity, so those are strings.
+pub struct Values<'a>(pub &'a Array);
+
+struct Number(Element, f64);
+
+impl Serialize for Values<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(
+            self.0
+                .values()
+                .map(|value| Number(self.0.layout().element, value)),
+        )
+    }
+}
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self(_, value) if value.is_nan() => serializer.serialize_str("NaN"),
+            Self(_, f64::INFINITY) => serializer.serialize_str("Infinity"),
+            Self(_, f64::NEG_INFINITY) => serializer.serialize_str("-Infinity"),
+            // From 2²⁴ up, an f32's shortest spelling reads back as another whole number in a parser that uses f64.
+            Self(Element::F32, value) if value.abs() < 16_777_216.0 => {
+                serializer.serialize_f32(value as f32)
+            }
+            Self(Element::F16 | Element::F32, value) => serializer.serialize_f64(value),
+            Self(_, value) => serializer.serialize_i64(value as i64),
+        }
+    }
+}
+
+/// The type and shape: `f32[480, 640]`.
+pub fn kind(array: &Array) -> String {
+    format!("{}{:?}", array.layout().element, array.layout().shape)
+}
+
+/// All the values if they are few, else the first of them and their range.
+pub fn summary(array: &Array) -> String {
+    const ALL: usize = 12;
+    const FIRST: usize = 4;
+    let is_float = matches!(array.layout().element, Element::F16 | Element::F32);
+    let show = |value: f64| {
+        if is_float {
+            format!("{:?}", value as f32)
+        } else {
+            value.to_string()
+        }
+    };
+    let first = |count| {
+        array
+            .values()
+            .take(count)
+            .map(show)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    if array.values().len() <= ALL {
+        return format!("[{}]", first(ALL));
+    }
+    let (mut min, mut max, mut sum, mut numbers) = (f64::NAN, f64::NAN, 0.0, 0);
+    for value in array.values().filter(|value| !value.is_nan()) {
+        (min, max, sum, numbers) = (min.min(value), max.max(value), sum + value, numbers + 1);
+    }
+    let (mean, nans) = (
+        (sum / numbers as f64) as f32,
+        array.values().len() - numbers,
+    );
+    let nans = if nans == 0 {
+        String::new()
+    } else {
+        format!(", {nans} NaN")
+    };
+    format!(
+        "min {}, max {}, mean {mean:?}{nans}: [{}, ...]",
+        show(min),
+        show(max),
+        first(FIRST)
+    )
+}
