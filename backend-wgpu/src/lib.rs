@@ -26,6 +26,8 @@ mod bound;
 mod compiler;
 mod convert;
 mod device;
+#[cfg(all(feature = "driver-stats", not(target_arch = "wasm32")))]
+mod driver_stats;
 mod encode;
 mod engine;
 mod executable;
@@ -46,6 +48,8 @@ pub mod wgpu_30;
 pub use adapter::{Adapter, DeviceInfo, DeviceKind};
 pub use compiler::Compiler;
 pub use device::Device;
+#[cfg(all(feature = "driver-stats", not(target_arch = "wasm32")))]
+pub use driver_stats::{DriverStats, Statistic, StatisticValue};
 pub use executable::{Executable, Stats};
 pub use kernelgraph::*;
 pub use pending::Pending;

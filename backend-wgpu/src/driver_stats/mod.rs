@@ -1,0 +1,129 @@
+//! Registers, spills and code size, from Vulkan drivers that tell them.
+
+mod spirv;
+mod twin;
+
+use std::fmt;
+
+use kernelgraph::{Error, ErrorKind, Graph, KernelRef, Result};
+use serde::Serialize;
+
+use crate::Device;
+use twin::Twin;
+
+/// What a driver says of a kernel's machine code. What it does not say is `None`.
+///
+/// wgpu keeps its pipelines to itself, so these come from a twin: the kernel as written, translated
+/// with wgpu's options and compiled by the same driver. The pipeline that runs can differ where the
+/// optimiser has rewritten the kernel or dropped its loop guard.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DriverStats {
+    /// Registers for each invocation: vector registers, on hardware that also has scalar ones.
+    pub registers: Option<u64>,
+    /// Bytes for each invocation that did not fit in registers.
+    pub spill_bytes: Option<u64>,
+    /// Bytes of machine code.
+    pub code_bytes: Option<u64>,
+    /// Everything that the driver reported, in its own words.
+    pub all: Vec<Statistic>,
+}
+
+/// One figure from a driver.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Statistic {
+    /// The driver's name for it.
+    pub name: String,
+    /// The driver's explanation.
+    pub description: String,
+    /// The figure.
+    pub value: StatisticValue,
+}
+
+/// The value of a [`Statistic`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum StatisticValue {
+    /// Yes or no.
+    Flag(bool),
+    /// A whole number that may be negative.
+    Signed(i64),
+    /// A count or a size.
+    Unsigned(u64),
+    /// Any other number.
+    Float(f64),
+}
+
+impl fmt::Display for StatisticValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flag(value) => value.fmt(f),
+            Self::Signed(value) => value.fmt(f),
+            Self::Unsigned(value) => value.fmt(f),
+            Self::Float(value) => value.fmt(f),
+        }
+    }
+}
+
+impl DriverStats {
+    /// Vulkan leaves the names to each driver. The first of each list is NVIDIA's, the rest Mesa's.
+    fn new(all: Vec<Statistic>) -> Self {
+        let find = |names: &[&str]| {
+            let named = |statistic: &&Statistic| {
+                names
+                    .iter()
+                    .any(|name| name.eq_ignore_ascii_case(&statistic.name))
+            };
+            match all.iter().find(named)?.value {
+                StatisticValue::Unsigned(value) => Some(value),
+                StatisticValue::Signed(value) => value.try_into().ok(),
+                StatisticValue::Flag(_) | StatisticValue::Float(_) => None,
+            }
+        };
+        Self {
+            registers: find(&["Register Count", "VGPRs"]),
+            spill_bytes: find(&["Local Memory Size"]),
+            code_bytes: find(&["Binary Size", "Code size"]),
+            all,
+        }
+    }
+}
+
+impl Device {
+    /// Compiles a twin of `kernel`'s pipeline, and returns what the driver says of it.
+    ///
+    /// This is `None` unless the device is a Vulkan one with `VK_KHR_pipeline_executable_properties`.
+    /// Unlike [`kernel_info`](Self::kernel_info), each call takes as long as opening a device and
+    /// compiling. It is an error if the kernel does not run on this device.
+    pub fn driver_stats(
+        &self,
+        graph: &Graph,
+        kernel: impl KernelRef + Copy,
+    ) -> Result<Option<DriverStats>> {
+        let info = self.kernel_info(graph, kernel)?;
+        let failure = |kind, cause: &dyn fmt::Display| {
+            Error::new(
+                kind,
+                format_args!(
+                    "no driver statistics for kernel `{}` on {}: {cause}",
+                    info.kernel, info.device
+                ),
+            )
+        };
+        if !info.is_supported() {
+            let obstacles: Vec<_> = info.obstacles.iter().map(ToString::to_string).collect();
+            return Err(failure(ErrorKind::Unsupported, &obstacles.join("; ")));
+        }
+        let refused = |cause: ash::vk::Result| failure(ErrorKind::Device, &cause);
+        let (adapter, device, _) = crate::wgpu_30::raw(self);
+        let Some(twin) = Twin::open(adapter, device.features()).map_err(refused)? else {
+            return Ok(None);
+        };
+        let translated = spirv::translate(kernel.find(graph.data())?, twin.target);
+        let translated = translated.map_err(|cause| failure(ErrorKind::Shader, &cause))?;
+        let all = twin.statistics(&translated).map_err(refused)?;
+        Ok((!all.is_empty()).then(|| DriverStats::new(all)))
+    }
+}
