@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Side;
 use super::gpu::{Gpu, Waiting};
+use super::{Side, Timed};
 use crate::Result;
 use crate::measure::seconds;
 use crate::workload::{WORKGROUP, Workload};
@@ -107,7 +107,7 @@ impl ByHand {
     }
 }
 
-impl Side for ByHand {
+impl Timed for ByHand {
     fn sample(&mut self, runs: usize) -> Result<f64> {
         let (mut ahead, waiting) = match self.style {
             Style::Careful => (None, Waiting::Sleep),
@@ -122,7 +122,9 @@ impl Side for ByHand {
             self.gpu.wait(waiting)
         })
     }
+}
 
+impl Side for ByHand {
     fn outputs(&mut self) -> Result<Vec<u32>> {
         self.gpu.read(&self.outputs)
     }

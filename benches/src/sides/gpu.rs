@@ -1,4 +1,4 @@
-//! A wgpu device that kernelgraph has no part in.
+//! A plain wgpu device, for the baselines.
 
 use wgpu::util::DeviceExt;
 
@@ -25,18 +25,6 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Opens the adapter with this name and backend.
-    pub fn open(name: &str, backend: &str) -> Result<Self> {
-        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle());
-        let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
-        let wanted = |adapter: &wgpu::Adapter| {
-            let info = adapter.get_info();
-            info.name == name && info.backend.to_str().eq_ignore_ascii_case(backend)
-        };
-        let adapter = adapters.into_iter().find(wanted);
-        Self::on(adapter.ok_or_else(|| format!("wgpu has no {backend} adapter named {name}"))?)
-    }
-
     /// Opens wgpu's `noop` backend, which runs all of wgpu's host code and no kernel.
     pub fn noop() -> Result<Self> {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
@@ -48,7 +36,8 @@ impl Gpu {
         )?)
     }
 
-    fn on(adapter: wgpu::Adapter) -> Result<Self> {
+    /// Opens a new device on `adapter`.
+    pub fn on(adapter: wgpu::Adapter) -> Result<Self> {
         let descriptor = wgpu::DeviceDescriptor {
             required_limits: adapter.limits(),
             ..Default::default()
@@ -59,6 +48,11 @@ impl Gpu {
             device,
             queue,
         })
+    }
+
+    /// Hands this device to kernelgraph.
+    pub fn adopted(&self) -> kernelgraph_wgpu::Device {
+        kernelgraph_wgpu::wgpu_30::adopt(&self.adapter, &self.device, &self.queue)
     }
 
     /// Whether kernels run on the host's own cores.

@@ -2,6 +2,7 @@
 
 pub mod by_hand;
 pub mod gpu;
+pub mod ours;
 pub mod peer;
 
 use crate::Result;
@@ -12,10 +13,10 @@ use crate::workload::{CHECKED_RUNS, Expected};
 const ROUNDS: usize = 3;
 const LATENCY_SAMPLES: usize = 21;
 const BURST_SAMPLES: usize = 3;
-const LONGEST_BURST: usize = 100;
+const LONGEST_BURST: usize = 500;
 
-/// One way to run a workload.
-pub trait Side {
+/// Work whose runs can be timed.
+pub trait Timed {
     /// The seconds from the first of `runs` calls until the device has finished them all.
     fn sample(&mut self, runs: usize) -> Result<f64>;
 
@@ -23,7 +24,10 @@ pub trait Side {
     fn samples(&mut self, runs: usize, count: usize) -> Result<Vec<f64>> {
         (0..count).map(|_| self.sample(runs)).collect()
     }
+}
 
+/// One way to run a workload.
+pub trait Side: Timed {
     /// The workload's outputs, end to end.
     fn outputs(&mut self) -> Result<Vec<u32>>;
 }
@@ -44,7 +48,11 @@ pub fn check(name: &str, side: &mut dyn Side, expected: &Expected) -> Result<()>
 }
 
 /// Times `sides` in turns of about `turn` seconds each.
-pub fn compare(sides: &mut [Box<dyn Side>], turn: f64) -> Result<Vec<Timing>> {
+pub fn compare<'a>(
+    sides: impl Iterator<Item = &'a mut dyn Timed>,
+    turn: f64,
+) -> Result<Vec<Timing>> {
+    let mut sides: Vec<_> = sides.collect();
     let mut samples = vec![(Vec::new(), Vec::new()); sides.len()];
     for round in 0..ROUNDS {
         for (side, (latencies, bursts)) in sides.iter_mut().zip(&mut samples) {

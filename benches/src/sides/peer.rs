@@ -9,7 +9,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use super::Side;
+use super::{Side, Timed};
 use crate::Result;
 use crate::workload::Workload;
 
@@ -46,7 +46,7 @@ impl Peer {
     }
 }
 
-impl Side for Peer {
+impl Timed for Peer {
     fn sample(&mut self, runs: usize) -> Result<f64> {
         Ok(self.ask(&format!("{runs} 1"))?.trim().parse()?)
     }
@@ -59,7 +59,9 @@ impl Side for Peer {
             .map(str::parse)
             .collect::<Result<_, _>>()?)
     }
+}
 
+impl Side for Peer {
     fn outputs(&mut self) -> Result<Vec<u32>> {
         let bytes: usize = self.ask("outputs")?.trim().parse()?;
         let mut words = vec![0; bytes / 4];
