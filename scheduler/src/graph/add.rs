@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How deep blocks can nest.
-const MAX_NESTING: usize = 32;
+pub(super) const MAX_NESTING: usize = 32;
 /// The most nodes in a graph, with instances inlined.
 const MAX_NODES: usize = 16_000_000;
 
@@ -64,6 +64,7 @@ impl GraphData {
     }
 
     pub(super) fn forget(&mut self, key: NodeKey) {
+        self.instances.remove(&key);
         if let Some(name) = self.nodes.remove(key).and_then(|node| node.name) {
             self.node_names.remove(&name);
         }

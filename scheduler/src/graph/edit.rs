@@ -1,5 +1,7 @@
 //! Changing nodes that are already in a graph.
 
+use std::collections::BTreeSet;
+
 use super::{Graph, Lifetime, Node, NodeDef, NodeKey, NodeKind, Resource, ResourceDef};
 use crate::{Result, plan};
 
@@ -21,6 +23,13 @@ impl Graph {
             ))
         };
         let edges: Vec<(NodeKey, NodeKey)> = edges.into_iter().map(check).collect::<Result<_>>()?;
+        let to_members = |&(earlier, later): &(NodeKey, NodeKey)| {
+            let (nodes, members) = (&data.nodes, data.with_members(later));
+            members
+                .filter(move |&member| nodes[member].phase == nodes[later].phase)
+                .map(move |member| (earlier, member))
+        };
+        let edges: Vec<_> = edges.iter().flat_map(to_members).collect();
         for &(earlier, later) in &edges {
             data.nodes[later].after.push(earlier);
         }
@@ -38,19 +47,21 @@ impl Graph {
         checked
     }
 
-    /// Removes a node, and a block's body with it. Its handle becomes stale, and its explicit edges go.
+    /// Removes a node, with a block's body or an instance's nodes. Their handles become stale, and their
+    /// explicit edges go.
     pub fn remove(&mut self, node: Node) -> Result<()> {
         let key = self.data.node_key(node)?;
         let data = self.edit();
-        let body = matches!(data.nodes[key].kind, NodeKind::Block(_)).then(|| {
-            data.nodes
-                .keys()
-                .filter(|&other| data.ancestors(other).any(|block| block == key))
-                .collect::<Vec<_>>()
-        });
-        for key in body.into_iter().flatten().chain([key]) {
-            data.forget(key);
+        let mut removed: BTreeSet<NodeKey> = data.with_members(key).collect();
+        let is_block = |&key: &NodeKey| matches!(data.nodes[key].kind, NodeKind::Block(_));
+        if removed.iter().any(is_block) {
+            for (key, node) in data.program_order() {
+                if node.parent.is_some_and(|block| removed.contains(&block)) {
+                    removed.insert(key);
+                }
+            }
         }
+        removed.into_iter().for_each(|key| data.forget(key));
         Ok(())
     }
 
@@ -110,7 +121,7 @@ impl Graph {
             .iter()
             .filter(|used| used.access.writes())
             .map(|used| used.slice.resource);
-        let keys: std::collections::BTreeSet<_> = written
+        let keys: BTreeSet<_> = written
             .filter(|&key| data.resources[key].lifetime.outlives_run())
             .collect();
         Ok(keys.into_iter().map(|key| data.resource(key)).collect())

@@ -99,7 +99,30 @@ impl GraphData {
             self.nodes[map.nodes[key]].after.extend(earlier.copied());
         }
         marker.after.extend(before);
-        self.insert(marker)
+        let marker = self.insert(marker)?;
+        self.note_members(inner, marker, &map);
+        Ok(marker)
+    }
+
+    fn note_members(&mut self, inner: &GraphData, marker: NodeKey, map: &Translation) {
+        for (&nested, members) in &inner.instances {
+            let members = members.iter().filter_map(|&key| map.nodes.get(key));
+            self.instances
+                .insert(map.nodes[nested], members.copied().collect());
+        }
+        let outermost = inner
+            .program_order()
+            .filter(|(_, node)| node.parent.is_none());
+        self.instances
+            .insert(marker, outermost.map(|(key, _)| map.nodes[key]).collect());
+    }
+
+    /// A node and, if it stands for an instance, that instance's outermost nodes.
+    pub(super) fn with_members(&self, key: NodeKey) -> impl Iterator<Item = NodeKey> {
+        let members = self.instances.get(&key).into_iter().flatten().copied();
+        members
+            .filter(|&member| self.nodes.contains_key(member))
+            .chain([key])
     }
 
     fn bind_ports(&self, inner: &GraphData, op: &Description) -> Result<Translation> {

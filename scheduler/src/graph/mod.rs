@@ -53,6 +53,8 @@ pub struct GraphData {
     /// Program order, with a block just before its body. Removed nodes linger here.
     order: Vec<NodeKey>,
     node_names: HashMap<CompactString, NodeKey>,
+    /// The outermost nodes of each instance, by the node that stands for it.
+    instances: HashMap<NodeKey, Vec<NodeKey>>,
     catalogue: kernels::Catalogue,
 }
 
@@ -68,6 +70,7 @@ impl Graph {
             phases: Vec::new(),
             order: Vec::new(),
             node_names: HashMap::default(),
+            instances: HashMap::default(),
             catalogue: kernels::Catalogue::default(),
         };
         Self {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::{Count, GraphData, Kernel, Node, Region, Sampler, Value};
+use super::{Count, GraphData, Kernel, Node, Region, Sampler, Value, add::MAX_NESTING};
 
 /// A description of a node. [`Graph::add`](super::Graph::add) checks it and makes it part of a graph.
 ///
@@ -22,6 +22,8 @@ pub(super) struct Description {
     pub phase: Option<CompactString>,
     pub after: Vec<Node>,
     pub keep: bool,
+    /// How deep its blocks nest.
+    depth: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -160,7 +162,21 @@ impl Op {
             phase: None,
             after,
             keep: false,
+            depth: 0,
         }))
+    }
+
+    /// A body that is too deep already stands in for the block. Adding it is refused all the same, and no
+    /// description gets so deep that dropping it overflows the stack.
+    fn block(body: impl IntoIterator<Item = Self>, kind: impl FnOnce(Vec<Self>) -> OpKind) -> Self {
+        let mut body: Vec<Self> = body.into_iter().collect();
+        if let Some(index) = body.iter().position(|op| op.0.depth > MAX_NESTING + 1) {
+            return body.swap_remove(index);
+        }
+        let inner = body.iter().map(|op| op.0.depth).max();
+        let mut block = Self::new(kind(body));
+        block.0.depth = inner.unwrap_or(0) + 1;
+        block
     }
 
     /// Fills a resource or a range with zeros.
@@ -175,7 +191,7 @@ impl Op {
 
     /// Runs `body` this many times.
     pub fn repeat(times: impl Into<Extent>, body: impl IntoIterator<Item = Self>) -> Self {
-        Self::new(OpKind::Repeat(times.into(), body.into_iter().collect()))
+        Self::block(body, |body| OpKind::Repeat(times.into(), body))
     }
 
     /// Runs `body` up to `most` times, and stops once the first `u32` of `flag` is 0 before an iteration.
@@ -184,16 +200,12 @@ impl Op {
         most: impl Into<Extent>,
         body: impl IntoIterator<Item = Self>,
     ) -> Self {
-        Self::new(OpKind::While(
-            flag.into(),
-            most.into(),
-            body.into_iter().collect(),
-        ))
+        Self::block(body, |body| OpKind::While(flag.into(), most.into(), body))
     }
 
     /// Runs `body` unless the first `u32` of `flag` is 0 on entry.
     pub fn when(flag: impl Into<Region>, body: impl IntoIterator<Item = Self>) -> Self {
-        Self::new(OpKind::If(flag.into(), body.into_iter().collect()))
+        Self::block(body, |body| OpKind::If(flag.into(), body))
     }
 
     /// Gives a launch's WGSL variable, or an instance's port or parameter, what it stands for.

@@ -8,6 +8,9 @@ use super::{
 };
 use crate::{Error, Result, error, graph::GraphData};
 
+/// A long cycle's error lists this many nodes from each end.
+const CYCLE_ENDS: usize = 32;
+
 /// Each node's wave within its block, or an error that lists a cycle.
 pub(crate) fn assign(
     graph: &GraphData,
@@ -70,5 +73,10 @@ fn cycle(
         .map(|step| format!("`{}`", graph.node_name(program.entries[step.index()].key)))
         .collect();
     names.reverse();
+    if names.len() > 2 * CYCLE_ENDS + 1 {
+        let middle = CYCLE_ENDS..names.len() - CYCLE_ENDS;
+        let gap = format!("({} more)", middle.len());
+        names.splice(middle, [gap]);
+    }
     error!(Cycle, "explicit edges close a cycle: {}", names.join(" → "))
 }
