@@ -1,0 +1,213 @@
+//! Seeded random programs, run on the device and on a CPU model that knows nothing of planning.
+//!
+//! `KERNELGRAPH_TEST_SEEDS=1000` tries that many seeds for each case. A failure is shrunk, then printed.
+
+mod build;
+mod generate;
+mod model;
+mod planned;
+mod spec;
+
+use build::{Built, phase_name};
+use generate::{Mix, generate};
+use kernelgraph_wgpu::{Device, ErrorKind, Executable, Optimize, Result, State};
+use model::Model;
+pub use planned::check_random_plans;
+use spec::{Call, Node, Spec, Work};
+
+const PLAIN: Mix = Mix {
+    blocks: false,
+    textures: false,
+    inlining: false,
+    phases: 1,
+    regularity: 0.4,
+};
+const EVERYTHING: Mix = Mix {
+    blocks: true,
+    textures: true,
+    inlining: true,
+    phases: 1,
+    regularity: 0.6,
+};
+
+pub(crate) async fn ranges_clears_and_copies(device: &Device) -> Result<()> {
+    check(device, 0, PLAIN).await
+}
+
+pub(crate) async fn chains_that_fuse(device: &Device) -> Result<()> {
+    let regularity = 0.97;
+    check(
+        device,
+        1,
+        Mix {
+            regularity,
+            ..PLAIN
+        },
+    )
+    .await
+}
+
+pub(crate) async fn blocks_and_subgraphs(device: &Device) -> Result<()> {
+    let textures = false;
+    check(
+        device,
+        2,
+        Mix {
+            textures,
+            ..EVERYTHING
+        },
+    )
+    .await
+}
+
+pub(crate) async fn textures_among_blocks(device: &Device) -> Result<()> {
+    check(device, 3, EVERYTHING).await
+}
+
+pub(crate) async fn phases_over_one_state(device: &Device) -> Result<()> {
+    let phases = 3;
+    check(
+        device,
+        4,
+        Mix {
+            phases,
+            ..EVERYTHING
+        },
+    )
+    .await
+}
+
+fn seeds(default: u64) -> u64 {
+    let given = std::env::var("KERNELGRAPH_TEST_SEEDS");
+    given.map_or(default, |seeds| seeds.parse().expect("a number of seeds"))
+}
+
+async fn check(device: &Device, family: u64, mix: Mix) -> Result<()> {
+    for seed in 0..seeds(24) {
+        let spec = generate(family << 32 | seed, mix);
+        for optimize in [Optimize::Off, Optimize::On] {
+            let options = (optimize, seed % 4 == 3);
+            if let Some(fault) = first_fault(device, &spec, options).await {
+                let (spec, fault) = shrink(device, spec, fault, options).await;
+                panic!("seed {seed}, (optimize, checked) = {options:?}: {fault}\n{spec:?}");
+            }
+        }
+    }
+    Ok(())
+}
+
+type Options = (Optimize, bool);
+
+async fn first_fault(device: &Device, spec: &Spec, options: Options) -> Option<String> {
+    let compared = compare(device, spec, options).await;
+    compared.unwrap_or_else(|error| Some(error.to_string()))
+}
+
+fn compile(
+    device: &Device,
+    spec: &Spec,
+    built: &Built,
+    options: Options,
+) -> Result<Vec<Executable>> {
+    let state = State::new();
+    let compile = |phase| {
+        let compiler = device.compiler().state(&state);
+        let compiler = compiler.optimize(options.0).checked(options.1);
+        match phase_name(spec, phase) {
+            Some(name) => compiler
+                .phase(&name)
+                .compile(&built.graph, built.outputs(spec)),
+            None => compiler.compile(&built.graph, built.outputs(spec)),
+        }
+    };
+    (0..spec.phases.len()).map(compile).collect()
+}
+
+/// Queues the whole script without waiting, then compares each read with the model's.
+async fn compare(device: &Device, spec: &Spec, options: Options) -> Result<Option<String>> {
+    let built = Built::new(spec)?;
+    let mut programs = compile(device, spec, &built, options)?;
+    let pipelines = device.pipelines_built();
+    let (mut model, mut reads, mut current) = (Model::new(spec), Vec::new(), 0);
+    for (step, call) in spec.script.iter().enumerate() {
+        let mut spans = Vec::new();
+        let outcome = match *call {
+            Call::Run(phase) => {
+                current = phase;
+                spans.extend(spec.outputs.iter().map(|&output| spec.whole(output)));
+                programs[phase].run().map(drop)
+            }
+            Call::Read(ref span) => {
+                spans.push(span.clone());
+                Ok(())
+            }
+            Call::Write(ref span, seed) => {
+                let words = spec.resources[span.resource].words(seed, span.words.len());
+                programs[current].write(built.region(span), bytemuck::cast_slice(&words))
+            }
+            Call::Swap(a, b) => programs[current].swap(built.resource(a), built.resource(b)),
+            Call::SetParameter(index, value) => (programs.iter_mut())
+                .try_for_each(|program| program.set(built.parameters[index], value)),
+            Call::SetCount(index, value) => (programs.iter_mut())
+                .try_for_each(|program| program.set(built.counts[index], value)),
+        };
+        match outcome {
+            Err(error) if error.kind() == ErrorKind::Usage && may_refuse(spec, call) => continue,
+            outcome => outcome?,
+        }
+        for (span, expected) in spans.into_iter().zip(model.call(call)) {
+            let pending = programs[current].read(built.region(&span));
+            reads.push((step, span, pending, expected));
+        }
+    }
+    for (step, span, pending, expected) in reads {
+        let got: Vec<u32> = bytemuck::pod_collect_to_vec(&pending.await?);
+        if let Some(at) = (0..expected.len()).find(|&at| got.get(at) != expected.get(at)) {
+            let (got, expected) = (got.get(at), expected[at]);
+            return Ok(Some(format!(
+                "after call {step}, word {at} of {span:?} is {got:?}, not {expected}"
+            )));
+        }
+    }
+    Ok((device.pipelines_built() != pipelines).then(|| "a replay compiled".to_owned()))
+}
+
+/// Writers of what is no output may be pruned, and then a swap would bring stale data back.
+fn may_refuse(spec: &Spec, call: &Call) -> bool {
+    matches!(call, Call::Swap(a, b) if !spec.outputs.contains(a) || !spec.outputs.contains(b))
+}
+
+/// Removes nodes, calls and edges for as long as the program still fails.
+async fn shrink(
+    device: &Device,
+    mut spec: Spec,
+    mut fault: String,
+    options: Options,
+) -> (Spec, String) {
+    let nodes = spec.phases.iter().flatten().flat_map(Node::subtree).count();
+    let calls = (0..spec.script.len()).rev().map(|call| (None, Some(call)));
+    for (node, call) in calls.chain((0..nodes).rev().map(|node| (Some(node), None))) {
+        let mut smaller = spec.clone();
+        call.map(|call| smaller.script.remove(call));
+        for nodes in &mut smaller.phases {
+            remove(nodes, node);
+        }
+        if smaller.phases.iter().all(|nodes| !nodes.is_empty())
+            && let Some(found) = first_fault(device, &smaller, options).await
+        {
+            (spec, fault) = (smaller, found);
+        }
+    }
+    (spec, fault)
+}
+
+/// Nodes with probes stay, as the outputs need them.
+fn remove(nodes: &mut Vec<Node>, number: Option<usize>) {
+    let probed = |node: &Node| node.subtree().iter().any(|inner| inner.probe.is_some());
+    nodes.retain(|node| Some(node.number) != number || probed(node));
+    for node in nodes {
+        if let Work::Block(_, body) = &mut node.work {
+            remove(body, number);
+        }
+    }
+}

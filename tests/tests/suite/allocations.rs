@@ -1,0 +1,145 @@
+//! The success path allocates nothing that it need not.
+
+use std::{
+    alloc::{GlobalAlloc, Layout, System},
+    hint::black_box,
+    process::Command,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use kernelgraph_tests::support::{OPS, graph};
+use kernelgraph_wgpu::{Optimize, Result, wgpu_30::wgpu};
+
+use crate::{device, interop::Host};
+
+static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: every request goes to the system's allocator unchanged, and counting allocates nothing.
+#[allow(unsafe_code)]
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: `alloc` got the pointer from the same allocator.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// The allocations that all threads make during `work`.
+fn allocations<T>(work: impl FnOnce() -> T) -> u64 {
+    let before = ALLOCATIONS.load(Relaxed);
+    black_box(work());
+    ALLOCATIONS.load(Relaxed) - before
+}
+
+/// Runs are encoded on worker threads, so the count is of the whole process, and no other test may share it.
+#[test]
+fn counted_in_a_process_of_their_own() -> Result<()> {
+    const ALONE: &str = "KERNELGRAPH_TEST_ALONE";
+    if std::env::var_os(ALONE).is_some() {
+        a_repeated_query_allocates_nothing();
+        return replay_allocates_nothing_per_node_beyond_wgpu_s_own();
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    let child = child
+        .args(["allocations::", "--test-threads=1"])
+        .env(ALONE, "1");
+    let output = child.output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        output.status.success() && report.contains("1 passed"),
+        "{report}"
+    );
+    Ok(())
+}
+
+fn a_repeated_query_allocates_nothing() {
+    let (device, (graph, ops)) = (device(), graph());
+    let kernel = ops.kernel("sum");
+    assert!(allocations(|| device.kernel_info(&graph, kernel).unwrap()) > 0);
+    assert_eq!(
+        allocations(|| device.kernel_info(&graph, kernel).unwrap()),
+        0
+    );
+    assert_eq!(
+        allocations(|| device.kernel_info(&graph, "sum").unwrap()),
+        0
+    );
+}
+
+/// So many that the few runs encoded ahead hardly count.
+const RUNS: u64 = 40;
+
+fn ours(host: &Host, nodes: u64) -> Result<u64> {
+    let (mut graph, ops) = graph();
+    let x = graph.buffer_from("x", &[1u32]);
+    for _ in 0..nodes {
+        graph.add(ops.count_down(x))?;
+    }
+    let mut program = host
+        .ours
+        .compiler()
+        .optimize(Optimize::Off)
+        .compile(&graph, x)?;
+    let mut replay = || (0..RUNS).for_each(|_| program.run().unwrap().wait().unwrap());
+    replay();
+    Ok(allocations(replay))
+}
+
+fn by_hand(Host { device, queue, .. }: &Host, x: &wgpu::Buffer, nodes: u64) -> u64 {
+    let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label: None,
+        layout: None,
+        module: &device.create_shader_module(wgpu::ShaderModuleDescriptor {
+            label: None,
+            source: wgpu::ShaderSource::Wgsl(OPS.into()),
+        }),
+        entry_point: Some("count_down"),
+        compilation_options: Default::default(),
+        cache: None,
+    });
+    let group = device.create_bind_group(&wgpu::BindGroupDescriptor {
+        label: None,
+        layout: &pipeline.get_bind_group_layout(0),
+        entries: &[wgpu::BindGroupEntry {
+            binding: 1,
+            resource: x.as_entire_binding(),
+        }],
+    });
+    let run = |_| {
+        let mut encoder = device.create_command_encoder(&Default::default());
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        pass.set_pipeline(&pipeline);
+        pass.set_bind_group(0, &group, &[]);
+        (0..nodes).for_each(|_| pass.dispatch_workgroups(1, 1, 1));
+        drop(pass);
+        queue.submit([encoder.finish()]);
+        device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
+    };
+    (0..RUNS).for_each(run);
+    allocations(|| (0..RUNS).for_each(run))
+}
+
+fn replay_allocates_nothing_per_node_beyond_wgpu_s_own() -> Result<()> {
+    const FEW: u64 = 50;
+    const MANY: u64 = 250;
+    let host = Host::new();
+    let x = host.buffer(&[1], wgpu::BufferUsages::STORAGE);
+    let ours = ours(&host, MANY)?.saturating_sub(ours(&host, FEW)?);
+    let theirs = by_hand(&host, &x, MANY) - by_hand(&host, &x, FEW);
+    let slack = theirs / 10 + RUNS * (MANY - FEW) / 10;
+    assert!(
+        ours < theirs + slack,
+        "{ours} more allocations, and wgpu's own are {theirs}"
+    );
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! The native test binary: a test for each portable case, and the tests that need threads, files or no GPU.
+//!
+//! `KERNELGRAPH_TEST_DEVICE` picks the adapter, by index or name. With no adapter, GPU tests fail.
+
+mod allocations;
+mod devices;
+mod interop;
+mod plans;
+mod refusals;
+mod workflows;
+
+use kernelgraph_tests::{CASES, with_cases};
+use kernelgraph_wgpu::Device;
+
+/// A fresh device, with nothing compiled.
+fn device() -> Device {
+    match std::env::var("KERNELGRAPH_TEST_DEVICE") {
+        Ok(choice) => Device::select(&choice),
+        Err(_) => Device::best(),
+    }
+    .expect("this test needs a device")
+}
+
+fn run_case(name: &str) {
+    let case = CASES.iter().find(|case| case.name == name).unwrap();
+    pollster::block_on((case.run)(&device())).unwrap();
+}
+
+macro_rules! tests {
+    ($($module:ident { $($case:ident),* $(,)? })*) => {$(
+        mod $module {$(
+            #[test]
+            fn $case() {
+                crate::run_case(concat!(stringify!($module), "::", stringify!($case)));
+            }
+        )*}
+    )*};
+}
+with_cases!(tests);
