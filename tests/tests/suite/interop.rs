@@ -287,7 +287,7 @@ fn a_destroyed_device_gives_errors_and_the_host_s_callback() -> Result<()> {
     let again = host
         .ours
         .compile(&graph, x)
-        .and_then(|mut program| program.read(x).wait());
+        .and_then(|program| program.read(x).wait());
     assert_error(again, ErrorKind::Device, &[]);
     Ok(())
 }
