@@ -1,6 +1,6 @@
 //! Scheduling: from a plan and a device's facts to steps that a backend encodes without deciding anything.
 //!
-//! The passes run in the order that [`Schedule::new`] names them.
+//! The passes run in the order that `Schedule::packed` names them.
 
 mod builtin;
 mod check;
@@ -23,6 +23,8 @@ pub use optimize::{GeneratedKernel, Refusal, Rewrite, Rewrites};
 pub use steps::{BindGroup, Dispatch, Entry, Step};
 pub use values::Values;
 pub use work::{Nodes, ROW_ALIGNMENT, Resources, TexelCopy};
+
+use optimize::Packing;
 
 use crate::{
     Plan, Result,
@@ -79,18 +81,38 @@ pub struct Schedule {
     /// The user's kernels that went into a pipeline, by name, in the order of their first use.
     pub kernel_names: Vec<String>,
     explanation: optimize::Explanation,
+    largest_pack: u64,
 }
 
 impl Schedule {
     /// Schedules `plan` for `device`, or says what the device lacks.
     pub fn new(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions) -> Result<Self> {
+        let schedule = Self::packed(plan, device, options, Packing::Hopeful)?;
+        let limits = &device.limits;
+        let most = limits
+            .max_storage_binding_size
+            .min(limits.max_buffer_size)
+            .min(u32::MAX.into());
+        if schedule.largest_pack <= most {
+            Ok(schedule)
+        } else {
+            Self::packed(plan, device, options, Packing::Safe)
+        }
+    }
+
+    fn packed(
+        plan: &Plan,
+        device: &DeviceFacts,
+        options: &ScheduleOptions,
+        packing: Packing,
+    ) -> Result<Self> {
         let (graph, outputs) = (plan.graph().data(), plan.output_keys());
         let mut resources = graph.resources.clone();
 
         let mut waves = lower::lower(plan, None);
         check::check_work(graph, &resources, &waves, device)?;
         let (packs, explanation) =
-            optimize::optimize(plan, &mut waves, &mut resources, device, options);
+            optimize::optimize(plan, &mut waves, &mut resources, device, options, packing);
         zero::zero(&mut waves, &resources, outputs, options);
         let (mut waves, report) = gate::gate(
             waves,
@@ -117,6 +139,11 @@ impl Schedule {
 
         let (pipelines, loops_end) = assembler.pipelines.into_iter().unzip();
         let bind_groups = Vec::from_iter(assembler.bind_groups);
+        let largest_pack = packs
+            .iter()
+            .map(|pack| resources[pack.whole].extent())
+            .max()
+            .unwrap_or(0);
         Ok(Self {
             resources,
             memory,
@@ -128,6 +155,7 @@ impl Schedule {
             report,
             kernel_names,
             explanation,
+            largest_pack,
         })
     }
 

@@ -4,10 +4,12 @@
 //! that it waits for, and then all of them. Those are on one level, so no path links them, and
 //! whatever else it waits for is lower: the graph of groups stays acyclic, and nothing is delayed.
 
+use std::cmp::Reverse;
+
 use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
 
-use super::group::{Group, Mode};
+use super::group::{Group, Mode, Shape};
 use super::model::{Launch, Scope, TaskId};
 use super::refusal::{Cause, Reason, Refusal};
 
@@ -60,6 +62,14 @@ pub(super) fn fuse<'a>(
         finish: Vec::with_capacity(count),
     };
     (0..count).for_each(|task| refusals.extend(fuser.place(task)));
+    if fusing == Fusing::On {
+        fuser.sink();
+        refusals.retain(|refusal| {
+            refusal
+                .other
+                .is_none_or(|other| !fuser.sets.equiv(refusal.task, other))
+        });
+    }
     fuser.clusters.into_iter().flatten().collect()
 }
 
@@ -143,9 +153,7 @@ impl<'a> Fuser<'_, 'a> {
             }
         }
         let mut roots: SmallVec<[_; 4]> = nearest.iter().map(|near| near.0).collect();
-        roots.sort_unstable_by_key(|&root| {
-            (std::cmp::Reverse(self.group(root).members.len()), root)
-        });
+        roots.sort_unstable_by_key(|&root| (Reverse(self.group(root).members.len()), root));
         roots.dedup();
         let finish = self.finish[task]
             + nearest
@@ -162,6 +170,14 @@ impl<'a> Fuser<'_, 'a> {
                         .find_map(|mode| self.attempt(task, launch, &roots, mode).ok())
                         .ok_or(reason)
                 })?;
+        roots.push(task);
+        self.unite(&roots, guest, shape);
+        self.finish[task] = finish;
+        Ok(())
+    }
+
+    /// Makes one set of `roots`, on the level of the first. `guest` is all the others as one group.
+    fn unite(&mut self, roots: &[TaskId], guest: Group<'a>, shape: Shape) {
         let mut host = self.clusters[roots[0]]
             .take()
             .expect("a root has a cluster");
@@ -169,16 +185,62 @@ impl<'a> Fuser<'_, 'a> {
             .as_mut()
             .expect("only groups are joined")
             .absorb(guest, shape);
-        for &root in &roots {
-            let first = self.clusters[root]
+        for &root in &roots[1..] {
+            host.first = self.clusters[root]
                 .take()
-                .map_or(host.first, |cluster| cluster.first);
-            host.first = host.first.min(first);
-            self.sets.union(root, task);
+                .map_or(host.first, |other| other.first.min(host.first));
+            self.sets.union(roots[0], root);
         }
-        self.clusters[self.sets.find_mut(task)] = Some(host);
-        self.finish[task] = finish;
-        Ok(())
+        self.clusters[self.sets.find_mut(roots[0])] = Some(host);
+    }
+
+    /// Moves a group up into the one that waits for it, if all else that waits for it is higher still.
+    /// That fuses a producer whose consumer was held back by some other input.
+    fn sink(&mut self) {
+        let mut waiting = vec![SmallVec::<[(TaskId, bool); 2]>::new(); self.clusters.len()];
+        for (task, own) in self.scope.tasks.iter().enumerate() {
+            for &(before, ordered) in &own.after {
+                if !self.sets.equiv(before, task) {
+                    waiting[self.sets.find_mut(before)].push((task, ordered));
+                }
+            }
+        }
+        let mut roots: Vec<_> = (0..waiting.len())
+            .filter(|&root| !waiting[root].is_empty())
+            .collect();
+        roots.sort_by_key(|&root| Reverse(self.cluster(root).level));
+        for root in roots {
+            if let Some((host, shape)) = self.refuge(root, &waiting[root]) {
+                let guest = self.group(root).clone();
+                self.unite(&[host, root], guest, shape);
+            }
+        }
+    }
+
+    /// The group that `root`'s can sink into, given the tasks that wait for it.
+    fn refuge(&self, root: TaskId, waiting: &[(TaskId, bool)]) -> Option<(TaskId, Shape)> {
+        let later = || {
+            waiting
+                .iter()
+                .map(|&(task, ordered)| (self.sets.find(task), ordered))
+        };
+        let host = later()
+            .map(|later| later.0)
+            .min_by_key(|&host| self.cluster(host).level)?;
+        let level = self.cluster(host).level;
+        let alone = later().all(|(other, ordered)| {
+            self.cluster(other).level > level || (other == host && !ordered)
+        });
+        let (ours, theirs) = (
+            self.cluster(root).group.as_ref()?,
+            self.cluster(host).group.as_ref()?,
+        );
+        // A host with many inputs would run them in turn.
+        let cheap =
+            ours.cost + theirs.cost <= DISPATCH_COST || ours.shape.volume() >= Some(FULL_DEVICE);
+        let small = ours.members.len() + theirs.members.len() <= MOST_MEMBERS;
+        (alone && cheap && small)
+            .then_some((host, theirs.admit(ours, Mode::Threads, &self.scope).ok()?))
     }
 
     fn check_size(&self, launch: &Launch<'a>, roots: &[TaskId], finish: u64) -> Result<(), Cause> {
@@ -210,7 +272,7 @@ impl<'a> Fuser<'_, 'a> {
         launch: &Launch<'a>,
         roots: &[TaskId],
         mode: Mode,
-    ) -> Result<(Group<'a>, super::group::Shape), Reason> {
+    ) -> Result<(Group<'a>, Shape), Reason> {
         let host = self.group(roots[0]);
         let convertible = |&root: &TaskId| {
             self.group(root).shape.one_workgroup || self.group(root).members.len() <= MOST_CONVERTED

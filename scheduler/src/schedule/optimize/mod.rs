@@ -30,8 +30,8 @@ pub use explain::{GeneratedKernel, Refusal, Rewrite, Rewrites};
 use fuse::Fusing;
 use gather::Gathered;
 use model::{Limits, Scope};
-pub(super) use pack::ALIGNMENT;
 use pack::Packs;
+pub(super) use pack::{ALIGNMENT, Packing};
 
 use super::{
     Optimize, ScheduleOptions,
@@ -57,6 +57,7 @@ pub(super) fn optimize(
     resources: &mut Resources,
     device: &DeviceFacts,
     options: &ScheduleOptions,
+    packing: Packing,
 ) -> (Vec<Pack>, Explanation) {
     let fusing = match options.optimize {
         Optimize::On => Fusing::On,
@@ -85,8 +86,8 @@ pub(super) fn optimize(
         ))
     };
     let tasks = scopes.iter().flat_map(|scope| scope.tasks);
-    let (rewritten, packs) = attempt(Packs::new(tasks, &gathered.resources, &limits))
-        .or_else(|| attempt(Packs::new([].iter(), &gathered.resources, &limits)))
+    let (rewritten, packs) = attempt(Packs::new(tasks, &gathered.resources, &limits, packing))
+        .or_else(|| attempt(Packs::new([].iter(), &gathered.resources, &limits, packing)))
         .expect("with no packs, every launch can run as written");
     let (new, packs, explanation) = emit::emit(plan, &gathered, rewritten, &packs, resources);
     *waves = new;

@@ -19,6 +19,15 @@ const FEWEST_LANES: usize = 3;
 /// Each binding costs the host time on every dispatch, so more are packed even if they would fit.
 const MOST_BINDINGS: usize = 16;
 
+/// When a pack of scratch is full.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::schedule) enum Packing {
+    /// Never, in the hope that its members take turns in few enough places.
+    Hopeful,
+    /// When its members would fill it if all were live at once.
+    Safe,
+}
+
 pub(super) struct Packs {
     /// Resources of one class can share a pack. `None` for those that must stay alone.
     classes: Vec<Option<usize>>,
@@ -27,6 +36,7 @@ pub(super) struct Packs {
     open: HashMap<usize, (usize, u64)>,
     pub count: usize,
     capacity: u64,
+    packing: Packing,
 }
 
 impl Packs {
@@ -34,6 +44,7 @@ impl Packs {
         tasks: impl Iterator<Item = &'t Task<'a>>,
         resources: &[Resource],
         limits: &Limits,
+        packing: Packing,
     ) -> Self {
         let mut families: Vec<Option<Family>> = vec![None; resources.len()];
         let mut movable: Vec<_> = resources
@@ -71,6 +82,7 @@ impl Packs {
             open: HashMap::default(),
             count: 0,
             capacity,
+            packing,
         }
     }
 
@@ -103,19 +115,23 @@ impl Packs {
                             .filter_map(|body| body.fillings[slot].argument.resource())
                     };
                     if crowded || (batched && members().min() != members().max()) {
-                        members()
-                            .for_each(|resource| self.pack(resource, resources[resource].size));
+                        members().for_each(|resource| self.pack(resource, &resources[resource]));
                     }
                 }
             }
         }
     }
 
-    fn pack(&mut self, resource: usize, size: u64) {
+    fn pack(&mut self, resource: usize, facts: &Resource) {
         let (Some(class), None) = (self.classes[resource], self.pack_of[resource]) else {
             return;
         };
-        let size = size.next_multiple_of(ALIGNMENT);
+        let takes_turns = facts.scratch && self.packing == Packing::Hopeful;
+        let size = if takes_turns {
+            0
+        } else {
+            facts.size.next_multiple_of(ALIGNMENT)
+        };
         let open = self.open.entry(class).or_insert((0, u64::MAX));
         if open.1.saturating_add(size) > self.capacity {
             *open = (self.count, 0);

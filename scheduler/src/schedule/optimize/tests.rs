@@ -1,7 +1,7 @@
 //! What the optimiser makes of whole graphs, on a device with no more than WebGPU guarantees.
 
 use crate::{
-    Buffer, Format, Graph, Kernel, Op, TextureShape,
+    Buffer, Format, Graph, Kernel, Lifetime, Op, TextureShape,
     device_facts::DeviceFacts,
     graph::Amount,
     schedule::{Schedule, ScheduleOptions, Step},
@@ -228,5 +228,39 @@ fn the_turns_of_a_block_fuse() {
         assert!(
             matches!(schedule.steps[..], [Step::Loop { times: Amount::Fixed(times), .. }] if times == left)
         );
+    }
+}
+
+#[test]
+fn a_pack_holds_only_what_is_live_and_never_passes_the_limit() {
+    const MIB: u64 = 1 << 20;
+    for (lanes, steps, most) in [(8, 40, 17 * MIB), (100, 3, 310 * MIB)] {
+        let mut graph = Graph::new();
+        let step = kernel(&mut graph, "o[i] = a[4095u - i];");
+        let mut buffer =
+            |name: String| graph.buffer_with::<u32>(&name, 1 << 18, Lifetime::Uninitialized);
+        let buffers: Vec<_> = (0..lanes * (steps + 1))
+            .map(|at| buffer(format!("t{at}")))
+            .collect();
+        for (&a, &o) in buffers.iter().zip(&buffers[lanes..]) {
+            graph
+                .add(step.threads(THREADS).bind("a", a).bind("o", o))
+                .unwrap();
+        }
+        let plan = graph.plan(buffers[lanes * steps..].to_vec()).unwrap();
+        let schedule =
+            Schedule::new(&plan, &DeviceFacts::default(), &ScheduleOptions::default()).unwrap();
+        let sizes = || {
+            schedule
+                .memory
+                .allocations
+                .iter()
+                .map(|allocation| allocation.kind.bytes())
+        };
+        // The first buffers are never written, so they keep their places.
+        assert!(
+            sizes().sum::<u64>() <= most + lanes as u64 * MIB && sizes().max() <= Some(128 * MIB)
+        );
+        assert_eq!(dispatches(&schedule), steps);
     }
 }
