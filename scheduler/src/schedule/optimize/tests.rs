@@ -51,7 +51,7 @@ fn dispatches(schedule: &Schedule) -> usize {
         .steps
         .iter()
         .map(|step| {
-            if let Step::Pass(pass) = step {
+            if let Step::Pass { dispatches: pass, .. } = step {
                 pass.len()
             } else {
                 0
