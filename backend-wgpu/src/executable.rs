@@ -30,7 +30,7 @@ pub struct Executable {
     outputs: HashSet<ResourceKey>,
     /// The resources that were found safe to swap.
     swappable: HashSet<ResourceKey>,
-    has_run: bool,
+    pub(crate) has_run: bool,
 }
 
 /// The schedule that the device accepted.

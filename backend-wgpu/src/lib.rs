@@ -23,6 +23,8 @@
 
 mod adapter;
 mod bound;
+#[cfg(feature = "files")]
+mod capturing;
 mod compiler;
 mod convert;
 mod device;

@@ -7,6 +7,8 @@
 //! Data flows one way, a folder to a stage: `shader`, `graph`, `plan`, `schedule`.
 
 mod analysis;
+#[cfg(feature = "files")]
+pub mod capture;
 mod codegen;
 mod device_facts;
 mod error;

@@ -1,0 +1,187 @@
+//! A graph's nodes, resources and parameters, in the terms that people read.
+
+use super::build::Places;
+use super::{Parameter, Resource, Use};
+use crate::Value;
+use crate::graph::{
+    Amount, Argument, GraphData, NodeDef, NodeKind, ParameterDef, ResourceDef, Shape, Slice,
+    Workgroups,
+};
+
+pub(super) struct Describer<'a> {
+    pub graph: &'a GraphData,
+    pub places: &'a Places,
+}
+
+impl Describer<'_> {
+    pub fn summary(&self, node: &NodeDef) -> String {
+        let label = self.graph.node_label(&node.kind);
+        let name = |slice: &Slice| &self.graph.resources[slice.resource].name;
+        match &node.kind {
+            NodeKind::Launch(launch) => match &launch.workgroups {
+                Workgroups::Direct(axes) => format!("{label} · {}", self.grid(axes)),
+                Workgroups::Indirect(_) => format!("{label} · indirect"),
+            },
+            NodeKind::Clear(target) => format!("{label} {}", name(target)),
+            NodeKind::Block(control) => match &control.flag {
+                None => format!("{label} × {}", self.amount(control.times)),
+                Some(flag) if control.is_loop() => format!(
+                    "{label} {} · at most {}",
+                    name(flag),
+                    self.amount(control.times)
+                ),
+                Some(flag) => format!("{label} {}", name(flag)),
+            },
+            _ => label.to_owned(),
+        }
+    }
+
+    fn grid(&self, axes: &[Amount; 3]) -> String {
+        let used = axes
+            .iter()
+            .rposition(|&axis| axis != Amount::Fixed(1))
+            .map(|last| &axes[..=last]);
+        let Some(used) = used else {
+            return "1 group".to_owned();
+        };
+        used.iter()
+            .map(|&axis| self.amount(axis))
+            .collect::<Vec<_>>()
+            .join("×")
+            + " groups"
+    }
+
+    fn amount(&self, amount: Amount) -> String {
+        match amount {
+            Amount::Fixed(number) => number.to_string(),
+            Amount::Variable { count, divisor: 1 } => self.graph.parameters[count].name.clone(),
+            Amount::Variable { count, divisor } => {
+                format!("{}/{divisor}", self.graph.parameters[count].name)
+            }
+        }
+    }
+
+    pub fn uses(&self, node: &NodeDef) -> Vec<Use> {
+        let mut uses = Vec::new();
+        self.graph.append_uses(node, &mut uses);
+        let launch = if let NodeKind::Launch(launch) = &node.kind {
+            Some(launch)
+        } else {
+            None
+        };
+        // A launch's uses start with its bound slices, in the order of its bindings.
+        let bound = launch.into_iter().flat_map(|launch| {
+            launch
+                .arguments
+                .iter()
+                .zip(&self.graph.kernels[launch.kernel].bindings)
+        });
+        let mut bindings = bound.filter(
+            |(argument, _)| matches!(argument, Argument::Slice(slice, _) if !slice.is_empty()),
+        );
+        let describe = |used: crate::graph::Use| {
+            let def = &self.graph.resources[used.slice.resource];
+            let unit = if let Shape::Buffer { element_size, .. } = def.shape {
+                u64::from(element_size.max(1))
+            } else {
+                1
+            };
+            Use {
+                resource: self.places.resources[used.slice.resource],
+                access: used.access,
+                binding: bindings.next().map(|(_, binding)| binding.name.to_string()),
+                range: (used.slice.len() < def.extent())
+                    .then(|| used.slice.start / unit..used.slice.end.div_ceil(unit)),
+            }
+        };
+        uses.into_iter().map(describe).collect()
+    }
+}
+
+pub(super) fn resource(def: &ResourceDef, output: bool) -> Resource {
+    let (format, shape) = match def.shape {
+        Shape::Buffer { .. } => {
+            let layout = super::outputs::layout(def);
+            (
+                layout.element.to_string(),
+                layout.shape.iter().map(|&axis| axis as u64).collect(),
+            )
+        }
+        Shape::Texture(shape) => {
+            let axes = if shape.size[2] > 1 { 3 } else { 2 };
+            (
+                shape.format.to_string(),
+                shape.size[..axes].iter().map(|&axis| axis.into()).collect(),
+            )
+        }
+    };
+    let bytes = def.bytes(0..def.extent());
+    Resource {
+        name: def.name.clone(),
+        format,
+        shape,
+        bytes,
+        lifetime: def.lifetime.into(),
+        output,
+        memory: None,
+    }
+}
+
+pub(super) fn parameter(def: &ParameterDef) -> Parameter {
+    let (mut numbers, mut whole) = (Vec::new(), true);
+    each_number(&mut def.initial.clone(), &mut |value| match *value {
+        Value::Integer(number) => numbers.push(number as f64),
+        Value::Float(number) => {
+            numbers.push(number);
+            whole = false;
+        }
+        _ => {}
+    });
+    Parameter {
+        name: def.name.clone(),
+        numbers,
+        whole,
+        range: def.max.map(|max| (0.0, f64::from(max))),
+    }
+}
+
+impl Parameter {
+    /// The handles of a graph's parameters, in the order that its captures have them.
+    #[doc(hidden)]
+    pub fn handles(graph: &GraphData) -> impl Iterator<Item = (crate::Parameter, &ParameterDef)> {
+        graph.parameters.iter().map(|(key, def)| {
+            (
+                crate::Parameter {
+                    graph: graph.id,
+                    key,
+                },
+                def,
+            )
+        })
+    }
+
+    /// A value with the shape of `like`, and with these numbers in place of its own.
+    #[doc(hidden)]
+    pub fn value(like: &Value, numbers: &[f64]) -> Value {
+        let (mut value, mut numbers) = (like.clone(), numbers.iter().copied());
+        each_number(&mut value, &mut |slot| match (&*slot, numbers.next()) {
+            (Value::Integer(_), Some(number)) => *slot = Value::Integer(number.round() as i128),
+            (_, Some(number)) => *slot = Value::Float(number),
+            _ => {}
+        });
+        value
+    }
+}
+
+/// Visits the finite numbers of a value. JSON can hold no others.
+fn each_number(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+    match value {
+        Value::List(items) => items.iter_mut().for_each(|item| each_number(item, visit)),
+        Value::Fields(fields) => fields
+            .iter_mut()
+            .for_each(|(_, field)| each_number(field, visit)),
+        Value::Float(number) if number.is_finite() => visit(value),
+        Value::Integer(_) => visit(value),
+        _ => {}
+    }
+}

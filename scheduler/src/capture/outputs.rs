@@ -1,0 +1,113 @@
+//! Reading a run's outputs into a capture, and what a graph file knows of their shapes.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::{Capture, Output, ResourceIndex, Run};
+use crate::file::{Array, GraphFile, Layout};
+use crate::graph::{ResourceDef, Shape};
+use crate::{Element, Plan, Region, Result};
+
+/// How to read a buffer, or a texture's first mip level.
+pub(super) fn layout(def: &ResourceDef) -> Layout {
+    match def.shape {
+        Shape::Texture(shape) => Layout::of_texture(&shape, 0),
+        Shape::Buffer {
+            size,
+            element_size,
+            number,
+        } => {
+            let element = number.unwrap_or(if element_size.is_multiple_of(4) {
+                Element::U32
+            } else {
+                Element::U8
+            });
+            let (numbers, each) = (
+                (size / element.size() as u64) as usize,
+                element_size as usize / element.size(),
+            );
+            Layout::new(
+                element,
+                if each > 1 {
+                    vec![numbers / each, each]
+                } else {
+                    vec![numbers]
+                },
+            )
+        }
+    }
+}
+
+/// An output to read from a device.
+pub struct Wanted {
+    /// What to read.
+    pub region: Region,
+    resource: ResourceIndex,
+    layout: Layout,
+}
+
+impl Wanted {
+    /// The outputs of a plan.
+    pub fn of(plan: &Plan, places: &super::Places) -> Vec<Self> {
+        let wanted = |resource: crate::Resource| {
+            let def = &plan.graph().data().resources[resource.key];
+            let region = if def.texture().is_some() {
+                resource.region(0..1)
+            } else {
+                resource.into()
+            };
+            Self {
+                region,
+                resource: places.resources[resource.key],
+                layout: layout(def),
+            }
+        };
+        plan.outputs().map(wanted).collect()
+    }
+
+    /// Adds what was read to a run.
+    pub fn deliver(self, bytes: Vec<u8>, run: &mut Run) -> Result<()> {
+        run.outputs.push(Output {
+            resource: self.resource,
+            array: Arc::new(Array::new(self.layout, bytes)?),
+        });
+        Ok(())
+    }
+}
+
+impl Capture {
+    /// Adds what only the graph's file knows: the shapes of its buffers, and which of them are pictures.
+    pub fn describe_file(&mut self, file: &GraphFile) {
+        let named = file
+            .resources
+            .values()
+            .map(|named| (named.id.key, &named.layout));
+        let by_key: HashMap<_, _> = named.collect();
+        let buffers = file
+            .graph
+            .data()
+            .resources
+            .iter()
+            .map(|(key, def)| by_key.get(&key).filter(|_| def.texture().is_none()));
+        let layouts: Vec<Option<&&Layout>> = buffers.collect();
+        for (resource, layout) in self.resources.iter_mut().zip(&layouts) {
+            if let Some(layout) = layout {
+                resource.format = layout.element.to_string();
+                resource.shape = layout.shape.iter().map(|&axis| axis as u64).collect();
+            }
+        }
+        for output in self.run.iter_mut().flat_map(|run| &mut run.outputs) {
+            let layout = layouts
+                .get(output.resource.0)
+                .copied()
+                .flatten()
+                .filter(|layout| **layout != output.array.layout());
+            if let Some(Ok(array)) =
+                layout.map(|&layout| Array::new(layout.clone(), output.array.bytes().to_vec()))
+            {
+                output.array = Arc::new(array);
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! What a schedule made of the nodes: its dispatches, and where the resources live.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Capture, Dispatch, Memory, NodeIndex, Places, Refusal, Shader, ShaderIndex};
+use crate::Rewrites;
+use crate::graph::GraphData;
+use crate::schedule::{self, Schedule, Step};
+
+impl Capture {
+    /// Adds the schedule that was made from this capture's plan.
+    #[doc(hidden)]
+    pub fn add_schedule(&mut self, graph: &GraphData, schedule: &Schedule, places: &Places) {
+        let written: HashSet<_> = graph
+            .kernels
+            .values()
+            .map(|kernel| Arc::as_ptr(&kernel.shader))
+            .collect();
+        let (mut generated, first) = (HashMap::default(), self.shaders.len());
+        each_dispatch(&schedule.steps, &mut |dispatch| {
+            let nodes: Vec<NodeIndex> = dispatch
+                .nodes
+                .iter()
+                .filter_map(|&key| places.nodes.get(key).copied())
+                .collect();
+            let kernel = &schedule.pipelines[dispatch.pipeline as usize];
+            let generated = (!written.contains(&Arc::as_ptr(&kernel.shader))).then(|| {
+                *generated
+                    .entry(Arc::as_ptr(&kernel.shader))
+                    .or_insert_with(|| {
+                        let name = format!(
+                            "generated {}: {}",
+                            self.shaders.len() + 1 - first,
+                            kernel.name
+                        );
+                        self.shaders.push(Shader {
+                            name,
+                            source: kernel.shader.source.clone(),
+                        });
+                        ShaderIndex(self.shaders.len() - 1)
+                    })
+            });
+            let label = if nodes.is_empty() {
+                kernel.name.clone()
+            } else {
+                self.label(&nodes)
+            };
+            self.dispatches.push(Dispatch {
+                label,
+                nodes,
+                fused: false,
+                batched: false,
+                generated,
+            });
+        });
+        self.add_rewrites(schedule.rewrites());
+        self.add_memory(&schedule.memory, places);
+    }
+
+    fn add_rewrites(&mut self, rewrites: Rewrites) {
+        let by_name: HashMap<&str, NodeIndex> = self
+            .nodes
+            .iter()
+            .enumerate()
+            .map(|(at, node)| (node.name.as_str(), NodeIndex(at)))
+            .collect();
+        let mut lanes = HashMap::default();
+        for rewrite in &rewrites.dispatches {
+            lanes.extend(
+                rewrite
+                    .lanes
+                    .iter()
+                    .filter_map(|lane| by_name.get(lane.first()?.as_str()))
+                    .map(|&node| (node, &rewrite.lanes)),
+            );
+        }
+        for dispatch in &mut self.dispatches {
+            if let Some(lanes) = dispatch.nodes.iter().find_map(|node| lanes.get(node)) {
+                (dispatch.fused, dispatch.batched) =
+                    (lanes.iter().any(|lane| lane.len() > 1), lanes.len() > 1);
+            }
+        }
+        let refusal = |refusal: &crate::Refusal| {
+            let shader = self
+                .shaders
+                .iter()
+                .position(|shader| Some(&shader.name) == refusal.module.as_ref());
+            let names = refusal.other.iter().chain([&refusal.node]);
+            let nodes = names
+                .filter_map(|name| by_name.get(name.as_str()).copied())
+                .collect();
+            Refusal {
+                nodes,
+                message: refusal.reason.clone(),
+                place: shader.map(ShaderIndex).zip(refusal.line),
+            }
+        };
+        self.refusals = rewrites.refusals.iter().map(refusal).collect();
+    }
+
+    fn add_memory(&mut self, memory: &schedule::Memory, places: &Places) {
+        self.device_bytes = Some(
+            memory
+                .allocations
+                .iter()
+                .map(|allocation| allocation.kind.bytes())
+                .sum(),
+        );
+        for used in self
+            .nodes
+            .iter()
+            .filter(|node| node.is_live())
+            .flat_map(|node| &node.uses)
+        {
+            self.resources[used.resource.0].memory = Some(Memory::Registers);
+        }
+        for (key, place) in &memory.places {
+            if let Some(index) = places.resources.get(key) {
+                self.resources[index.0].memory = Some(Memory::Slot(place.allocation));
+            }
+        }
+    }
+
+    /// What to call a dispatch or a span of some nodes.
+    #[doc(hidden)]
+    pub fn label(&self, nodes: &[NodeIndex]) -> String {
+        match nodes {
+            [] => "bookkeeping".to_owned(),
+            few @ ([_] | [_, _] | [_, _, _]) => few
+                .iter()
+                .map(|&node| self[node].name.as_str())
+                .collect::<Vec<_>>()
+                .join(" + "),
+            [first, rest @ ..] => format!("{} + {} more", self[*first].name, rest.len()),
+        }
+    }
+}
+
+fn each_dispatch(steps: &[Step], visit: &mut impl FnMut(&schedule::Dispatch)) {
+    for step in steps {
+        match step {
+            Step::Pass { dispatches, .. } => dispatches.iter().for_each(&mut *visit),
+            Step::Loop { body, .. } => each_dispatch(body, visit),
+            _ => {}
+        }
+    }
+}
