@@ -1,0 +1,231 @@
+//! The app around the panels: its bars, shortcuts and dialogs, and its link to the engine.
+
+mod bars;
+mod shortcuts;
+mod welcome;
+
+use egui::{Context, Panel, Ui};
+use kernelgraph_wgpu::capture::Capture;
+
+use crate::engine::{Command, Engine, Event};
+use crate::export::Export;
+use crate::panels::{Request, Tab};
+use crate::platform::{self, Picked};
+use crate::problem::Problem;
+use crate::subject::Subject;
+use crate::view::View;
+use crate::{theme, widgets};
+
+/// The whole viewer. It is an [`eframe::App`], and can also be shown inside another app.
+pub struct Viewer {
+    context: Context,
+    engine: Engine,
+    view: View,
+    /// The name of what is open; none on the welcome page.
+    title: Option<String>,
+    problem: Option<Problem>,
+    /// The names of the devices, or why there are none; nothing until they have been looked for.
+    devices: Option<Result<Vec<String>, String>>,
+    device: usize,
+    optimize: bool,
+    /// What the engine is doing, or what was last saved.
+    status: String,
+    shows_shortcuts: bool,
+    /// What the user asked for that would lose unsaved edits.
+    leaving: Option<Leaving>,
+    has_fonts: bool,
+}
+
+enum Leaving {
+    Open(Subject),
+    Close,
+}
+
+impl Viewer {
+    /// Starts a viewer, and gives the context its fonts and styles.
+    pub fn new(context: &Context, subject: impl Into<Subject>) -> Self {
+        theme::install(context);
+        let mut viewer = Self {
+            context: context.clone(),
+            engine: Engine::start(context),
+            view: View::default(),
+            title: None,
+            problem: None,
+            devices: None,
+            device: 0,
+            optimize: true,
+            status: String::new(),
+            shows_shortcuts: false,
+            leaving: None,
+            has_fonts: false,
+        };
+        viewer.open(subject);
+        viewer
+    }
+
+    /// Opens something else. If there are unsaved edits, the user is asked first.
+    pub fn open(&mut self, subject: impl Into<Subject>) {
+        if self.has_unsaved_edits() {
+            self.leaving = Some(Leaving::Open(subject.into()));
+        } else {
+            self.engine.send(Command::Open(subject.into()));
+        }
+        self.context.request_repaint();
+    }
+
+    /// Runs the graph on the chosen device. From then on it runs again after each change.
+    pub fn run(&mut self) {
+        self.engine.send(Command::Run);
+    }
+
+    /// Whether it is loading, laying out, compiling or running.
+    pub fn is_busy(&self) -> bool {
+        self.engine.is_busy() || self.view.is_busy()
+    }
+
+    /// Whether the editor holds text that has not been saved.
+    pub fn has_unsaved_edits(&self) -> bool {
+        self.view.sources.has_unsaved_edits()
+    }
+
+    /// The capture that is shown.
+    pub fn capture(&self) -> Option<&Capture> {
+        self.view.model().map(|model| &model.capture)
+    }
+
+    /// The error that is shown.
+    pub fn problem(&self) -> Option<&str> {
+        self.problem
+            .as_ref()
+            .map(|problem| problem.message.as_str())
+    }
+
+    /// Draws one frame in all the room that `ui` has.
+    pub fn show(&mut self, ui: &mut Ui) {
+        // Fonts that were set during a frame are there only in the next.
+        self.has_fonts = self.has_fonts
+            || ui.fonts(|fonts| fonts.families().contains(&theme::strong(0.0).family));
+        if !self.has_fonts {
+            return ui.request_repaint();
+        }
+        self.receive();
+        self.take_input(ui);
+        Panel::top("top bar")
+            .frame(widgets::panel(ui, 10, 6))
+            .show(ui, |ui| self.top_bar(ui));
+        Panel::bottom("status bar")
+            .frame(widgets::panel(ui, 10, 1))
+            .show(ui, |ui| self.status_bar(ui));
+        self.banners(ui);
+        match self.title {
+            Some(_) => self.view.show(ui, self.problem.as_ref()),
+            None => self.welcome(ui),
+        }
+        self.dialogs(ui);
+        for request in std::mem::take(&mut self.view.shared.requests) {
+            self.carry_out(request);
+        }
+    }
+
+    fn receive(&mut self) {
+        while let Some(event) = self.engine.receive() {
+            match event {
+                Event::Opened(title) => {
+                    let window = title.as_ref().map_or("kernelgraph".to_owned(), |title| {
+                        format!("{title} – kernelgraph")
+                    });
+                    self.context
+                        .send_viewport_cmd(egui::ViewportCommand::Title(window));
+                    let hidden = std::mem::take(&mut self.view.hidden);
+                    (self.title, self.view) = (title, View::default());
+                    self.view.hidden = hidden;
+                }
+                Event::Picked(files) => self.take_files(files),
+                Event::Devices(devices) => self.devices = Some(devices),
+                Event::Texts(texts) => self.view.sources.set_files(texts),
+                Event::Model { model, has_graph } => {
+                    self.view.shared.has_graph = has_graph;
+                    self.view.set_model(model);
+                }
+                Event::Problem(problem) => {
+                    let place = problem.as_ref().and_then(|problem| problem.place.as_ref());
+                    if let Some(place) =
+                        place.filter(|_| self.problem.is_none() && self.capture().is_none())
+                    {
+                        self.view.shared.show_source(&place.file, place.line);
+                    }
+                    self.problem = problem;
+                }
+                Event::Status(status) => self.status = status,
+            }
+        }
+        if !self.is_busy() {
+            self.view.sidebar.settle();
+        }
+    }
+
+    fn take_input(&mut self, ui: &Ui) {
+        let dropped = ui.input(|input| input.raw.dropped_files.clone());
+        if !dropped.is_empty() {
+            let reply = self.engine.replies();
+            platform::read_dropped(dropped, move |files| reply.send(Event::Picked(files)));
+        }
+        if ui.input(|input| input.viewport().close_requested()) && self.has_unsaved_edits() {
+            ui.send_viewport_cmd(egui::ViewportCommand::CancelClose);
+            self.leaving = Some(Leaving::Close);
+        }
+        self.take_shortcuts(ui);
+    }
+
+    /// Opens the graph or capture among some files, or else hands them to the graph that is open.
+    pub(crate) fn take_files(&mut self, files: Vec<Picked>) {
+        match Subject::among(files, self.title.is_some()) {
+            Ok(subject) => self.open(subject),
+            Err(files) if files.is_empty() => {}
+            Err(files) => self.engine.send(Command::Add(files)),
+        }
+    }
+
+    fn pick_files(&self) {
+        let reply = self.engine.replies();
+        platform::pick_files(move |files| reply.send(Event::Picked(files)));
+    }
+
+    fn carry_out(&mut self, request: Request) {
+        self.engine.send(match request {
+            Request::Output { name, wanted } => Command::Output { name, wanted },
+            Request::Parameter { name, numbers } => Command::Parameter { name, numbers },
+            Request::Phase(phase) => Command::Phase(phase),
+            Request::Edit { path, text } => Command::Edit { path, text },
+            Request::Write(path) => Command::Write(path),
+            Request::Save(export) => return self.save(export),
+        });
+    }
+
+    fn save(&self, export: Export) {
+        let reply = self.engine.replies();
+        platform::spawn(async move || _ = reply.save_as(&export).await);
+    }
+
+    fn can_run(&self) -> bool {
+        let has_nodes = self
+            .capture()
+            .is_some_and(|capture| !capture.nodes.is_empty());
+        has_nodes && self.view.shared.has_graph && matches!(self.devices, Some(Ok(_)))
+    }
+
+    fn go_to(&mut self, tab: Tab) {
+        self.view.shared.tab = tab;
+    }
+
+    #[cfg(test)]
+    pub(crate) fn view(&self) -> &View {
+        &self.view
+    }
+}
+
+impl eframe::App for Viewer {
+    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+        self.show(ui);
+    }
+}

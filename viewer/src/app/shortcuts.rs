@@ -1,0 +1,147 @@
+//! The keyboard, and the dialogs.
+
+use egui::{
+    Align2, Id, Key, KeyboardShortcut, LayerId, Modal, Modifiers, Order, RichText, Stroke,
+    StrokeKind, Ui,
+};
+
+use super::{Leaving, Viewer};
+use crate::panels::Tab;
+use crate::theme::{self, Palette};
+
+pub const OPEN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::O);
+pub const RUN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::Enter);
+const SAVE: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::S);
+const SEARCH: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::F);
+
+impl Viewer {
+    pub(super) fn take_shortcuts(&mut self, ui: &Ui) {
+        let is_typing = ui.text_edit_focused();
+        let chord = |shortcut| ui.input_mut(|input| input.consume_shortcut(&shortcut));
+        let key = |key| !is_typing && chord(KeyboardShortcut::new(Modifiers::NONE, key));
+        if chord(OPEN) {
+            self.pick_files();
+        }
+        if chord(RUN) && self.can_run() {
+            self.run();
+        }
+        if chord(SAVE) {
+            self.view.sources.save_all(&mut self.view.shared);
+        }
+        if chord(SEARCH) {
+            self.go_to(Tab::Graph);
+            self.view.shared.focus_search = true;
+        }
+        for (digit, (tab, ..)) in [
+            Key::Num1,
+            Key::Num2,
+            Key::Num3,
+            Key::Num4,
+            Key::Num5,
+            Key::Num6,
+        ]
+        .into_iter()
+        .zip(Tab::ALL)
+        {
+            if key(digit) {
+                self.go_to(tab);
+            }
+        }
+        if key(Key::T) {
+            self.switch_theme();
+        }
+        self.view.shared.arrangement.hide_pruned ^= key(Key::H);
+        self.shows_shortcuts |= key(Key::Questionmark);
+        let is_covered = self.shows_shortcuts || self.leaving.is_some() || ui.any_popup_open();
+        if !is_covered && !is_typing && ui.input(|input| input.key_pressed(Key::Escape)) {
+            self.view.shared.selection = None;
+        }
+    }
+
+    pub(super) fn dialogs(&mut self, ui: &Ui) {
+        let modal = |name: &str| {
+            Modal::new(Id::unique(name)).frame(egui::Frame::popup(ui.style()).inner_margin(20))
+        };
+        if self.shows_shortcuts {
+            self.shows_shortcuts = !modal("shortcuts").show(ui, list).should_close();
+        }
+        if self.leaving.is_some()
+            && modal("leaving")
+                .show(ui, |ui| self.ask_to_leave(ui))
+                .should_close()
+        {
+            self.leaving = None;
+        }
+        if ui.input(|input| !input.raw.hovered_files.is_empty()) {
+            let (palette, rect) = (Palette::of(ui), ui.content_rect().shrink(16.0));
+            let painter = ui.layer_painter(LayerId::new(Order::Foreground, Id::unique("drop")));
+            painter.rect(
+                rect,
+                12.0,
+                palette.canvas.gamma_multiply(0.85),
+                Stroke::new(2.0, palette.accent),
+                StrokeKind::Inside,
+            );
+            painter.text(
+                rect.center(),
+                Align2::CENTER_CENTER,
+                "Drop to open",
+                theme::strong(22.0),
+                palette.text,
+            );
+        }
+    }
+
+    fn ask_to_leave(&mut self, ui: &mut Ui) {
+        ui.heading("Discard your edits?");
+        ui.label("Some files have changes that are not saved.");
+        ui.add_space(8.0);
+        ui.horizontal(|ui| {
+            if ui.button("Keep editing").clicked() {
+                ui.close();
+            }
+            if ui.button("Discard").clicked() {
+                self.view.sources = Default::default();
+                match self.leaving.take() {
+                    Some(Leaving::Open(subject)) => self.open(subject),
+                    _ => ui.send_viewport_cmd(egui::ViewportCommand::Close),
+                }
+            }
+        });
+    }
+}
+
+fn list(ui: &mut Ui) {
+    ui.heading("Shortcuts");
+    ui.add_space(8.0);
+    let chords = [
+        (OPEN, "Open"),
+        (RUN, "Run"),
+        (SAVE, "Save edits"),
+        (SEARCH, "Search"),
+    ];
+    let keys = [
+        ("1 to 6", "Switch tab"),
+        ("F", "Fit the graph"),
+        ("+  −  wheel", "Zoom"),
+        ("Arrows, drag", "Pan"),
+        ("Double click", "Open or close a group; tick a result"),
+        ("H", "Hide pruned nodes"),
+        ("Esc", "Clear the selection"),
+        ("T", "Switch theme"),
+        ("?", "Show this list"),
+    ];
+    let chords = chords.map(|(chord, action)| (ui.format_shortcut(&chord), action));
+    egui::Grid::new("shortcuts")
+        .spacing([28.0, 2.0])
+        .show(ui, |ui| {
+            for (keys, action) in chords
+                .into_iter()
+                .chain(keys.map(|(keys, action)| (keys.to_owned(), action)))
+            {
+                ui.label(RichText::new(keys).font(theme::strong(12.5)));
+                ui.weak(action);
+                ui.end_row();
+            }
+        });
+}

@@ -1,0 +1,85 @@
+//! Compiles and runs a document, keeping what can be kept from one run to the next.
+
+use kernelgraph_wgpu::capture::Capture;
+use kernelgraph_wgpu::{Device, Executable, Optimize, Result, State};
+use web_time::Instant;
+
+use super::document::Document;
+
+#[derive(Default)]
+pub struct Runner {
+    device: usize,
+    as_written: bool,
+    /// It outlasts the program, so that one phase sees what another wrote.
+    state: Option<State>,
+    program: Option<Executable>,
+}
+
+impl Runner {
+    pub fn aim(&mut self, device: usize, optimize: bool) {
+        if device != self.device {
+            self.reset();
+        }
+        (self.device, self.as_written) = (device, !optimize);
+    }
+
+    /// Forgets the graph and its persistent data.
+    pub fn reset(&mut self) {
+        (self.program, self.state) = (None, None);
+    }
+
+    pub fn forget_program(&mut self) {
+        self.program = None;
+    }
+
+    pub fn is_compiled(&self) -> bool {
+        self.program.is_some()
+    }
+
+    pub async fn run(&mut self, document: &Document, devices: &[Device]) -> Result<Capture> {
+        let is_cold = self.program.is_none();
+        let mut program = match self.program.take() {
+            Some(program) => program,
+            None => self.compile(document, &devices[self.device])?,
+        };
+        program.ready().await?;
+        for (parameter, value) in document.values() {
+            program.set(parameter, value)?;
+        }
+        // Drivers put off work until the first run, which would swamp its timings.
+        if is_cold && !document.carries_state() {
+            program.run()?.await?;
+        }
+        let start = Instant::now();
+        let profile = if program.device().info().timestamps {
+            Some(program.profile().await?)
+        } else {
+            program.run()?.await?;
+            None
+        };
+        let seconds = start.elapsed().as_secs_f64();
+        let mut capture = program.capture(profile.as_ref()).await?;
+        capture
+            .run
+            .iter_mut()
+            .for_each(|run| run.seconds = Some(seconds));
+        self.program = Some(program);
+        document.complete(capture, devices)
+    }
+
+    fn compile(&mut self, document: &Document, device: &Device) -> Result<Executable> {
+        let optimize = if self.as_written {
+            Optimize::Off
+        } else {
+            Optimize::On
+        };
+        let mut compiler = device
+            .compiler()
+            .state(self.state.get_or_insert_with(State::new))
+            .optimize(optimize);
+        if let Some(phase) = &document.choices.phase {
+            compiler = compiler.phase(phase);
+        }
+        compiler.compile(document.graph(), document.outputs())
+    }
+}

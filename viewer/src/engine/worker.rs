@@ -1,0 +1,351 @@
+//! The engine's loop: take commands, then do what they leave to be done.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use futures_channel::mpsc::UnboundedReceiver;
+use futures_util::{FutureExt, StreamExt};
+use kernelgraph_wgpu::capture::Capture;
+use kernelgraph_wgpu::{Device, file};
+
+use super::document::Document;
+use super::runner::Runner;
+use super::source::{Loaded, Source};
+use super::{Command, Commands, Event, Replies};
+use crate::export::Export;
+use crate::model::Model;
+use crate::platform::{self, Watcher};
+use crate::problem::Problem;
+use crate::subject::{Kind, Subject};
+
+/// What the commands so far call for. Each step implies those after it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Due {
+    #[default]
+    Nothing,
+    Run,
+    Compile,
+    Plan,
+    Load,
+}
+
+pub struct Worker {
+    commands: Commands,
+    replies: Replies,
+    /// None until they have been looked for.
+    devices: Option<Vec<Device>>,
+    runner: Runner,
+    source: Option<Source>,
+    /// The last graph that loaded.
+    document: Option<Document>,
+    /// Why the files do not load now.
+    load_problem: Option<Problem>,
+    shown: Option<Arc<Model>>,
+    watcher: Option<Watcher>,
+    /// The user has run the graph, so it runs again after each change.
+    follows: bool,
+    due: Due,
+}
+
+impl Worker {
+    pub fn new(commands: Commands, replies: Replies) -> Self {
+        Self {
+            commands,
+            replies,
+            devices: None,
+            runner: Runner::default(),
+            source: None,
+            document: None,
+            load_problem: None,
+            shown: None,
+            watcher: None,
+            follows: false,
+            due: Due::Nothing,
+        }
+    }
+
+    pub async fn serve(mut self, mut inbox: UnboundedReceiver<Command>) {
+        while let Some(first) = inbox.next().await {
+            let waiting = std::iter::from_fn(|| inbox.next().now_or_never().flatten());
+            let commands: Vec<Command> = std::iter::once(first).chain(waiting).collect();
+            let count = commands.len();
+            for command in commands {
+                if matches!(command, Command::Stop) {
+                    return;
+                }
+                self.take(command).await;
+            }
+            self.catch_up().await;
+            self.commands.unfinished.fetch_sub(count, Ordering::SeqCst);
+            self.replies.context.request_repaint();
+        }
+    }
+
+    async fn take(&mut self, command: Command) {
+        let due = match (command, &mut self.source, &mut self.document) {
+            (Command::Open(subject), ..) => self.open(subject),
+            (Command::Reload, Some(_), _) => Due::Load,
+            (Command::Add(files), source, document) => {
+                match source
+                    .as_mut()
+                    .map_or(Err(Source::NOT_A_FILE.to_owned()), |source| {
+                        source.add(files, document.as_ref())
+                    }) {
+                    Ok(()) => Due::Load,
+                    Err(message) => {
+                        return self
+                            .replies
+                            .send(Event::Problem(Some(Problem::new(message))));
+                    }
+                }
+            }
+            (Command::Edit { path, text }, Some(source), _) => {
+                source.folder.edit(path, text);
+                Due::Load
+            }
+            (Command::Write(path), ..) => self.write(&path).await,
+            (Command::Output { name, wanted }, _, Some(document)) => {
+                document.choices.outputs.insert(name, wanted);
+                Due::Plan
+            }
+            (Command::Parameter { name, numbers }, _, Some(document)) => {
+                document.choices.parameters.insert(name, numbers);
+                self.follows = true;
+                Due::Run
+            }
+            (Command::Phase(phase), _, Some(document)) => {
+                document.choices.phase = phase;
+                Due::Plan
+            }
+            (Command::Target { device, optimize }, ..) => {
+                self.runner.aim(device, optimize);
+                Due::Compile
+            }
+            (Command::Run, ..) => {
+                self.follows = true;
+                Due::Run
+            }
+            _ => Due::Nothing,
+        };
+        self.due = self.due.max(due);
+    }
+
+    fn open(&mut self, Subject(kind): Subject) -> Due {
+        (
+            self.source,
+            self.document,
+            self.shown,
+            self.watcher,
+            self.load_problem,
+        ) = Default::default();
+        (self.follows, self.due) = (false, Due::Nothing);
+        self.runner.reset();
+        let title = match &kind {
+            Kind::Welcome => None,
+            Kind::Files { root, .. } => Some(
+                root.file_name()
+                    .unwrap_or(root.as_os_str())
+                    .display()
+                    .to_string(),
+            ),
+            Kind::Capture(capture) if !capture.title.is_empty() => Some(capture.title.clone()),
+            _ => Some("graph".to_owned()),
+        };
+        self.replies.send(Event::Opened(title));
+        self.replies.send(Event::Problem(None));
+        match kind {
+            Kind::Welcome => return Due::Nothing,
+            Kind::Files { root, files } => self.source = Some(Source::new(root, files)),
+            Kind::Graph {
+                graph,
+                outputs,
+                phase,
+            } => self.document = Some(Document::of_graph(graph, outputs, phase)),
+            Kind::Capture(capture) => self.show(*capture),
+        }
+        Due::Load
+    }
+
+    /// Saves an edit: over its file if that is on the disk, or else where the user says.
+    async fn write(&mut self, path: &Path) -> Due {
+        let Some(folder) = self.source.as_mut().map(|source| &mut source.folder) else {
+            return Due::Nothing;
+        };
+        let Some(text) = folder.edited(path).cloned() else {
+            return Due::Nothing;
+        };
+        let name = path.file_name().unwrap_or_default().display().to_string();
+        if folder.in_memory(path).is_some() {
+            if !self.replies.save_as(&Export::Text { name, text }).await {
+                return Due::Nothing;
+            }
+        } else if let Err(error) = file::save(path, text.as_bytes()) {
+            // A load would clear the error before it had been read.
+            self.due = Due::Nothing;
+            self.replies.send(Event::Problem(Some(error.into())));
+            return Due::Nothing;
+        }
+        folder.commit(path);
+        Due::Load
+    }
+
+    async fn catch_up(&mut self) {
+        let mut due = std::mem::take(&mut self.due);
+        if due == Due::Load {
+            self.status("Loading…").await;
+            self.load();
+            if self.load_problem.is_some() {
+                due = Due::Nothing;
+                self.replies.send(Event::Problem(self.load_problem.clone()));
+                self.status("").await;
+            }
+        }
+        if self.devices.is_none() {
+            // Drivers can take a second to start, and the graph need not wait for them.
+            if due != Due::Nothing
+                && let Ok(Some(capture)) = self.plan()
+            {
+                self.show(capture);
+            }
+            self.find_devices().await;
+        }
+        if due != Due::Nothing {
+            let problem = self.update(due).await.err().map(Problem::from);
+            self.replies.send(Event::Problem(
+                problem.or_else(|| self.load_problem.clone()),
+            ));
+            self.status("").await;
+        }
+    }
+
+    fn load(&mut self) {
+        let Some(source) = &self.source else { return };
+        let loaded = source.load();
+        let log = source.folder.take_log();
+        let commands = self.commands.clone();
+        self.watcher = (!log.watched.is_empty())
+            .then(|| Watcher::new(log.watched, move || commands.send(Command::Reload)));
+        self.load_problem = None;
+        match loaded {
+            Ok(Loaded::Capture(capture)) => {
+                self.document = None;
+                return self.show(*capture);
+            }
+            Ok(Loaded::Graph(mut document)) => {
+                self.document
+                    .take()
+                    .into_iter()
+                    .for_each(|earlier| document.keep_choices(earlier));
+                self.document = Some(*document);
+                self.runner.reset();
+            }
+            Err(problem) => {
+                self.load_problem = Some(Problem {
+                    is_stale: true,
+                    ..problem
+                })
+            }
+        }
+        self.replies.send(Event::Texts(log.texts));
+    }
+
+    async fn find_devices(&mut self) {
+        let found = platform::devices().await;
+        let names = found
+            .as_ref()
+            .map(|devices| devices.iter().map(Device::label).collect());
+        self.replies
+            .send(Event::Devices(names.map_err(ToString::to_string)));
+        self.devices = Some(found.unwrap_or_default());
+    }
+
+    fn plan(&self) -> kernelgraph_wgpu::Result<Option<Capture>> {
+        self.document
+            .as_ref()
+            .map(|document| document.capture(self.devices.as_deref().unwrap_or_default()))
+            .transpose()
+    }
+
+    async fn update(&mut self, due: Due) -> kernelgraph_wgpu::Result<()> {
+        let will_run = self.follows
+            && self
+                .devices
+                .as_ref()
+                .is_some_and(|devices| !devices.is_empty());
+        if due >= Due::Compile {
+            self.runner.forget_program();
+        }
+        if (due >= Due::Plan || !will_run)
+            && let Some(mut capture) = self.plan()?
+        {
+            // Until the next run ends the last one stands in, or the panels would jump about.
+            if let Some(shown) = self.shown.as_ref().filter(|_| will_run) {
+                borrow_run(&mut capture, &shown.capture);
+            }
+            self.show(capture);
+        }
+        let (Some(document), Some(devices), true) = (&self.document, &self.devices, will_run)
+        else {
+            return Ok(());
+        };
+        self.status(if self.runner.is_compiled() {
+            "Running…"
+        } else {
+            "Compiling…"
+        })
+        .await;
+        let ran = self.runner.run(document, devices).await;
+        // A run that failed must not leave an earlier one's results on show.
+        let shown = if ran.is_ok() { None } else { self.plan()? };
+        shown.into_iter().for_each(|capture| self.show(capture));
+        self.show(ran?);
+        Ok(())
+    }
+
+    fn show(&mut self, capture: Capture) {
+        let model = Arc::clone(self.shown.insert(Arc::new(Model::new(capture))));
+        self.replies.send(Event::Model {
+            model,
+            has_graph: self.document.is_some(),
+        });
+    }
+
+    async fn status(&self, status: &str) {
+        self.replies.send(Event::Status(status.to_owned()));
+        platform::breathe().await;
+    }
+}
+
+/// Copies the run of an earlier capture, if that has the same nodes and resources.
+fn borrow_run(capture: &mut Capture, earlier: &Capture) {
+    let names = |capture: &Capture| {
+        let nodes = capture.nodes.iter().map(|node| node.name.clone());
+        nodes
+            .chain(
+                capture
+                    .resources
+                    .iter()
+                    .map(|resource| resource.name.clone()),
+            )
+            .collect::<Vec<_>>()
+    };
+    if earlier.run.is_some()
+        && capture.nodes.len() == earlier.nodes.len()
+        && names(capture) == names(earlier)
+    {
+        capture.run.clone_from(&earlier.run);
+    }
+}
+
+impl Drop for Worker {
+    /// A bug here or in a driver must not leave the window waiting for ever.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.commands.unfinished.store(0, Ordering::SeqCst);
+            let message = "the viewer's engine has crashed, and its standard error says where; restart the viewer";
+            self.replies
+                .send(Event::Problem(Some(Problem::new(message))));
+        }
+    }
+}

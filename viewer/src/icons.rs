@@ -1,0 +1,36 @@
+//! The glyphs of `assets/icons.ttf`.
+
+pub const RUN: &str = "\u{e13c}";
+pub const OPEN: &str = "\u{e247}";
+pub const SAVE: &str = "\u{e14d}";
+pub const EXPORT: &str = "\u{e0b2}";
+pub const LIGHT: &str = "\u{e178}";
+pub const DARK: &str = "\u{e11e}";
+pub const SEARCH: &str = "\u{e151}";
+pub const FIT: &str = "\u{e112}";
+pub const ZOOM_IN: &str = "\u{e1b6}";
+pub const ZOOM_OUT: &str = "\u{e1b7}";
+pub const GRAPH: &str = "\u{e425}";
+pub const KERNEL: &str = "\u{e0a9}";
+pub const DATA: &str = "\u{e2a3}";
+pub const RESOURCE: &str = "\u{e0ad}";
+pub const SCHEDULE: &str = "\u{e529}";
+pub const SOURCE: &str = "\u{e093}";
+pub const CHECK: &str = "\u{e06c}";
+pub const CROSS: &str = "\u{e1b2}";
+pub const WARNING: &str = "\u{e193}";
+pub const INFO: &str = "\u{e0f9}";
+pub const KEYBOARD: &str = "\u{e284}";
+pub const HEAT: &str = "\u{e0d2}";
+pub const PATH: &str = "\u{e53e}";
+pub const HIDE: &str = "\u{e0bb}";
+pub const RIGHT: &str = "\u{e06f}";
+pub const DOWN: &str = "\u{e06d}";
+pub const UP: &str = "\u{e070}";
+pub const ROTATE: &str = "\u{e149}";
+pub const IMAGE: &str = "\u{e0f6}";
+pub const PRUNED: &str = "\u{e14e}";
+pub const SIDEBAR: &str = "\u{e12a}";
+pub const INSPECTOR: &str = "\u{e431}";
+pub const TIMELINE: &str = "\u{e42c}";
+pub const LABELS: &str = "\u{e17f}";

@@ -1,0 +1,256 @@
+//! A capture with the look-up tables that keep each frame's cost independent of its size.
+
+mod digest;
+mod groups;
+mod timing;
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::RangeInclusive;
+
+use foldhash::fast::FixedState;
+use kernelgraph_wgpu::capture::{Capture, KernelIndex, NodeIndex, ResourceIndex};
+
+pub use digest::{Digest, Picture};
+pub use groups::{GroupIndex, Groups};
+pub use timing::{Timing, Track};
+
+use crate::lists::Lists;
+
+/// Something that can be selected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Item {
+    Node(NodeIndex),
+    Group(GroupIndex),
+    Resource(ResourceIndex),
+    Kernel(KernelIndex),
+    /// A place in the schedule's dispatches.
+    Dispatch(usize),
+}
+
+impl Item {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Node(_) => "node",
+            Self::Group(_) => "group",
+            Self::Resource(_) => "resource",
+            Self::Kernel(_) => "kernel",
+            Self::Dispatch(_) => "dispatch",
+        }
+    }
+}
+
+pub struct Model {
+    pub capture: Capture,
+    pub groups: Groups,
+    pub timing: Option<Timing>,
+    /// One for each output of the run.
+    pub digests: Vec<Digest>,
+    /// The places in `capture.edges` of the edges that leave each node.
+    pub outgoing: Lists,
+    /// The places in `capture.edges` of the edges that reach each node.
+    pub incoming: Lists,
+    /// The nodes that use each resource.
+    pub users: Lists,
+    /// The nodes that launch each kernel.
+    pub launches: Lists,
+    /// How many live nodes launch each kernel.
+    pub live_launches: Vec<usize>,
+    /// The dispatches that run each node.
+    pub dispatches: Lists,
+    /// The optimiser's refusals that name each node.
+    pub refusals: Lists,
+    /// The waves from each resource's first use by a live node to its last.
+    pub lifetimes: Vec<Option<RangeInclusive<u32>>>,
+    /// The resources that a node writes: those asked for or never read again, then the rest.
+    pub results: Vec<ResourceIndex>,
+    /// Whether each resource's last use is a write.
+    pub is_final: Vec<bool>,
+    pub outputs: Vec<ResourceIndex>,
+    pub phases: Vec<String>,
+    pub live: usize,
+    pub live_kernels: usize,
+    pub waves: u32,
+    /// The size of the resources that live nodes use.
+    pub live_bytes: u64,
+    /// Equal for two captures that draw alike while pruned nodes are shown.
+    pub structure: u64,
+}
+
+impl Model {
+    pub fn new(capture: Capture) -> Self {
+        let count = capture.nodes.len();
+        let nodes = capture.nodes.iter().enumerate();
+        let edges = capture.edges.iter().enumerate();
+        let mut uses: Vec<(usize, usize)> = nodes
+            .clone()
+            .flat_map(|(at, node)| node.uses.iter().map(move |used| (used.resource.0, at)))
+            .collect();
+        uses.dedup();
+        let launches = nodes.filter_map(|(at, node)| Some((node.kernel?.0, at)));
+        let launches = Lists::new(capture.kernels.len(), launches);
+        let live_launches = |kernel| {
+            launches[kernel]
+                .iter()
+                .filter(|&&at| capture.nodes[at].is_live())
+                .count()
+        };
+        let live_launches: Vec<usize> = (0..capture.kernels.len()).map(live_launches).collect();
+        let (is_written, is_final) = writes(&capture);
+        let resources = (0..capture.resources.len()).map(ResourceIndex);
+        let mut results: Vec<_> = resources
+            .clone()
+            .filter(|&r| is_written[r.0] || capture[r].output)
+            .collect();
+        results.sort_by_key(|resource| !is_final[resource.0]);
+        let mut phases: Vec<&String> = capture
+            .nodes
+            .iter()
+            .filter_map(|node| node.phase.as_ref())
+            .collect();
+        phases.sort_unstable();
+        phases.dedup();
+        let lifetimes = lifetimes(&capture);
+        let used = capture
+            .resources
+            .iter()
+            .zip(&lifetimes)
+            .filter(|(_, waves)| waves.is_some());
+        let timing = Timing::new(&capture);
+        let mut digests: Vec<_> = capture
+            .run
+            .iter()
+            .flat_map(|run| &run.outputs)
+            .map(Digest::new)
+            .collect();
+        digests.sort_by_key(|digest| digest.resource);
+        Self {
+            groups: Groups::new(&capture, timing.as_ref()),
+            timing,
+            digests,
+            outgoing: Lists::new(count, edges.clone().map(|(at, edge)| (edge.from.0, at))),
+            incoming: Lists::new(count, edges.map(|(at, edge)| (edge.to.0, at))),
+            users: Lists::new(capture.resources.len(), uses.iter().copied()),
+            live_kernels: live_launches.iter().filter(|&&count| count > 0).count(),
+            live_launches,
+            launches,
+            dispatches: by_node(
+                count,
+                capture.dispatches.iter().map(|dispatch| &dispatch.nodes),
+            ),
+            refusals: by_node(count, capture.refusals.iter().map(|refusal| &refusal.nodes)),
+            live_bytes: used.fold(0, |sum, (resource, _)| sum.saturating_add(resource.bytes)),
+            lifetimes,
+            results,
+            is_final,
+            outputs: resources
+                .filter(|&resource| capture[resource].output)
+                .collect(),
+            phases: phases.into_iter().cloned().collect(),
+            live: capture.nodes.iter().filter(|node| node.is_live()).count(),
+            waves: capture
+                .nodes
+                .iter()
+                .filter_map(|node| node.wave)
+                .max()
+                .map_or(0, |last| last.saturating_add(1)),
+            structure: structure(&capture),
+            capture,
+        }
+    }
+
+    pub fn name(&self, item: Item) -> &str {
+        match item {
+            Item::Node(node) => &self.capture[node].name,
+            Item::Group(group) => &self.groups[group].path,
+            Item::Resource(resource) => &self.capture[resource].name,
+            Item::Kernel(kernel) => &self.capture[kernel].name,
+            Item::Dispatch(at) => &self.capture.dispatches[at].label,
+        }
+    }
+
+    /// Everything that a search can find.
+    pub fn items(&self) -> impl Iterator<Item = Item> {
+        let nodes = (0..self.capture.nodes.len()).map(|at| Item::Node(NodeIndex(at)));
+        let groups = (0..self.groups.list.len()).map(|at| Item::Group(GroupIndex(at)));
+        let resources =
+            (0..self.capture.resources.len()).map(|at| Item::Resource(ResourceIndex(at)));
+        let kernels = (0..self.capture.kernels.len()).map(|at| Item::Kernel(KernelIndex(at)));
+        nodes.chain(groups).chain(resources).chain(kernels)
+    }
+
+    /// The item here with the kind and name that one has in an earlier model.
+    pub fn counterpart(&self, earlier: &Self, item: Item) -> Option<Item> {
+        let dispatches = (0..self.capture.dispatches.len()).map(Item::Dispatch);
+        let same_kind =
+            |other: &Item| std::mem::discriminant(other) == std::mem::discriminant(&item);
+        self.items()
+            .chain(dispatches)
+            .filter(same_kind)
+            .find(|&other| self.name(other) == earlier.name(item))
+    }
+
+    pub fn digest(&self, resource: ResourceIndex) -> Option<&Digest> {
+        Some(
+            &self.digests[self
+                .digests
+                .binary_search_by_key(&resource, |digest| digest.resource)
+                .ok()?],
+        )
+    }
+
+    /// The time that a node took, if it ran and was timed.
+    pub fn seconds(&self, node: NodeIndex) -> Option<f64> {
+        self.timing.as_ref()?.seconds[node.0]
+    }
+}
+
+fn by_node<'a>(count: usize, lists: impl Iterator<Item = &'a Vec<NodeIndex>> + Clone) -> Lists {
+    Lists::new(
+        count,
+        lists
+            .enumerate()
+            .flat_map(|(at, nodes)| nodes.iter().map(move |node| (node.0, at))),
+    )
+}
+
+/// For each resource, whether any node writes it, and whether the last to use it does.
+fn writes(capture: &Capture) -> (Vec<bool>, Vec<bool>) {
+    let mut ever = vec![false; capture.resources.len()];
+    let mut last = ever.clone();
+    for used in capture.nodes.iter().flat_map(|node| &node.uses) {
+        ever[used.resource.0] |= used.access.writes();
+        last[used.resource.0] = used.access.writes();
+    }
+    (ever, last)
+}
+
+fn lifetimes(capture: &Capture) -> Vec<Option<RangeInclusive<u32>>> {
+    let mut lifetimes: Vec<Option<RangeInclusive<u32>>> = vec![None; capture.resources.len()];
+    for node in &capture.nodes {
+        let Some(wave) = node.wave else { continue };
+        for used in &node.uses {
+            let waves = lifetimes[used.resource.0].get_or_insert(wave..=wave);
+            *waves = wave.min(*waves.start())..=wave.max(*waves.end());
+        }
+    }
+    lifetimes
+}
+
+fn structure(capture: &Capture) -> u64 {
+    let mut hasher = FixedState::default().build_hasher();
+    for node in &capture.nodes {
+        (
+            &node.name,
+            &node.summary,
+            node.kernel,
+            node.block,
+            &node.uses,
+        )
+            .hash(&mut hasher);
+    }
+    for resource in &capture.resources {
+        (&resource.name, resource.lifetime).hash(&mut hasher);
+    }
+    capture.edges.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,370 @@
+//! All about the selection; with none, about the graph.
+
+use egui::{Label, RichText, ScrollArea, Ui};
+use kernelgraph_wgpu::capture::{Edge, EdgeKind, KernelIndex, NodeIndex, ResourceIndex};
+
+use super::data::{self, Data};
+use super::{Shared, Tab, code, kernels, resources, schedule};
+use crate::model::{GroupIndex, Item, Model};
+use crate::theme::{self, Palette};
+use crate::widgets::{badge, callout, fact, list, section};
+use crate::{icons, units, widgets};
+
+const MOST_ROWS: usize = 8;
+
+#[derive(Default)]
+pub struct Inspector {
+    /// The last path to an output that was traced, from its node on.
+    path: Vec<NodeIndex>,
+}
+
+/// What each part of the inspector works with.
+struct Page<'a> {
+    model: &'a Model,
+    shared: &'a mut Shared,
+    data: &'a mut Data,
+}
+
+impl Inspector {
+    pub fn invalidate(&mut self) {
+        self.path.clear();
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, model: &Model, shared: &mut Shared, data: &mut Data) {
+        let selection = shared.selection;
+        ScrollArea::vertical()
+            .id_salt(selection)
+            .auto_shrink(false)
+            .show(ui, |ui| {
+                let mut page = Page {
+                    model,
+                    shared,
+                    data,
+                };
+                let Some(item) = selection else {
+                    return page.summary(ui);
+                };
+                page.heading(ui, item);
+                match item {
+                    Item::Node(node) => {
+                        if self.path.first() != Some(&node) {
+                            self.path = model.capture.path_to_output(node);
+                        }
+                        page.node(ui, node, &self.path);
+                    }
+                    Item::Group(group) => page.group(ui, group),
+                    Item::Resource(resource) => page.resource(ui, resource),
+                    Item::Kernel(kernel) => {
+                        kernels::details(ui, model, kernel, page.shared);
+                        page.nodes(ui, "Launched by", &model.launches[kernel.0], |&node| {
+                            NodeIndex(node)
+                        });
+                    }
+                    Item::Dispatch(at) => page.dispatch(ui, at),
+                }
+                ui.add_space(12.0);
+            });
+    }
+}
+
+impl Page<'_> {
+    fn heading(&mut self, ui: &mut Ui, item: Item) {
+        ui.add_space(4.0);
+        ui.horizontal(|ui| {
+            ui.label(
+                RichText::new(item.noun().to_uppercase())
+                    .font(theme::strong(10.5))
+                    .weak(),
+            );
+            if widgets::trailing(ui, |ui| {
+                widgets::icon_button(ui, icons::CROSS, "Clear the selection", false)
+            })
+            .clicked()
+            {
+                self.shared.selection = None;
+            }
+        });
+        ui.add(
+            Label::new(RichText::new(self.model.name(item)).heading())
+                .wrap()
+                .selectable(true),
+        );
+        ui.add_space(2.0);
+    }
+
+    /// A titled list of nodes, with their times.
+    fn nodes<T>(
+        &mut self,
+        ui: &mut Ui,
+        title: &str,
+        entries: &[T],
+        node: impl Fn(&T) -> NodeIndex,
+    ) {
+        if !entries.is_empty() {
+            section(ui, title);
+            list(ui, title, entries.len(), MOST_ROWS, |ui, at| {
+                let node = node(&entries[at]);
+                let untimed = if self.model.capture[node].is_live() {
+                    ""
+                } else {
+                    "pruned"
+                };
+                let remark = self
+                    .model
+                    .seconds(node)
+                    .map_or(untimed.to_owned(), units::time);
+                self.shared.link(ui, self.model, Item::Node(node), &remark);
+            });
+        }
+    }
+
+    fn preview(&mut self, ui: &mut Ui, resource: ResourceIndex) {
+        let name = &self.model.capture[resource].name;
+        if self
+            .model
+            .digest(resource)
+            .is_some_and(|digest| self.data.preview(ui, digest, name).clicked())
+        {
+            (self.shared.tab, self.shared.shown_output) = (Tab::Data, Some(name.clone()));
+        }
+    }
+
+    fn summary(&mut self, ui: &mut Ui) {
+        let (model, capture) = (self.model, &self.model.capture);
+        if let Some(digest) =
+            data::shown(model, self.shared).filter(|_| self.shared.tab != Tab::Data)
+        {
+            section(ui, &format!("Result: {}", capture[digest.resource].name));
+            self.preview(ui, digest.resource);
+        }
+        section(ui, "Graph");
+        let share = |part: usize, whole: usize| {
+            format!("{} of {}", units::count(part), units::count(whole))
+        };
+        fact(ui, "Live nodes", share(model.live, capture.nodes.len()));
+        fact(
+            ui,
+            "Live kernels",
+            share(model.live_kernels, capture.kernels.len()),
+        );
+        fact(ui, "Waves", units::count(model.waves));
+        fact(ui, "Live resources", units::bytes(model.live_bytes));
+        if let Some(run) = &capture.run {
+            section(ui, "Run");
+            fact(ui, "Device", &run.device);
+            fact(ui, "Dispatches", units::count(capture.dispatches.len()));
+            run.seconds
+                .into_iter()
+                .for_each(|seconds| fact(ui, "Call to end", units::time(seconds)));
+        }
+        if let Some(timing) = &model.timing {
+            fact(ui, "Busy", units::time(timing.busy));
+            self.nodes(
+                ui,
+                "Slowest nodes",
+                &timing.slowest[..timing.slowest.len().min(6)],
+                |&node| node,
+            );
+            let title = format!("Critical path: {}", units::time(timing.critical_seconds));
+            self.nodes(ui, &title, &timing.critical_path, |&node| node);
+        }
+        if model.timing.is_none() && !capture.kernels.is_empty() {
+            section(ui, "Kernels");
+            list(ui, "kernels", capture.kernels.len(), 14, |ui, at| {
+                self.shared.link(
+                    ui,
+                    model,
+                    Item::Kernel(KernelIndex(at)),
+                    &units::plural(model.launches[at].len(), "node"),
+                );
+            });
+        }
+        for warning in capture.warnings.iter().take(20) {
+            ui.add_space(4.0);
+            callout(ui, warning, Palette::of(ui).warning);
+        }
+        ui.add_space(12.0);
+        ui.weak("Select a node to see why it runs.");
+    }
+
+    fn node(&mut self, ui: &mut Ui, index: NodeIndex, path: &[NodeIndex]) {
+        let (model, capture, palette) = (self.model, &self.model.capture, Palette::of(ui));
+        let node = &capture[index];
+        callout(
+            ui,
+            &capture.explain(index),
+            if node.is_live() {
+                palette.good
+            } else {
+                palette.warning
+            },
+        );
+        ui.add_space(4.0);
+        node.kernel
+            .into_iter()
+            .for_each(|kernel| self.shared.link(ui, model, Item::Kernel(kernel), "kernel"));
+        fact(ui, "Does", &node.summary);
+        node.phase.iter().for_each(|phase| fact(ui, "Phase", phase));
+        node.wave
+            .iter()
+            .for_each(|wave| fact(ui, "Wave", units::count(wave)));
+        let dispatches = &model.dispatches[index.0];
+        if let Some(seconds) = model.seconds(index) {
+            let shared = dispatches
+                .iter()
+                .any(|&at| capture.dispatches[at].nodes.len() > 1);
+            fact(
+                ui,
+                "Time",
+                units::time(seconds)
+                    + if shared {
+                        ", an equal share of its dispatch"
+                    } else {
+                        ""
+                    },
+            );
+        }
+        if node.is_live() && path.len() > 1 {
+            self.nodes(ui, "Path to the output", &path[1..], |&node| node);
+            if let Some(output) = path.last().and_then(|&last| capture[last].reason.output) {
+                self.shared
+                    .link(ui, model, Item::Resource(output), "output");
+            }
+        }
+        if !node.uses.is_empty() {
+            section(ui, "Resources");
+            list(ui, "uses", node.uses.len(), 12, |ui, at| {
+                let used = &node.uses[at];
+                let binding = used
+                    .binding
+                    .as_ref()
+                    .map_or_else(String::new, |name| format!("{name} · "));
+                let range = used.range.as_ref().map_or_else(String::new, |range| {
+                    format!("[{}..{}] ", range.start, range.end)
+                });
+                self.shared.link(
+                    ui,
+                    model,
+                    Item::Resource(used.resource),
+                    &format!("{range}{binding}{}", used.access),
+                );
+            });
+        }
+        self.edges(ui, "Comes after", &model.incoming[index.0], |edge| {
+            edge.from
+        });
+        self.edges(ui, "Comes before", &model.outgoing[index.0], |edge| edge.to);
+        let refusals = &model.refusals[index.0];
+        if !dispatches.is_empty() || !refusals.is_empty() {
+            section(ui, "Schedule");
+        }
+        for &at in dispatches.iter().take(4) {
+            self.shared.link(
+                ui,
+                model,
+                Item::Dispatch(at),
+                &units::plural(capture.dispatches[at].nodes.len(), "node"),
+            );
+        }
+        for &at in refusals.iter().take(4) {
+            schedule::refusal(ui, model, &capture.refusals[at], self.shared);
+        }
+    }
+
+    fn edges(&mut self, ui: &mut Ui, title: &str, edges: &[usize], other: fn(&Edge) -> NodeIndex) {
+        let capture = &self.model.capture;
+        if !edges.is_empty() {
+            section(ui, title);
+        }
+        list(ui, title, edges.len(), MOST_ROWS, |ui, at| {
+            let edge = &capture.edges[edges[at]];
+            let kind = Some(edge.kind.name()).filter(|_| edge.kind != EdgeKind::ReadAfterWrite);
+            let remark: Vec<&str> = edge
+                .resource
+                .map(|resource| capture[resource].name.as_str())
+                .into_iter()
+                .chain(kind)
+                .collect();
+            self.shared
+                .link(ui, self.model, Item::Node(other(edge)), &remark.join(" · "));
+        });
+    }
+
+    fn group(&mut self, ui: &mut Ui, index: GroupIndex) {
+        let group = &self.model.groups[index];
+        fact(
+            ui,
+            "Live nodes",
+            format!(
+                "{} of {}",
+                units::count(group.live),
+                units::count(group.nodes)
+            ),
+        );
+        if group.seconds > 0.0 {
+            fact(ui, "Time", units::time(group.seconds));
+        }
+        if let Some(block) = group.block {
+            self.shared.link(
+                ui,
+                self.model,
+                Item::Node(block),
+                &self.model.capture[block].summary,
+            );
+        }
+        ui.add_space(4.0);
+        if ui
+            .button(if self.shared.arrangement.collapsed.contains(&group.path) {
+                "Expand"
+            } else {
+                "Collapse"
+            })
+            .clicked()
+        {
+            self.shared.toggle_group(self.model, index);
+        }
+    }
+
+    fn resource(&mut self, ui: &mut Ui, index: ResourceIndex) {
+        let (model, resource) = (self.model, &self.model.capture[index]);
+        self.preview(ui, index);
+        fact(ui, "Type", resource.type_name());
+        fact(ui, "Size", units::bytes(resource.bytes));
+        fact(ui, "Kind", resource.lifetime.name());
+        fact(ui, "Memory", resources::memory(model, index));
+        let waves = model.lifetimes[index.0].as_ref();
+        fact(
+            ui,
+            "Used in waves",
+            waves.map_or("none".to_owned(), |waves| {
+                format!("{} to {}", waves.start(), waves.end())
+            }),
+        );
+        let mut wanted = resource.output;
+        if self.shared.has_graph
+            && ui
+                .checkbox(&mut wanted, "Ask for it as an output")
+                .changed()
+        {
+            self.shared.ask_for(model, index, wanted);
+        } else if !self.shared.has_graph && wanted {
+            badge(ui, "output", Palette::of(ui).good);
+        }
+        self.nodes(ui, "Used by", &model.users[index.0], |&node| {
+            NodeIndex(node)
+        });
+    }
+
+    fn dispatch(&mut self, ui: &mut Ui, at: usize) {
+        let (capture, dispatch) = (&self.model.capture, &self.model.capture.dispatches[at]);
+        ui.horizontal(|ui| schedule::rewrites(ui, dispatch));
+        schedule::seconds(self.model, at)
+            .into_iter()
+            .for_each(|seconds| fact(ui, "Time", units::time(seconds)));
+        self.nodes(ui, "Nodes", &dispatch.nodes, |&node| node);
+        if let Some(shader) = dispatch.generated {
+            section(ui, "Generated WGSL");
+            code::excerpt(ui, &capture[shader], 1, self.shared);
+        }
+    }
+}

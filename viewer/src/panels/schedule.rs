@@ -1,0 +1,146 @@
+//! The dispatches that the nodes became, and what the optimiser left alone.
+
+use egui::Ui;
+use kernelgraph_wgpu::capture::{Dispatch, Refusal};
+
+use super::Shared;
+use super::table::{Rows, Table, columns};
+use crate::model::{Item, Model};
+use crate::theme::Palette;
+use crate::{icons, units, widgets};
+
+pub fn show(ui: &mut Ui, table: &mut Table, model: &Model, shared: &mut Shared) {
+    let capture = &model.capture;
+    if capture.dispatches.is_empty() {
+        let hint =
+            "A schedule is made for a device. Run the graph to see what was fused and batched.";
+        return widgets::empty(ui, icons::SCHEDULE, "No dispatches yet", hint);
+    }
+    if !capture.refusals.is_empty() {
+        egui::Panel::bottom("refusals")
+            .frame(widgets::panel(ui, 12, 4))
+            .show(ui, |ui| {
+                widgets::section(ui, "Not fused or batched");
+                widgets::list(ui, "refusals", capture.refusals.len(), 8, |ui, at| {
+                    let refusal = &capture.refusals[at];
+                    let names = refusal
+                        .nodes
+                        .iter()
+                        .take(2)
+                        .map(|&node| capture[node].name.as_str());
+                    let text = format!(
+                        "{}: {}",
+                        names.collect::<Vec<_>>().join(", "),
+                        refusal.message
+                    );
+                    let row = widgets::row(
+                        ui,
+                        Palette::of(ui).warning,
+                        &text,
+                        &place(model, refusal),
+                        false,
+                    );
+                    if row.on_hover_text(&refusal.message).clicked()
+                        && let Some(&node) = refusal.nodes.last()
+                    {
+                        shared.jump_to(model, Item::Node(node));
+                    }
+                });
+                ui.add_space(6.0);
+            });
+    }
+    let summary = format!(
+        "{} in {}",
+        units::plural(model.live, "live node"),
+        units::plural(capture.dispatches.len(), "dispatch")
+    );
+    table.show(ui, model, shared, &Dispatches(model), &summary);
+}
+
+fn place(model: &Model, refusal: &Refusal) -> String {
+    refusal.place.map_or_else(String::new, |(shader, line)| {
+        format!("{}:{line}", model.capture[shader].name)
+    })
+}
+
+/// A refusal in full, with a link to its line.
+pub fn refusal(ui: &mut Ui, model: &Model, refusal: &Refusal, shared: &mut Shared) {
+    let text = match refusal.nodes[..] {
+        [earlier, later] => format!(
+            "`{}` is not fused with `{}`: {}",
+            model.capture[later].name, model.capture[earlier].name, refusal.message
+        ),
+        _ => format!("It is not rewritten: {}", refusal.message),
+    };
+    widgets::callout(ui, &text, Palette::of(ui).weak);
+    if let Some((shader, line)) = refusal.place
+        && ui.link(place(model, refusal)).clicked()
+    {
+        shared.show_source(&model.capture[shader].name, line);
+    }
+}
+
+/// Badges for what the optimiser did to make a dispatch.
+pub fn rewrites(ui: &mut Ui, dispatch: &Dispatch) {
+    let palette = Palette::of(ui);
+    if dispatch.fused {
+        widgets::badge(ui, "fused", palette.downstream);
+    }
+    if dispatch.batched {
+        widgets::badge(ui, "batched", palette.upstream);
+    }
+    if !dispatch.fused && !dispatch.batched {
+        ui.weak("as written");
+    }
+}
+
+/// The time of a dispatch's nodes.
+pub fn seconds(model: &Model, dispatch: usize) -> Option<f64> {
+    model
+        .timing
+        .as_ref()
+        .map(|timing| timing.dispatch_seconds[dispatch])
+}
+
+struct Dispatches<'a>(&'a Model);
+
+impl Rows for Dispatches<'_> {
+    fn len(&self) -> usize {
+        self.0.capture.dispatches.len()
+    }
+
+    fn item(&self, row: usize) -> Item {
+        Item::Dispatch(row)
+    }
+
+    fn columns(&self) -> Vec<(String, f32)> {
+        columns([
+            ("Dispatch", 320.0),
+            ("Nodes", 70.0),
+            ("Time", 90.0),
+            ("Rewrite", 140.0),
+        ])
+    }
+
+    fn rank(&self, row: usize, column: usize) -> f64 {
+        let dispatch = &self.0.capture.dispatches[row];
+        match column {
+            1 => dispatch.nodes.len() as f64,
+            2 => seconds(self.0, row).unwrap_or(0.0),
+            _ => f64::from(2 * u8::from(dispatch.fused) + u8::from(dispatch.batched)),
+        }
+    }
+
+    fn cell(&self, ui: &mut Ui, row: usize, column: usize) {
+        let dispatch = &self.0.capture.dispatches[row];
+        match column {
+            1 => drop(ui.label(units::count(dispatch.nodes.len()))),
+            2 => drop(ui.label(seconds(self.0, row).map_or("–".to_owned(), units::time))),
+            _ => rewrites(ui, dispatch),
+        }
+    }
+
+    fn is_idle(&self, _: usize) -> bool {
+        false
+    }
+}

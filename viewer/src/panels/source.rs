@@ -1,0 +1,233 @@
+//! The graph file and its shaders, to edit, and the generated shaders, to read.
+
+use std::path::{Path, PathBuf};
+
+use egui::{Button, ComboBox, Ui};
+use kernelgraph_wgpu::capture::Shader;
+
+use super::code::{Code, LONGEST_EDITABLE, Mark};
+use super::{Request, Shared};
+use crate::model::Model;
+use crate::problem::Problem;
+use crate::{icons, widgets};
+
+/// An edit is applied once typing has paused for this many seconds.
+const PAUSE: f64 = 0.35;
+/// More texts than this go in a menu rather than a row.
+const MOST_TABS: usize = 4;
+
+/// A text file that the graph was loaded from.
+struct File {
+    path: PathBuf,
+    saved: String,
+    text: String,
+    modified: bool,
+    /// When to apply the latest edit.
+    due: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct Sources {
+    files: Vec<File>,
+    chosen: Option<String>,
+}
+
+/// The same file may be named from the graph file's folder or from the working one.
+fn is_named(path: &Path, name: &str) -> bool {
+    path.ends_with(name) || Path::new(name).ends_with(path)
+}
+
+fn short(name: &str) -> &str {
+    name.rsplit(['/', '\\']).next().unwrap_or(name)
+}
+
+impl Sources {
+    /// Takes the files as they are now saved. Text that the user has not saved is never dropped.
+    pub fn set_files(&mut self, saved: Vec<(PathBuf, String)>) {
+        let mut old = std::mem::take(&mut self.files);
+        for (path, saved) in saved {
+            let edited = old
+                .iter()
+                .position(|file| file.path == path && file.modified)
+                .map(|at| old.remove(at));
+            let (text, due) =
+                edited.map_or_else(|| (saved.clone(), None), |file| (file.text, file.due));
+            self.files.push(File {
+                path,
+                modified: text != saved,
+                saved,
+                text,
+                due,
+            });
+        }
+        self.files
+            .extend(old.into_iter().filter(|file| file.modified));
+    }
+
+    pub fn has_unsaved_edits(&self) -> bool {
+        self.files.iter().any(|file| file.modified)
+    }
+
+    /// Applies the edits that are due, and says whether any are still to come.
+    pub fn apply_edits(&mut self, ui: &Ui, shared: &mut Shared) -> bool {
+        for file in &mut self.files {
+            match file.due.map(|due| due - ui.time()) {
+                Some(wait) if wait > 0.0 => ui.request_repaint_after_secs(wait as f32),
+                Some(_) => file.apply(shared),
+                None => {}
+            }
+        }
+        self.files.iter().any(|file| file.due.is_some())
+    }
+
+    pub fn save_all(&mut self, shared: &mut Shared) {
+        for file in self.files.iter_mut().filter(|file| file.modified) {
+            file.apply(shared);
+            shared.requests.push(Request::Write(file.path.clone()));
+        }
+    }
+
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        model: Option<&Model>,
+        problem: Option<&Problem>,
+        shared: &mut Shared,
+    ) {
+        let has_file = |shader: &&Shader| {
+            self.files
+                .iter()
+                .any(|file| is_named(&file.path, &shader.name))
+        };
+        let shaders = model.iter().flat_map(|model| &model.capture.shaders);
+        let shaders: Vec<&Shader> = shaders
+            .take(2_000)
+            .filter(|shader| !has_file(shader))
+            .collect();
+        let paths = self
+            .files
+            .iter()
+            .map(|file| file.path.display().to_string());
+        let names: Vec<String> = paths
+            .chain(shaders.iter().map(|shader| shader.name.clone()))
+            .collect();
+        if names.is_empty() {
+            return widgets::empty(ui, icons::SOURCE, "No source", "This graph has no shaders.");
+        }
+        let go_to = shared.go_to.take().map(|(name, line)| {
+            self.chosen = Some(name);
+            line
+        });
+        let find = |wanted: &String| {
+            let exact = names.iter().position(|name| name == wanted);
+            exact.or_else(|| {
+                names
+                    .iter()
+                    .position(|name| is_named(Path::new(name), wanted))
+            })
+        };
+        let first_shader = names.iter().position(|name| name.ends_with(".wgsl"));
+        let at = self
+            .chosen
+            .as_ref()
+            .and_then(find)
+            .or(first_shader)
+            .unwrap_or(0);
+        egui::Panel::top("source tools")
+            .frame(widgets::panel(ui, 8, 7))
+            .show(ui, |ui| {
+                ui.horizontal(|ui| {
+                    self.chooser(ui, &names, at);
+                    widgets::trailing(ui, |ui| self.buttons(ui, at, shared));
+                });
+            });
+        let mark = problem.and_then(|problem| {
+            let place = problem
+                .place
+                .as_ref()
+                .filter(|place| is_named(Path::new(&names[at]), &place.file))?;
+            Some(Mark {
+                line: place.line,
+                column: place.column,
+                message: problem.headline(),
+            })
+        });
+        let code = Code {
+            name: &names[at],
+            mark,
+            go_to,
+        };
+        match self.files.get_mut(at) {
+            Some(file) => {
+                if code.show(ui, &mut file.text) {
+                    (file.modified, file.due) = (file.text != file.saved, Some(ui.time() + PAUSE));
+                }
+            }
+            None => drop(code.show(ui, &mut shaders[at - self.files.len()].source.as_str())),
+        }
+    }
+
+    fn chooser(&mut self, ui: &mut Ui, names: &[String], chosen: usize) {
+        let mut choices = |ui: &mut Ui| {
+            for (at, name) in names.iter().enumerate() {
+                let dot = if self.files.get(at).is_some_and(|file| file.modified) {
+                    " •"
+                } else {
+                    ""
+                };
+                if ui
+                    .selectable_label(at == chosen, format!("{}{dot}", short(name)))
+                    .on_hover_text(name)
+                    .clicked()
+                {
+                    self.chosen = Some(name.clone());
+                }
+            }
+        };
+        if names.len() <= MOST_TABS {
+            ui.spacing_mut().item_spacing.x = 2.0;
+            return choices(ui);
+        }
+        let menu = ComboBox::from_id_salt("source")
+            .width(240.0)
+            .truncate()
+            .selected_text(short(&names[chosen]));
+        menu.show_ui(ui, choices)
+            .response
+            .accessible_name("Source shown");
+    }
+
+    fn buttons(&mut self, ui: &mut Ui, at: usize, shared: &mut Shared) {
+        ui.spacing_mut().item_spacing.x = 6.0;
+        let Some(file) = self
+            .files
+            .get_mut(at)
+            .filter(|file| file.text.len() <= LONGEST_EDITABLE)
+        else {
+            return drop(ui.weak("Read only"));
+        };
+        let save = ui
+            .add_enabled(file.modified, Button::new(format!("{} Save", icons::SAVE)))
+            .accessible_name("Save");
+        if ui
+            .add_enabled(file.modified, Button::new("Revert"))
+            .clicked()
+        {
+            (file.text, file.modified) = (file.saved.clone(), false);
+            file.apply(shared);
+        }
+        if save.clicked() {
+            self.save_all(shared);
+        }
+    }
+}
+
+impl File {
+    fn apply(&mut self, shared: &mut Shared) {
+        self.due = None;
+        shared.requests.push(Request::Edit {
+            path: self.path.clone(),
+            text: self.modified.then(|| self.text.clone()),
+        });
+    }
+}

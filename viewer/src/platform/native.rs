@@ -1,0 +1,192 @@
+//! The desktop: threads, the disk, and a window.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, SystemTime};
+
+use egui::{DroppedFileHandle, IconData, ViewportBuilder};
+use kernelgraph_wgpu::{Adapter, Device, Error, ErrorKind, Result, file};
+
+use super::{EXTENSIONS, Picked};
+use crate::{Subject, Viewer};
+
+pub(crate) const NO_DEVICE: &str =
+    "There is no device to run on. Graphs and captures can still be viewed.";
+
+/// Opens a window on a file, a graph, an executable or a capture, and returns when it is closed.
+///
+/// Call it on the main thread. It fails if there is no display, or no adapter to draw with.
+///
+/// ```no_run
+/// # let graph = kernelgraph_wgpu::Graph::new();
+/// kernelgraph_viewer::show(&graph)?;
+/// # Ok::<(), kernelgraph_wgpu::Error>(())
+/// ```
+pub fn show(subject: impl Into<Subject>) -> Result<()> {
+    let subject = subject.into();
+    let viewport = ViewportBuilder::default()
+        .with_app_id("kernelgraph")
+        .with_icon(icon())
+        .with_inner_size([1360.0, 840.0])
+        .with_min_inner_size([560.0, 400.0]);
+    let options = eframe::NativeOptions {
+        viewport,
+        ..Default::default()
+    };
+    let create: eframe::AppCreator<'_> =
+        Box::new(|creation| Ok(Box::new(Viewer::new(&creation.egui_ctx, subject))));
+    eframe::run_native("kernelgraph", options, create).map_err(|error| {
+        let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
+        let cause = if cfg!(target_os = "linux") && !has_display {
+            "there is no display. Save a capture here with `kernelgraph run FILE --capture PATH`, and view it on another machine".to_owned()
+        } else {
+            error.to_string()
+        };
+        Error::new(ErrorKind::NoDevice, format!("cannot open a window: {cause}"))
+    })
+}
+
+/// Three joined nodes.
+fn icon() -> IconData {
+    const SIDE: u32 = 64;
+    let nodes = [
+        egui::pos2(32.0, 18.0),
+        egui::pos2(17.0, 45.0),
+        egui::pos2(47.0, 45.0),
+    ];
+    let pixel = |at: u32| {
+        let point = egui::pos2((at % SIDE) as f32 + 0.5, (at / SIDE) as f32 + 0.5);
+        let along = (0..=16)
+            .flat_map(|step| [1, 2].map(|end| nodes[0].lerp(nodes[end], step as f32 / 16.0)));
+        let discs = nodes
+            .map(|node| (node, 8.0))
+            .into_iter()
+            .chain(along.map(|centre| (centre, 2.5)));
+        let ink = discs
+            .map(|(centre, radius)| radius - point.distance(centre))
+            .fold(0.0, f32::max)
+            .min(1.0);
+        let tile = 12.5
+            - egui::Rect::from_min_max(egui::pos2(12.0, 12.0), egui::pos2(52.0, 52.0))
+                .distance_to_pos(point);
+        let [red, green, blue, _] = crate::theme::Palette::new(false)
+            .accent
+            .lerp_to_gamma(egui::Color32::WHITE, ink)
+            .to_array();
+        [red, green, blue, (255.0 * tile) as u8]
+    };
+    IconData {
+        rgba: (0..SIDE * SIDE).flat_map(pixel).collect(),
+        width: SIDE,
+        height: SIDE,
+    }
+}
+
+/// Runs a task on a thread of its own.
+pub(crate) fn spawn(task: impl AsyncFnOnce() + Send + 'static) {
+    std::thread::spawn(move || pollster::block_on(task()));
+}
+
+/// Lets the window draw, which here it does anyway.
+pub(crate) async fn breathe() {}
+
+pub(crate) async fn devices() -> Result<Vec<Device>> {
+    let opened: Vec<Result<Device>> = Device::adapters()
+        .iter()
+        .map(Adapter::open_blocking)
+        .collect();
+    let devices: Vec<Device> = opened.into_iter().flatten().collect();
+    // With none, this gives the error that says what to install.
+    if devices.is_empty() {
+        Ok(vec![Device::best()?])
+    } else {
+        Ok(devices)
+    }
+}
+
+pub(crate) fn pick_files(then: impl FnOnce(Vec<Picked>) + Send + 'static) {
+    let dialog = rfd::AsyncFileDialog::new()
+        .add_filter("Graphs, shaders, captures and data", &EXTENSIONS)
+        .pick_files();
+    spawn(async move || {
+        let files = dialog.await.unwrap_or_default();
+        then(
+            files
+                .iter()
+                .map(|file| Picked {
+                    path: file.path().to_owned(),
+                    bytes: None,
+                })
+                .collect(),
+        );
+    });
+}
+
+pub(crate) fn read_dropped(
+    files: Vec<DroppedFileHandle>,
+    then: impl FnOnce(Vec<Picked>) + Send + 'static,
+) {
+    then(
+        files
+            .iter()
+            .map(|file| Picked {
+                path: file.path().to_owned(),
+                bytes: None,
+            })
+            .collect(),
+    );
+}
+
+/// Asks where to save, and only then makes the bytes. Gives the place, or none if the user declined.
+pub(crate) async fn save_as(
+    name: &str,
+    bytes: impl FnOnce() -> Result<Vec<u8>, String>,
+) -> Result<Option<String>, String> {
+    let Some(chosen) = rfd::AsyncFileDialog::new()
+        .set_file_name(name)
+        .save_file()
+        .await
+    else {
+        return Ok(None);
+    };
+    file::save(chosen.path(), &bytes()?).map_err(|error| error.to_string())?;
+    Ok(Some(chosen.path().display().to_string()))
+}
+
+/// When a file was last changed and how long it is; none if it is missing.
+pub(crate) type Stamp = Option<(SystemTime, u64)>;
+
+pub(crate) fn stamp(path: &Path) -> Stamp {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
+}
+
+/// Tells once when any of some files has changed, unless it is dropped first.
+///
+/// It polls, which works alike for editors that save by renaming and on network drives.
+pub(crate) struct Watcher(
+    #[expect(dead_code, reason = "dropping it stops the thread")] mpsc::Sender<()>,
+);
+
+impl Watcher {
+    pub(crate) fn new(
+        files: Vec<(PathBuf, Stamp)>,
+        changed: impl FnOnce() + Send + 'static,
+    ) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        std::thread::spawn(move || {
+            let (paths, read): (Vec<PathBuf>, Vec<Stamp>) = files.into_iter().unzip();
+            let mut last = read.clone();
+            while stopped.recv_timeout(Duration::from_millis(150)) == Err(RecvTimeoutError::Timeout)
+            {
+                let now: Vec<Stamp> = paths.iter().map(|path| stamp(path)).collect();
+                // A file that is still changing is only half written.
+                if now != read && now == last {
+                    return changed();
+                }
+                last = now;
+            }
+        });
+        Self(stop)
+    }
+}

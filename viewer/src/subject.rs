@@ -1,0 +1,166 @@
+//! What the viewer can open, and the examples that it carries.
+
+use std::path::{Path, PathBuf};
+
+use kernelgraph_wgpu::capture::Capture;
+use kernelgraph_wgpu::{Executable, Graph, Plan, Resource};
+
+use crate::engine::folder::has_extension;
+use crate::icons;
+use crate::platform::Picked;
+
+/// Something to view. It is made from a path, a graph, a plan, an executable or a capture; the default is the page
+/// of examples.
+///
+/// The viewer works on a snapshot, and runs it on devices and a state of its own.
+#[derive(Default)]
+pub struct Subject(pub(crate) Kind);
+
+#[derive(Default)]
+pub(crate) enum Kind {
+    #[default]
+    Welcome,
+    /// A graph file, a shader or a capture, and the files that came with it.
+    Files {
+        root: PathBuf,
+        files: Vec<Picked>,
+    },
+    /// With no outputs given, all its results are asked for.
+    Graph {
+        graph: Graph,
+        outputs: Option<Vec<Resource>>,
+        phase: Option<String>,
+    },
+    Capture(Box<Capture>),
+}
+
+impl Subject {
+    /// A built-in example, such as `photo`.
+    pub fn example(name: &str) -> Option<Self> {
+        EXAMPLES
+            .iter()
+            .find(|example| {
+                Path::new(example.files[0].0)
+                    .file_stem()
+                    .is_some_and(|stem| stem == name)
+            })
+            .map(Self::from)
+    }
+
+    /// Picks the file to open among some, or gives them back if they are for the graph that is open.
+    pub(crate) fn among(files: Vec<Picked>, is_open: bool) -> Result<Self, Vec<Picked>> {
+        let with = |extension: &str| {
+            files
+                .iter()
+                .find(|file| has_extension(&file.path, &[extension]))
+        };
+        // A graph on the disk finds its own shaders; one in memory must be given them.
+        let shader = with("wgsl").filter(|file| !is_open || file.bytes.is_none());
+        let is_data = |file: &&Picked| {
+            has_extension(&file.path, &["wgsl", "png", "jpg", "jpeg", "npy", "bin"])
+        };
+        let other = files.iter().find(|file| !is_open || !is_data(file));
+        match with("toml").or(with("json")).or(shader).or(other) {
+            Some(root) => Ok(Self(Kind::Files {
+                root: root.path.clone(),
+                files,
+            })),
+            None => Err(files),
+        }
+    }
+}
+
+impl From<&Path> for Subject {
+    fn from(path: &Path) -> Self {
+        Self(Kind::Files {
+            root: path.to_owned(),
+            files: Vec::new(),
+        })
+    }
+}
+
+impl From<Option<&Path>> for Subject {
+    fn from(path: Option<&Path>) -> Self {
+        path.map(Self::from).unwrap_or_default()
+    }
+}
+
+impl From<&Graph> for Subject {
+    fn from(graph: &Graph) -> Self {
+        Self(Kind::Graph {
+            graph: graph.snapshot(),
+            outputs: None,
+            phase: None,
+        })
+    }
+}
+
+impl From<&Plan> for Subject {
+    fn from(plan: &Plan) -> Self {
+        Self(Kind::Graph {
+            graph: plan.graph().snapshot(),
+            outputs: Some(plan.outputs().collect()),
+            phase: Capture::phase_of(plan),
+        })
+    }
+}
+
+impl From<&Executable> for Subject {
+    fn from(executable: &Executable) -> Self {
+        executable.plan().into()
+    }
+}
+
+impl From<Capture> for Subject {
+    fn from(capture: Capture) -> Self {
+        Self(Kind::Capture(Box::new(capture)))
+    }
+}
+
+impl From<&Example> for Subject {
+    fn from(example: &Example) -> Self {
+        let files = example.files.iter().map(|&(name, bytes)| Picked {
+            path: name.into(),
+            bytes: Some(bytes.to_vec()),
+        });
+        Self(Kind::Files {
+            root: example.files[0].0.into(),
+            files: files.collect(),
+        })
+    }
+}
+
+pub(crate) struct Example {
+    pub title: &'static str,
+    pub about: &'static str,
+    pub icon: &'static str,
+    /// The graph file first.
+    files: &'static [(&'static str, &'static [u8])],
+}
+
+macro_rules! files {
+    ($folder:literal: $($name:literal),*) => {
+        &[$(($name, include_bytes!(concat!($folder, "/", $name)))),*]
+    };
+}
+
+pub(crate) const EXAMPLES: &[Example] = &[
+    Example {
+        title: "Photo filters",
+        about: "Five outputs from one photograph. Untick one and its kernels are pruned.",
+        icon: icons::IMAGE,
+        files: files!("../../examples/photo": "photo.toml", "photo.wgsl", "rocket.jpg"),
+    },
+    Example {
+        title: "Heat on a plate",
+        about: "A loop on the device. Drag the steps and the picture follows.",
+        icon: icons::HEAT,
+        files: files!("../assets/examples": "heat.toml", "heat.wgsl"),
+    },
+    Example {
+        title: "Many small kernels",
+        about: "256 nodes in 16 lanes. Run it to see them fused and batched.",
+        icon: icons::SCHEDULE,
+        files: files!("../assets/examples": "lanes.toml", "lanes.wgsl"),
+    },
+];

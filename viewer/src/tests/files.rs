@@ -1,0 +1,134 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{GRAPH, SHADER, Session};
+use crate::Subject;
+use crate::export::Export;
+use crate::platform::Picked;
+
+#[derive(Debug)]
+struct Dropped(PathBuf);
+
+impl egui::DroppedFile for Dropped {
+    fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>, String> {
+        std::fs::read(&self.0).map_err(|error| error.to_string())
+    }
+}
+
+fn drop_file(session: &mut Session, name: &str, bytes: &[u8]) {
+    let path = session.path(name);
+    std::fs::write(&path, bytes).unwrap();
+    session
+        .harness
+        .input_mut()
+        .dropped_files
+        .push(Arc::new(Dropped(path)));
+    session.settle();
+}
+
+#[test]
+fn a_saved_capture_opens_alone_and_a_damaged_one_gets_a_message() {
+    let mut session = Session::new();
+    session.click("Run");
+    let saved = session.capture().clone();
+    let bytes = Export::Capture(Arc::clone(session.viewer().view().model().unwrap()))
+        .bytes()
+        .unwrap();
+    drop_file(&mut session, "run.json", &bytes);
+    assert!(
+        session.capture().to_json() == saved.to_json()
+            && session.has("Timeline")
+            && session.has("Node aside, pruned")
+    );
+    assert!(!session.has("Optimise"));
+
+    drop_file(&mut session, "half.json", &bytes[..bytes.len() / 2]);
+    assert!(session.says("half.json: the capture is damaged: it is cut short"));
+    drop_file(&mut session, "notes.txt", b"\xff\x00 nothing");
+    assert!(session.viewer().problem().unwrap().contains("notes.txt"));
+}
+
+#[test]
+fn a_bare_shader_opens_on_its_kernels() {
+    let session = Session::on(|folder| folder.join("ops.wgsl").as_path().into());
+    assert!(session.has("Row scale") && session.has("Row greedy"));
+}
+
+#[test]
+fn files_from_memory_can_come_one_at_a_time() {
+    let mut session = Session::on(|_| Subject::default());
+    let give = |session: &mut Session, name: &str, text: &str| {
+        session.harness.state_mut().take_files(vec![Picked {
+            path: name.into(),
+            bytes: Some(text.into()),
+        }]);
+        session.settle();
+    };
+    give(
+        &mut session,
+        "graph.toml",
+        &GRAPH.replace("ops.wgsl", "shaders/ops.wgsl"),
+    );
+    assert!(session.viewer().problem().unwrap().contains("ops.wgsl"));
+    give(&mut session, "ops.wgsl", SHADER);
+    assert_eq!(
+        (session.viewer().problem(), session.capture().nodes.len()),
+        (None, 4)
+    );
+}
+
+#[test]
+fn a_dropped_picture_replaces_the_one_that_a_graph_reads() {
+    let mut session = Session::on(|_| Subject::example("photo").unwrap());
+    let mut png = std::io::Cursor::new(Vec::new());
+    image::RgbImage::from_pixel(7, 5, image::Rgb([9, 9, 9]))
+        .write_to(&mut png, image::ImageFormat::Png)
+        .unwrap();
+    drop_file(&mut session, "mine.png", png.get_ref());
+    session.click("Run");
+    assert_eq!(session.values("edges"), [0.0; 35]);
+}
+
+#[test]
+fn exports_hold_the_whole_graph_and_keep_names_as_text() {
+    let session = Session::on_text(&GRAPH.replace("\"last\"", r#"'<a>"&\'"#));
+    let drawing = session.viewer().view().drawing(false).unwrap();
+    let text = |export: Export| String::from_utf8(export.bytes().unwrap()).unwrap();
+
+    let svg = text(Export::Svg(drawing.clone()));
+    assert!(
+        svg.contains(r#">&lt;a&gt;"&amp;\</text>"#)
+            && svg.contains(">aside</text>")
+            && !svg.contains("<a>")
+    );
+    let dot = text(Export::Dot(drawing.clone()));
+    assert!(dot.contains(r#"label="<a>\"&amp;\\\n"#));
+    assert_eq!(dot.matches(" -> ").count(), 6);
+
+    let png = image::load_from_memory(&Export::Png(drawing.clone()).bytes().unwrap())
+        .unwrap()
+        .into_rgb8();
+    let (scene, palette) = (&drawing.scene, crate::theme::Palette::new(false));
+    let rect = (scene.vertices[0]
+        .rect
+        .translate(-scene.bounds.min.to_vec2())
+        * 2.0)
+        .shrink(10.0);
+    let inside = png
+        .enumerate_pixels()
+        .filter(|&(x, y, _)| rect.contains(egui::pos2(x as f32, y as f32)));
+    let count = |colour: egui::Color32| {
+        inside
+            .clone()
+            .filter(|pixel| pixel.2.0 == colour.to_array()[..3])
+            .count()
+    };
+    assert!(
+        count(palette.card) > 5_000 && count(palette.text) > 50,
+        "a card with words on it"
+    );
+}

@@ -1,0 +1,169 @@
+use egui::{Key, Modifiers, Role};
+use egui_kittest::kittest::Queryable;
+
+use super::{GRAPH, Session};
+use crate::Subject;
+
+#[test]
+fn a_run_times_every_node_and_finds_the_critical_path() {
+    let mut session = Session::on_text(&GRAPH.replace(r#"["y"]"#, r#"["y", "z"]"#));
+    session.click("Optimise");
+    session.click("Run");
+    assert_eq!(session.values("y"), [-20.0, -40.0, -60.0, -80.0]);
+    let model = session.viewer().view().model().unwrap();
+    let timing = model.timing.as_ref().unwrap();
+    let seconds: Vec<f64> = timing
+        .seconds
+        .iter()
+        .map(|seconds| seconds.unwrap())
+        .collect();
+    let longest = seconds[..3].iter().sum::<f64>().max(seconds[3]);
+    assert!(longest > 0.0 && (timing.critical_seconds - longest).abs() < 1e-12);
+
+    let whole = session.place("Timeline from 0 µs");
+    session.harness.hover_at(whole.center());
+    session.harness.event(egui::Event::Zoom(4.0));
+    session.settle();
+    assert!(!session.says("Timeline from 0 µs"));
+    session.click("Fit the timeline");
+    assert!(session.says("Timeline from 0 µs"));
+}
+
+#[test]
+fn the_schedule_shows_what_was_fused_and_its_wgsl() {
+    let mut session = Session::new();
+    session.press(Modifiers::COMMAND, Key::Enter);
+    session.click("Schedule tab");
+    let fused = session
+        .capture()
+        .dispatches
+        .iter()
+        .find(|dispatch| dispatch.fused)
+        .unwrap()
+        .label
+        .clone();
+    session.click(&format!("Row {fused}"));
+    assert!(session.has("Generated WGSL") && session.has("fused"));
+}
+
+#[test]
+fn the_result_follows_a_parameter() {
+    let mut session = Session::new();
+    session.click("Data tab");
+    let start = session
+        .harness
+        .get_by_role_and_label(Role::SpinButton, "gain")
+        .rect()
+        .center();
+    session.harness.hover_at(start);
+    session.harness.drag_at(start);
+    session.harness.hover_at(start + egui::vec2(80.0, 0.0));
+    session.harness.drop_at(start + egui::vec2(80.0, 0.0));
+    session.settle();
+    let gain = session.capture().parameters[0].numbers[0];
+    assert!(
+        gain > 2.5 && (session.values("y")[3] + 40.0 * gain).abs() < 1e-3,
+        "{gain}"
+    );
+
+    session
+        .harness
+        .get_by_role_and_label(Role::SpinButton, "gain")
+        .set_value_accesskit(0.5);
+    session.settle();
+    assert!(session.has("0: -5, -10, -15, -20"));
+}
+
+#[test]
+fn an_output_shows_in_every_form_with_its_nans_flagged() {
+    let mut session = Session::on(|folder| {
+        std::fs::write(
+            folder.join("x.bin"),
+            bytemuck::bytes_of(&[1.0, f32::NAN, 3.0, f32::INFINITY]),
+        )
+        .unwrap();
+        std::fs::write(
+            folder.join("graph.toml"),
+            GRAPH.replace("data = [1.0, 2.0, 3.0, 4.0]", r#"file = "x.bin""#),
+        )
+        .unwrap();
+        folder.join("graph.toml").as_path().into()
+    });
+    session.click("Run");
+    session.click("Data tab");
+    assert!(
+        session.has("1 NaN, 1 infinite value")
+            && session.says("least -60 · greatest -20 · mean -40")
+    );
+    for form in ["Image", "Plot", "Histogram"] {
+        session.click(form);
+        assert!(session.has(&format!("{form} of y")));
+    }
+    session.click("Go to the first");
+    assert!(session.has("0: -20, NaN, -60, -inf"));
+}
+
+#[test]
+fn a_run_that_fails_says_why_and_the_next_works() {
+    let mut session = Session::on_text(&GRAPH.replace(
+        "name = \"aside\"\nkernel = \"negate\"",
+        "name = \"aside\"\nkernel = \"greedy\"",
+    ));
+    session.click("Run");
+    session
+        .harness
+        .get_by_role_and_label(Role::CheckBox, "z")
+        .click();
+    session.settle();
+    assert!(
+        session.viewer().problem().unwrap().contains("greedy") && session.capture().run.is_none()
+    );
+    session
+        .harness
+        .get_by_role_and_label(Role::CheckBox, "z")
+        .click();
+    session.settle();
+    assert_eq!(
+        (session.viewer().problem(), session.values("y")[0]),
+        (None, -20.0)
+    );
+}
+
+#[test]
+fn every_example_opens_from_the_welcome_page_and_runs() {
+    let mut session = Session::on(|_| Subject::default());
+    for example in crate::subject::EXAMPLES {
+        session.click(example.title);
+        session.click("Run");
+        assert_eq!(session.viewer().problem(), None, "{}", example.title);
+        let digests = &session.viewer().view().model().unwrap().digests;
+        assert!(
+            digests
+                .iter()
+                .any(|digest| digest.range.is_some_and(|range| range != (0.0, 0.0))),
+            "{}",
+            example.title
+        );
+        session.click("Welcome page");
+    }
+}
+
+#[test]
+fn a_graph_from_rust_opens_with_all_its_results() {
+    let mut graph = kernelgraph_wgpu::Graph::new();
+    let negate = graph
+        .module(super::SHADER)
+        .unwrap()
+        .kernel("negate")
+        .unwrap();
+    let (x, y) = (
+        graph.buffer_from("x", &[1f32, 2.0, 3.0, 4.0]),
+        graph.buffer::<f32>("y", 4),
+    );
+    graph
+        .add(negate.threads(4).bind("input", x).bind("output", y))
+        .unwrap();
+    let mut session = Session::on(|_| (&graph).into());
+    session.click("Run");
+    assert_eq!(session.values("y"), [-1.0, -2.0, -3.0, -4.0]);
+}

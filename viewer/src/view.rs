@@ -1,0 +1,266 @@
+//! All the panels over one capture. It knows nothing of graphs, devices or files.
+
+use std::sync::Arc;
+
+use egui::{CentralPanel, Context, Frame, Panel, Pos2, Ui};
+
+use crate::export::Drawing;
+use crate::graph::Canvas;
+use crate::graph::scene::Scene;
+use crate::job::Job;
+use crate::model::{GroupIndex, Item, Model};
+use crate::panels::data::Data;
+use crate::panels::inspector::Inspector;
+use crate::panels::sidebar::Sidebar;
+use crate::panels::source::Sources;
+use crate::panels::table::Table;
+use crate::panels::timeline::Timeline;
+use crate::panels::{Shared, Tab, kernels, resources, schedule};
+use crate::problem::Problem;
+use crate::theme::Palette;
+use crate::{icons, widgets};
+
+/// A graph with more nodes than this starts with its groups collapsed, if that leaves few boxes.
+const MOST_NODES_OPEN: usize = 400;
+
+/// A model and its scene. They change together, as the one holds places in the other.
+#[derive(Clone)]
+struct Shown {
+    model: Arc<Model>,
+    scene: Arc<Scene>,
+}
+
+/// Which of the side panels are hidden.
+#[derive(Default)]
+pub struct Hidden {
+    pub sidebar: bool,
+    pub inspector: bool,
+    pub timeline: bool,
+}
+
+#[derive(Default)]
+pub struct View {
+    pub shared: Shared,
+    pub hidden: Hidden,
+    pub sources: Sources,
+    pub sidebar: Sidebar,
+    shown: Option<Shown>,
+    /// The newest model, which is shown once it is laid out.
+    latest: Option<Arc<Model>>,
+    layout: Option<Job<Scene>>,
+    /// The arrangement that `shared.scene_key` was worked out for.
+    arranged: Option<crate::graph::scene::Arrangement>,
+    is_editing: bool,
+    canvas: Canvas,
+    inspector: Inspector,
+    data: Data,
+    timeline: Timeline,
+    kernels: Table,
+    resources: Table,
+    dispatches: Table,
+}
+
+impl View {
+    /// Shows a new capture of the same document, keeping the view and the selection.
+    pub fn set_model(&mut self, model: Arc<Model>) {
+        if self.latest.is_none() {
+            if model.capture.nodes.is_empty() && self.shared.tab == Tab::Graph {
+                self.shared.tab = Tab::Kernels;
+            }
+            let grouped = model.groups.list.iter().filter(|group| group.depth == 0);
+            let boxes = grouped
+                .clone()
+                .fold(model.capture.nodes.len(), |boxes, group| {
+                    boxes + 1 - group.nodes
+                });
+            if model.capture.nodes.len() > MOST_NODES_OPEN && (2..=MOST_NODES_OPEN).contains(&boxes)
+            {
+                self.shared.arrangement.collapsed =
+                    grouped.map(|group| group.path.clone()).collect();
+            }
+        }
+        (self.latest, self.arranged) = (Some(model), None);
+    }
+
+    pub fn model(&self) -> Option<&Arc<Model>> {
+        self.shown.as_ref().map(|shown| &shown.model)
+    }
+
+    pub fn drawing(&self, dark: bool) -> Option<Drawing> {
+        let Shown { model, scene } = self.shown.clone()?;
+        Some(Drawing {
+            model,
+            scene,
+            lights: self.canvas.lights().to_vec(),
+            overlays: self.canvas.overlays,
+            dark,
+        })
+    }
+
+    /// Whether what is shown is about to change with no more from the user.
+    pub fn is_busy(&self) -> bool {
+        self.is_editing
+            || (self.latest.is_some()
+                && (self.layout.is_some()
+                    || self.arranged.as_ref() != Some(&self.shared.arrangement)))
+    }
+
+    pub fn is_laying_out(&self) -> bool {
+        self.layout.is_some()
+    }
+
+    /// Starts a layout if the model or the arrangement calls for one, and takes it when done.
+    fn arrange(&mut self, context: &Context) {
+        let Some(model) = self.latest.clone() else {
+            return;
+        };
+        if self.arranged.as_ref() != Some(&self.shared.arrangement) {
+            let arrangement = self
+                .arranged
+                .insert(self.shared.arrangement.clone())
+                .clone();
+            let key = arrangement.key(&model);
+            self.shared.scene_key = key;
+            self.layout = None;
+            match self.shown.as_ref().filter(|shown| shown.scene.key == key) {
+                Some(shown) => self.replace(Shown {
+                    model: Arc::clone(&model),
+                    scene: Arc::clone(&shown.scene),
+                }),
+                None => {
+                    let model = Arc::clone(&model);
+                    self.layout = Some(Job::start(context, move || {
+                        Scene::new(&model, &arrangement)
+                    }));
+                }
+            }
+        }
+        if let Some(scene) = Job::finish(&mut self.layout) {
+            self.replace(Shown {
+                model,
+                scene: Arc::new(scene),
+            });
+        }
+    }
+
+    fn replace(&mut self, new: Shown) {
+        if let Some(old) = self.shown.take() {
+            let anchor = self
+                .shared
+                .anchor
+                .take()
+                .filter(|_| Arc::ptr_eq(&old.model, &new.model));
+            if let Some((from, to)) =
+                anchor.and_then(|group| old.place_of(group).zip(new.place_of(group)))
+            {
+                self.canvas.follow(from, to);
+            }
+            if old.model.structure != new.model.structure
+                || matches!(
+                    self.shared.selection,
+                    Some(Item::Dispatch(_) | Item::Kernel(_))
+                )
+            {
+                self.shared.selection = self
+                    .shared
+                    .selection
+                    .and_then(|item| new.model.counterpart(&old.model, item));
+                self.shared.reveal = None;
+            }
+        }
+        self.shown = Some(new);
+        self.canvas.invalidate();
+        self.sidebar.invalidate();
+        self.inspector.invalidate();
+        self.data.invalidate();
+        [&mut self.kernels, &mut self.resources, &mut self.dispatches]
+            .into_iter()
+            .for_each(Table::invalidate);
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, problem: Option<&Problem>) {
+        self.arrange(ui);
+        let shown = self.shown.clone();
+        if let Some(shown) = &shown {
+            self.side_panels(ui, &shown.model);
+        }
+        CentralPanel::no_frame()
+            .frame(Frame::new().fill(Palette::of(ui).canvas))
+            .show(ui, |ui| {
+                let shared = &mut self.shared;
+                match (shared.tab, &shown) {
+                    (Tab::Source, _) => self.sources.show(
+                        ui,
+                        shown.as_ref().map(|shown| &*shown.model),
+                        problem,
+                        shared,
+                    ),
+                    (_, None) if problem.is_some() => widgets::empty(
+                        ui,
+                        icons::WARNING,
+                        "This could not be opened",
+                        "The message above says why.",
+                    ),
+                    (_, None) => widgets::empty(ui, icons::GRAPH, "Opening…", ""),
+                    (Tab::Graph, Some(Shown { model, scene })) => {
+                        self.canvas.show(ui, model, scene, shared)
+                    }
+                    (Tab::Kernels, Some(shown)) => {
+                        kernels::show(ui, &mut self.kernels, &shown.model, shared)
+                    }
+                    (Tab::Data, Some(shown)) => self.data.show(ui, &shown.model, shared),
+                    (Tab::Resources, Some(shown)) => {
+                        resources::show(ui, &mut self.resources, &shown.model, shared)
+                    }
+                    (Tab::Schedule, Some(shown)) => {
+                        schedule::show(ui, &mut self.dispatches, &shown.model, shared)
+                    }
+                }
+            });
+        self.is_editing = self.sources.apply_edits(ui, &mut self.shared);
+        if self.latest.is_some() && self.arranged.as_ref() != Some(&self.shared.arrangement) {
+            ui.request_repaint();
+        }
+    }
+
+    fn side_panels(&mut self, ui: &mut Ui, model: &Model) {
+        let width = ui.available_width();
+        if !self.hidden.sidebar && width > 900.0 && !model.capture.nodes.is_empty() {
+            let panel = Panel::left("sidebar")
+                .default_size(216.0)
+                .size_range(170.0..=420.0)
+                .frame(widgets::panel(ui, 12, 0));
+            panel.show(ui, |ui| self.sidebar.show(ui, model, &mut self.shared));
+        }
+        if !self.hidden.inspector && width > 640.0 {
+            let panel = Panel::right("inspector")
+                .default_size(316.0)
+                .size_range(250.0..=0.45 * width)
+                .frame(widgets::panel(ui, 12, 0));
+            panel.show(ui, |ui| {
+                self.inspector
+                    .show(ui, model, &mut self.shared, &mut self.data)
+            });
+        }
+        let has_timeline =
+            !self.hidden.timeline && matches!(self.shared.tab, Tab::Graph | Tab::Schedule);
+        if let Some(run) = model.capture.run.as_ref().filter(|_| has_timeline) {
+            // The height is kept by id, and should start afresh for a run with other lanes.
+            let height = Timeline::height(model);
+            let panel = Panel::bottom(("timeline", height as u32))
+                .resizable(true)
+                .default_size(height)
+                .min_size(height.min(90.0));
+            panel.frame(widgets::panel(ui, 10, 4)).show(ui, |ui| {
+                self.timeline.show(ui, model, run, &mut self.shared)
+            });
+        }
+    }
+}
+
+impl Shown {
+    fn place_of(&self, group: GroupIndex) -> Option<Pos2> {
+        let vertex = self.scene.vertex_of[self.model.groups[group].first.0]?;
+        Some(self.scene.vertices[vertex].rect.center())
+    }
+}
