@@ -24,6 +24,12 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Open the viewer
+    #[cfg(feature = "view")]
+    View {
+        /// A graph file, a shader or a capture; without one, the viewer offers its examples
+        file: Option<PathBuf>,
+    },
     /// Write a starter graph and its shader
     New {
         /// Where to write them
@@ -93,6 +99,12 @@ pub struct Run {
     /// Save the persistent resources after the last run
     #[arg(long, value_name = "PATH")]
     pub save_state: Option<PathBuf>,
+    /// Profile the last run, and save a capture for the viewer
+    #[arg(long, value_name = "PATH")]
+    pub capture: Option<PathBuf>,
+    /// Profile the last run, and save a Chrome trace for Perfetto
+    #[arg(long, value_name = "PATH")]
+    pub trace: Option<PathBuf>,
     /// Poison uninitialised scratch, and report indirect counts past the device's limit
     #[arg(long)]
     pub checked: bool,
@@ -130,6 +142,10 @@ pub struct Info {
     /// A device to ask [default: all]
     #[arg(long = "device", value_name = "INDEX|NAME")]
     pub devices: Vec<String>,
+    /// Compile a twin of each pipeline, and show its registers, spills and code size (Vulkan)
+    #[cfg(feature = "driver-stats")]
+    #[arg(long)]
+    pub driver_stats: bool,
     /// Print JSON
     #[arg(long)]
     pub json: bool,

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io::Write;
 
+#[cfg(feature = "driver-stats")]
+use kernelgraph_wgpu::DriverStats;
 use kernelgraph_wgpu::file::GraphFile;
 use kernelgraph_wgpu::{BindingInfo, Device, Kernel, KernelInfo, OverrideInfo};
 use serde::Serialize;
@@ -18,6 +20,8 @@ struct Entry<'a> {
     info: &'a KernelInfo,
     device_index: usize,
     supported: bool,
+    #[cfg(feature = "driver-stats")]
+    driver_stats: Option<DriverStats>,
 }
 
 pub fn info(arguments: &Info, out: &mut dyn Write) -> Result {
@@ -39,7 +43,7 @@ pub fn info(arguments: &Info, out: &mut dyn Write) -> Result {
     let on_each = |&kernel| {
         devices
             .iter()
-            .map(|device| Entry::new(&file, kernel, device))
+            .map(|device| Entry::new(arguments, &file, kernel, device))
             .collect()
     };
     let entries: Vec<Vec<Entry>> = kernels.iter().map(on_each).collect::<Result<_>>()?;
@@ -60,16 +64,40 @@ pub fn info(arguments: &Info, out: &mut dyn Write) -> Result {
     for entries in &entries {
         print_kernel(entries, out)?;
     }
+    #[cfg(feature = "driver-stats")]
+    if arguments.driver_stats {
+        let offered = entries
+            .iter()
+            .flatten()
+            .any(|entry| entry.driver_stats.is_some());
+        let note = if offered {
+            "come from a twin pipeline, not the one that runs"
+        } else {
+            "are not offered by these drivers"
+        };
+        writeln!(out, "\nRegisters, spills and code size {note}.")?;
+    }
     Ok(())
 }
 
 impl<'a> Entry<'a> {
-    fn new(file: &'a GraphFile, kernel: Kernel, device: &'a Device) -> Result<Self> {
+    #[cfg_attr(not(feature = "driver-stats"), expect(unused_variables))]
+    fn new(
+        arguments: &Info,
+        file: &'a GraphFile,
+        kernel: Kernel,
+        device: &'a Device,
+    ) -> Result<Self> {
         let info = device.kernel_info(&file.graph, kernel)?;
         Ok(Self {
             info,
             device_index: device.info().index,
             supported: info.is_supported(),
+            #[cfg(feature = "driver-stats")]
+            driver_stats: match arguments.driver_stats && info.is_supported() {
+                true => device.driver_stats(&file.graph, kernel)?,
+                false => None,
+            },
         })
     }
 }
@@ -191,7 +219,7 @@ fn device_rows(entries: &[Entry]) -> Vec<Vec<String>> {
             (least, greatest) if least == greatest => Some(least.to_string()),
             (least, greatest) => Some(format!("{least} to {greatest}")),
         };
-    vec![
+    let rows = vec![
         row("", &|entry| format!("device {}", entry.device_index)),
         row("runs here", &|entry| {
             if entry.supported { "yes" } else { "no" }.to_owned()
@@ -206,5 +234,20 @@ fn device_rows(entries: &[Entry]) -> Vec<Vec<String>> {
             or_dash(subgroup_sizes(entry.info))
         }),
         row("most subgroups", &|entry| or_dash(entry.info.max_subgroups)),
-    ]
+    ];
+    #[cfg(feature = "driver-stats")]
+    if entries.iter().any(|entry| entry.driver_stats.is_some()) {
+        let stat = |title, pick: fn(&DriverStats) -> Option<u64>| {
+            row(title, &|entry| {
+                or_dash(entry.driver_stats.as_ref().and_then(pick))
+            })
+        };
+        let stats = [
+            stat("registers", |stats| stats.registers),
+            stat("spilled bytes", |stats| stats.spill_bytes),
+            stat("code bytes", |stats| stats.code_bytes),
+        ];
+        return [&rows[..], &stats].concat();
+    }
+    rows
 }

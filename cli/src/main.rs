@@ -45,6 +45,8 @@ fn execute(command: Command, out: &mut dyn Write) -> Result {
         Command::Plan(arguments) => plan::plan(&arguments, out),
         Command::Info(arguments) => info::info(&arguments, out),
         Command::Devices { json } => devices::list(json, out),
+        #[cfg(feature = "view")]
+        Command::View { file } => Ok(kernelgraph_viewer::show(file.as_deref())?),
         Command::New { folder } => new::new(&folder, out),
         Command::Schema => Ok(out.write_all(kernelgraph_wgpu::file::SCHEMA.as_bytes())?),
         Command::Completions { shell } => {

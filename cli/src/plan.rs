@@ -128,8 +128,13 @@ impl Report<'_> {
         });
         writeln!(out)?;
         print::table(out, "", rows)?;
-        if let Some(rewrites) = &self.rewrites {
-            writeln!(out, "\n{}", print::plain_lines(rewrites))?;
+        let rewrites = self
+            .rewrites
+            .as_ref()
+            .map(print::plain_lines)
+            .unwrap_or_default();
+        if !rewrites.is_empty() {
+            writeln!(out, "\n{rewrites}")?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use kernelgraph_wgpu::file::{self, Array, GraphFile};
-use kernelgraph_wgpu::{Device, Executable, Resource, SavedState, State};
+use kernelgraph_wgpu::{Device, Executable, Profile, Resource, SavedState, State};
 use serde::{Serialize, Serializer};
 
 use crate::arguments::Run;
@@ -100,7 +100,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     if let Some(saved) = saved {
         program.restore_state(&saved)?;
     }
-    session.run_all(&mut program)?;
+    let profile = session.run_all(&mut program)?;
     let read = |(name, output): (_, &file::NamedResource)| {
         Ok((
             name,
@@ -111,7 +111,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         ))
     };
     let outputs: Vec<_> = file.named_outputs().map(read).collect::<Result<_>>()?;
-    session.save(&mut program, &outputs)?;
+    session.save(&mut program, &outputs, profile)?;
     let report = Report {
         outputs,
         stats: session.stats,
@@ -177,22 +177,42 @@ impl Session<'_> {
         Ok(program)
     }
 
-    /// Makes every run.
-    fn run_all(&mut self, program: &mut Executable) -> Result {
-        let Run { runs, .. } = self.arguments;
+    /// Makes every run. The last is profiled if a file needs that.
+    fn run_all(&mut self, program: &mut Executable) -> Result<Option<Profile>> {
+        let Run {
+            runs,
+            capture,
+            trace,
+            ..
+        } = self.arguments;
         let bar = progress_bar("running", (*runs).into());
-        for _ in 1..=*runs {
+        let profiles = (capture.is_some() || trace.is_some()) && self.device.info().timestamps;
+        let mut profile = None;
+        for run in 1..=*runs {
             let start = Instant::now();
-            program.run()?.wait()?;
+            if run == *runs && profiles {
+                profile = Some(program.profile().wait()?);
+            } else {
+                program.run()?.wait()?;
+            }
             self.stats.run_seconds.push(start.elapsed().as_secs_f64());
             bar.inc(1);
         }
-        Ok(())
+        Ok(profile)
     }
 
-    fn save(&self, program: &mut Executable, outputs: &[(&str, Array)]) -> Result {
+    fn save(
+        &self,
+        program: &mut Executable,
+        outputs: &[(&str, Array)],
+        profile: Option<Profile>,
+    ) -> Result {
         let Run {
-            save, save_state, ..
+            save,
+            save_state,
+            capture,
+            trace,
+            ..
         } = self.arguments;
         if let Some(folder) = save {
             outputs
@@ -201,6 +221,28 @@ impl Session<'_> {
         }
         if let Some(path) = save_state {
             file::save(path, &program.save_state().wait()?.to_bytes())?;
+        }
+        if capture.is_some() || trace.is_some() {
+            let mut captured = program.capture(profile.as_ref()).wait()?;
+            captured.title = self
+                .arguments
+                .request
+                .source
+                .file
+                .file_name()
+                .unwrap_or_default()
+                .display()
+                .to_string();
+            if let Some(run) = &mut captured.run {
+                run.seconds = self.stats.run_seconds.last().copied();
+            }
+            captured.describe_file(self.file);
+            capture
+                .iter()
+                .try_for_each(|path| file::save(path, &captured.to_json()))?;
+            trace
+                .iter()
+                .try_for_each(|path| file::save(path, &captured.to_chrome_trace()))?;
         }
         Ok(())
     }

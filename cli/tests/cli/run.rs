@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Folder, SCALING};
 
@@ -136,6 +136,20 @@ fn names_neither_leave_the_folder_nor_drive_the_terminal() {
             .error("run g.toml --output unheard-of")
             .contains('\u{1b}')
     );
+}
+
+#[test]
+fn captures_and_traces_name_the_nodes() {
+    let folder = Folder::with(SCALING);
+    assert_eq!(
+        folder.y("--capture capture.json --trace trace.json"),
+        [2.0, 4.0, 6.0]
+    );
+    for name in ["capture.json", "trace.json"] {
+        let saved: Value =
+            serde_json::from_slice(&std::fs::read(folder.path(name)).unwrap()).unwrap();
+        assert!(saved.to_string().contains("scale#0"), "{name}");
+    }
 }
 
 #[test]
