@@ -72,6 +72,7 @@ pub(crate) fn facts(adapter: &wgpu::Adapter, device: &wgpu::Device) -> DeviceFac
             .then_some([info.subgroup_min_size, info.subgroup_max_size]),
         storage_formats: formats_with(FormatFlags::STORAGE_WRITE_ONLY),
         read_write_formats: formats_with(FormatFlags::STORAGE_READ_WRITE),
+        plain_textures_only: info.backend == wgpu::Backend::Gl,
         name: device_name(&info),
     }
 }

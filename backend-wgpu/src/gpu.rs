@@ -58,6 +58,23 @@ impl Gpu {
         self.loss.get().cloned().map_or(Ok(()), Err)
     }
 
+    /// A host's device tells only the host that it is lost, and drops work in silence. A new buffer shows it.
+    pub fn confirm_alive(&self) -> Result<()> {
+        let probe = || {
+            let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size: 4,
+                usage: wgpu::BufferUsages::MAP_WRITE,
+                mapped_at_creation: true,
+            });
+            buffer.get_mapped_range(..).is_ok()
+        };
+        if self.hosted && !self.catch(ErrorKind::Device, probe).0 {
+            return Err(error!(Device, "the device was lost"));
+        }
+        self.check_alive()
+    }
+
     /// Runs `work`, and catches what wgpu would otherwise panic with. A validation error gets `kind`.
     pub fn catch<T>(&self, kind: ErrorKind, work: impl FnOnce() -> T) -> (T, Verdict) {
         let mut scopes = platform::ERROR_FILTERS.map(|filter| self.device.push_error_scope(filter));

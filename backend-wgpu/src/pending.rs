@@ -67,14 +67,13 @@ impl<T: 'static> InFlight<T> {
 impl InFlight<()> {
     /// The end of `submission`, which must be the latest.
     pub fn completion(gpu: &Arc<Gpu>, submission: wgpu::SubmissionIndex, verdict: Verdict) -> Self {
-        let ((sender, done), loss) = (oneshot::channel(), gpu.loss.clone());
+        let ((sender, done), owner) = (oneshot::channel(), gpu.clone());
         gpu.queue.on_submitted_work_done(|| _ = sender.send(()));
         Self::new(gpu, submission, async move {
             let done = done.await;
             verdict.get().await?;
-            loss.get()
-                .cloned()
-                .map_or(done.map_err(|_| abandoned()), Err)
+            owner.confirm_alive()?;
+            done.map_err(|_| abandoned())
         })
     }
 }

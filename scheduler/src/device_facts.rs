@@ -72,6 +72,8 @@ pub struct DeviceFacts {
     pub storage_formats: Vec<Format>,
     /// The formats that kernels can both read and write through one storage binding.
     pub read_write_formats: Vec<Format>,
+    /// Whether textures must be 2D with one mip level. wgpu on OpenGL gets others wrong in silence.
+    pub plain_textures_only: bool,
 }
 
 /// A device with what WebGPU guarantees, and nothing more.
@@ -91,6 +93,7 @@ impl Default for DeviceFacts {
                 .filter(|format| storage(format) && !excluded.contains(format))
                 .collect(),
             read_write_formats: vec![Format::R32Float, Format::R32Sint, Format::R32Uint],
+            plain_textures_only: false,
         }
     }
 }

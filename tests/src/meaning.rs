@@ -75,7 +75,7 @@ pub(crate) async fn a_dead_node_costs_nothing(device: &Device) -> Result<()> {
     let exotic = graph.module(
         "enable f16;
          @group(0) @binding(0) var<storage, read_write> halves: array<f16>;
-         @compute @workgroup_size(100000) fn exotic() { halves[0] = 1h; }",
+         @compute @workgroup_size(5000) fn exotic() { halves[0] = 1h; }",
     )?;
     let (big, y) = (
         graph.buffer_from("big", &vec![1u32; 1 << 18]),

@@ -167,14 +167,14 @@ pub(crate) async fn a_scratch_texture_starts_each_run_as_zeros(device: &Device) 
 fn awkward_shapes() -> [(TextureShape, usize); 8] {
     [
         (TextureShape::d2(1, 1, Format::R8Uint), 1),
-        (TextureShape::d2(5, 3, Format::R8Unorm).mips(3), 15 + 2 + 1),
+        (TextureShape::d2(17, 2, Format::Rgba32Uint), 17 * 2 * 16),
         (TextureShape::d2(257, 2, Format::Rg8Unorm), 257 * 2 * 2),
         (TextureShape::d2(64, 3, Format::Rgba8Unorm), 64 * 3 * 4),
         (
             TextureShape::d2(128, 2, Format::Rgba8UnormSrgb).mips(2),
             (256 + 64) * 4,
         ),
-        (TextureShape::d2(17, 2, Format::Rgba32Uint), 17 * 2 * 16),
+        (TextureShape::d2(5, 3, Format::R8Unorm).mips(3), 15 + 2 + 1),
         (
             TextureShape::d2_array(3, 3, 2, Format::Rgba16Uint).mips(2),
             (18 + 2) * 8,

@@ -153,6 +153,12 @@ pub fn check_resource(resource: &ResourceDef, device: &DeviceFacts) -> Result<()
         }
         Shape::Buffer { .. } => Ok(()),
         Shape::Texture(shape) => {
+            let plain = shape.dimension == ViewDimension::D2 && shape.mip_levels == 1;
+            ensure!(
+                plain || !device.plain_textures_only,
+                Unsupported,
+                "texture `{name}` has mip levels, layers or depth, which {on} lacks under OpenGL"
+            );
             let allowed = match shape.dimension {
                 ViewDimension::D3 => [limits.max_texture_size_3d; 3],
                 _ => [

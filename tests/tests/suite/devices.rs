@@ -55,6 +55,13 @@ fn a_state_belongs_to_one_device() -> Result<()> {
 }
 
 #[test]
+fn threads_can_look_for_adapters_at_once() {
+    let expected = Device::adapters().len();
+    let search = || (0..20).for_each(|_| assert_eq!(Device::adapters().len(), expected));
+    thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(search)));
+}
+
+#[test]
 fn an_unknown_adapter_gets_the_candidates() {
     let name = device().info().name.clone();
     assert_error(

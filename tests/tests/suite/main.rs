@@ -23,7 +23,12 @@ fn device() -> Device {
 
 fn run_case(name: &str) {
     let case = CASES.iter().find(|case| case.name == name).unwrap();
-    pollster::block_on((case.run)(&device())).unwrap();
+    let device = device();
+    if let Err(error) = pollster::block_on((case.run)(&device)) {
+        // OpenGL has only plain 2D textures. There a case may end in that refusal, never in a wrong result.
+        let excused = device.info().backend == "gl" && error.to_string().contains("under OpenGL");
+        assert!(excused, "{error}");
+    }
 }
 
 macro_rules! tests {

@@ -34,21 +34,23 @@ pub(crate) const GUARDS_LOOPS: bool = true;
 pub(crate) const INSTALL_ADVICE: &str = "Install your GPU's Vulkan driver, or Mesa's software one: on Debian and Ubuntu \
     `apt-get install mesa-vulkan-drivers libvulkan1`, on Fedora `dnf install mesa-vulkan-drivers`.";
 
+/// Found once: each search makes a GL adapter with its own lock on the one context, and two at work panic.
 pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
-    static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
+    static ADAPTERS: LazyLock<Vec<wgpu::Adapter>> = LazyLock::new(|| {
         // The scheduler guards every indirect count itself, so wgpu's extra dispatch for each is not needed.
         // On Direct3D that dispatch also supplies `num_workgroups`, and must stay.
         let mut flags = wgpu::InstanceFlags::empty();
         flags.set(wgpu::InstanceFlags::VALIDATION_INDIRECT_CALL, cfg!(windows));
-        wgpu::Instance::new(
+        let instance = wgpu::Instance::new(
             wgpu::InstanceDescriptor {
                 flags,
                 ..wgpu::InstanceDescriptor::new_without_display_handle()
             }
             .with_env(),
-        )
+        );
+        pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()))
     });
-    INSTANCE.enumerate_adapters(wgpu::Backends::all()).await
+    ADAPTERS.clone()
 }
 
 pub(crate) fn source_of(shader: &Shader) -> String {
