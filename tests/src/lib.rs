@@ -7,6 +7,7 @@ mod faults;
 mod info;
 mod list;
 mod meaning;
+mod optimizer;
 mod random;
 mod state;
 pub mod support;
@@ -15,6 +16,7 @@ mod textures;
 use std::pin::Pin;
 
 use kernelgraph_wgpu::{Device, Result};
+use optimizer::{batching, fusing, random_kernels};
 pub use random::check_random_plans;
 
 /// One end-to-end test. It fails with an error or a panic.

@@ -5,6 +5,56 @@
 macro_rules! with_cases {
     ($then:ident) => {
         $then! {
+            batching {
+                no_access_leaves_its_own_resource,
+                lanes_that_swap_buffers_run_as_one,
+                two_nodes_that_add_to_one_counter_are_not_lanes,
+                a_workgroup_never_spans_nodes,
+                unlike_nodes_share_a_dispatch,
+                ranges_of_one_buffer_are_lanes,
+                offsets_suit_every_view,
+                structs_that_end_in_an_array_keep_their_bindings,
+                packed_buffers_are_still_written_swapped_and_copied,
+                shared_memory_is_little_more_than_what_is_live,
+                a_loop_keeps_what_its_next_turn_reads,
+                generated_code_does_what_the_original_does,
+            }
+            fusing {
+                intermediates_get_no_memory,
+                repeated_steps_become_a_loop,
+                array_length_is_the_bound_ranges,
+                each_node_keeps_its_rounded_up_grid,
+                built_ins_keep_their_values,
+                return_leaves_only_its_own_node,
+                a_store_that_may_not_happen_leaves_the_old_value,
+                overrides_resolve_per_node_and_parameters_stay_live,
+                a_count_stays_live,
+                constants_make_no_compile_error,
+                names_from_two_modules_do_not_clash,
+                more_buffers_than_a_device_binds,
+                an_indirect_count_is_a_boundary,
+                a_loop_carries_scratch_from_turn_to_turn,
+                a_neighbours_element_keeps_nodes_apart,
+                bytes_are_compared_not_indices,
+                an_index_must_be_one_to_one,
+                a_guarded_image_index_fuses,
+                workgroup_sizes_that_show_must_match,
+                a_change_of_type_is_a_bitcast,
+                part_of_a_struct_is_stored,
+                a_store_that_another_node_reads_is_kept,
+                variables_start_afresh_for_each_node,
+                an_atomic_total_is_waited_for,
+                a_path_through_a_third_node_is_kept,
+                long_loops_stay_apart,
+                exact_mode_keeps_floats_bit_for_bit,
+                a_barrier_that_data_steers_keeps_the_data_read_only,
+                a_row_reduction_takes_what_comes_before_and_after,
+                small_nodes_share_one_workgroup,
+                a_producer_follows_a_consumer_that_is_held_back,
+            }
+            random_kernels {
+                random_kernels_match_the_cpu,
+            }
             control {
                 scratch_is_zeroed_per_run_not_per_iteration,
                 a_long_repeat_compiles_without_unrolling,

@@ -77,7 +77,7 @@ pub(crate) async fn phases_over_one_state(device: &Device) -> Result<()> {
     .await
 }
 
-fn seeds(default: u64) -> u64 {
+pub(crate) fn seeds(default: u64) -> u64 {
     let given = std::env::var("KERNELGRAPH_TEST_SEEDS");
     given.map_or(default, |seeds| seeds.parse().expect("a number of seeds"))
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use foldhash::HashSet;
 
 use super::assemble::{PackOf, assemble};
+use super::batch::can_batch;
 use super::body::{Body, Form};
 use super::fuse::{Fusing, fuse};
 use super::group::{Group, Shape};
@@ -90,14 +91,19 @@ impl<'a> Arrangement<'a> {
             .map(|form| form.stages())
             .filter(|&stages| stages > 1);
         let stages: usize = fused.sum();
-        let batches: HashSet<_> = self
-            .bodies
-            .iter()
-            .map(|(step, body)| (*step, Rc::as_ptr(&body.form)))
-            .collect();
+        let batches = self.bodies.iter().map(|(step, body)| {
+            let alone = (!can_batch(&body.form)).then_some(body.members[0]);
+            (*step, Rc::as_ptr(&body.form), alone)
+        });
         let launches: usize = self.bodies.iter().map(|body| body.1.members.len()).sum();
         // The share of the code that is over budget runs as written.
-        batches.len() + launches.saturating_mul(stages.saturating_sub(budget)) / stages.max(1)
+        batches.collect::<HashSet<_>>().len()
+            + launches.saturating_mul(stages.saturating_sub(budget)) / stages.max(1)
+    }
+
+    /// About how many stages will be compiled.
+    pub fn stages(&self) -> usize {
+        self.forms.iter().map(|form| form.stages()).sum()
     }
 }
 

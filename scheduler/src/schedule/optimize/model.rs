@@ -388,6 +388,11 @@ pub(super) struct Scope<'s, 'a> {
 }
 
 impl<'s, 'a> Scope<'s, 'a> {
+    /// What a dispatch here counts for: one in a block is saved many times over.
+    pub fn weight(&self) -> usize {
+        if self.once { 1 } else { 16 }
+    }
+
     pub fn launch(&self, task: TaskId) -> &'s Launch<'a> {
         self.tasks[task]
             .launch

@@ -85,7 +85,9 @@ impl Cause {
                 "work that can run side by side would run in turn, and take longer".to_owned()
             }
             Self::Limit(what) => format!("the fused kernel would have too {what}"),
-            Self::Batched => "batching alone makes fewer dispatches".to_owned(),
+            Self::Batched => {
+                "batching alone does better, for the time that compiling takes".to_owned()
+            }
             Self::Budget => {
                 "it would save too few dispatches for the time that compiling takes".to_owned()
             }

@@ -76,20 +76,25 @@ pub(super) fn rewrite<'a, K: Clone>(
         .collect()
 }
 
-/// Fusing can leave bodies that no longer look alike, and batching alone is then better.
+/// Batching alone is better where fusing leaves bodies that no longer look alike, or where it writes
+/// out more stages than it saves dispatches: a stage takes drivers a millisecond or two to compile.
 fn arrange<'a>(
     scope: Scope<'_, 'a>,
     fusing: Fusing,
     budget: usize,
     could_pack: PackOf<'_>,
 ) -> Arrangement<'a> {
+    /// Stages that cost less than the pipeline that they are in.
+    const FREE_STAGES: usize = 8;
+    let cost = |arrangement: &Arrangement<'_>| {
+        arrangement.dispatches(budget) * scope.weight() + arrangement.stages().min(budget)
+    };
     let fused = Arrangement::new(scope, fusing, could_pack);
-    let dispatches = fused.dispatches(budget);
-    if dispatches <= 2 {
+    if cost(&fused) <= FREE_STAGES {
         return fused;
     }
     let mut batched = Arrangement::new(scope, Fusing::Off, could_pack);
-    if dispatches <= batched.dispatches(budget) {
+    if cost(&fused) <= cost(&batched) + FREE_STAGES {
         return fused;
     }
     let members = fused
@@ -157,8 +162,7 @@ impl<'a, K: Clone> Chooser<'_, 'a, K> {
                 let entry = self.programs.entry(program);
                 let index = entry.index();
                 if let Verdict::Open(saved) = entry.or_insert(Verdict::Open(0)) {
-                    // A block that repeats saves its dispatches many times over.
-                    *saved += (members - 1) * if scope.once { 1 } else { 16 };
+                    *saved += (members - 1) * scope.weight();
                 }
                 (index, grid, targets, table)
             },

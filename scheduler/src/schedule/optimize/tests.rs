@@ -51,7 +51,10 @@ fn dispatches(schedule: &Schedule) -> usize {
         .steps
         .iter()
         .map(|step| {
-            if let Step::Pass { dispatches: pass, .. } = step {
+            if let Step::Pass {
+                dispatches: pass, ..
+            } = step
+            {
                 pass.len()
             } else {
                 0
@@ -69,7 +72,9 @@ fn lanes_take_few_dispatches_and_one_small_kernel() {
     let cases = [
         (LIGHT, [1, 1024, 0], 1),
         (LIGHT, [32, 32, 0], 1),
-        (LIGHT, [32, 32, 1], 1),
+        // Fusing these writes out two steps of every lane, which only many steps repay.
+        (LIGHT, [32, 32, 1], 32),
+        (LIGHT, [32, 100, 1], 1),
         (LIGHT, [500, 8, 1], 8),
         (HEAVY, [32, 32, 0], 1),
         (HEAVY, [32, 64, 0], 2),
