@@ -18,6 +18,9 @@ pub enum Job {
     /// See [`scale::stages`].
     #[command(hide = true)]
     Stages { nodes: usize },
+    /// See [`scale::scheduling`].
+    #[command(hide = true)]
+    Schedule { nodes: usize },
     /// See [`scale::bare_petgraph`].
     #[command(hide = true)]
     Petgraph { nodes: usize },
@@ -50,6 +53,7 @@ impl Job {
     pub fn run(self) -> Result<()> {
         let figures = match self {
             Self::Stages { nodes } => scale::stages(nodes)?,
+            Self::Schedule { nodes } => scale::scheduling(nodes)?,
             Self::Petgraph { nodes } => scale::bare_petgraph(nodes)?,
             Self::Cold {
                 path,

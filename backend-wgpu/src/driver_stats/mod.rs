@@ -84,7 +84,8 @@ impl DriverStats {
         };
         Self {
             registers: find(&["Register Count", "VGPRs"]),
-            spill_bytes: find(&["Local Memory Size"]),
+            // The driver sets a bit in the upper half of this figure, whatever the size.
+            spill_bytes: find(&["Local Memory Size"]).map(|bytes| bytes & u64::from(u32::MAX)),
             code_bytes: find(&["Binary Size", "Code size"]),
             all,
         }
@@ -125,5 +126,39 @@ impl Device {
         let translated = translated.map_err(|cause| failure(ErrorKind::Shader, &cause))?;
         let all = twin.statistics(&translated).map_err(refused)?;
         Ok((!all.is_empty()).then(|| DriverStats::new(all)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{DriverStats, Statistic, StatisticValue};
+
+    fn figures(reported: &[(&str, u64)]) -> [Option<u64>; 3] {
+        let statistic = |&(name, value): &(&str, u64)| Statistic {
+            name: name.to_owned(),
+            description: String::new(),
+            value: StatisticValue::Unsigned(value),
+        };
+        let stats = DriverStats::new(reported.iter().map(statistic).collect());
+        [stats.registers, stats.spill_bytes, stats.code_bytes]
+    }
+
+    #[test]
+    fn reads_what_an_h100_reported() {
+        let reported = [
+            ("Register Count", 32),
+            ("Binary Size", 207_360),
+            ("Stack Size", 0),
+            ("Local Memory Size", 68_719_478_464),
+        ];
+        assert_eq!(figures(&reported), [Some(32), Some(1728), Some(207_360)]);
+    }
+
+    #[test]
+    fn guesses_nothing_from_other_names() {
+        assert_eq!(
+            figures(&[("VGPRs", 24), ("Spill Count", 3)]),
+            [Some(24), None, None]
+        );
     }
 }

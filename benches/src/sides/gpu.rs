@@ -30,6 +30,7 @@ impl Gpu {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
         descriptor.backends = wgpu::Backends::NOOP;
         descriptor.backend_options.noop.enable = true;
+        descriptor.backend_options.noop.limits = Some(wgpu::Limits::default());
         let instance = wgpu::Instance::new(descriptor);
         Self::on(pollster::block_on(
             instance.request_adapter(&Default::default()),

@@ -13,7 +13,7 @@ use crate::workload::{CHECKED_RUNS, Expected};
 const ROUNDS: usize = 3;
 const LATENCY_SAMPLES: usize = 21;
 const BURST_SAMPLES: usize = 3;
-const LONGEST_BURST: usize = 500;
+const LONGEST_BURST: usize = 200;
 
 /// Work whose runs can be timed.
 pub trait Timed {
@@ -65,7 +65,7 @@ pub fn compare<'a>(
             let warm_up = fitting(LATENCY_SAMPLES) / 2;
             latencies.extend(&side.samples(1, warm_up + fitting(LATENCY_SAMPLES))?[warm_up..]);
 
-            let runs = fitting(LONGEST_BURST).max(2);
+            let runs = (fitting(LONGEST_BURST * BURST_SAMPLES) / BURST_SAMPLES).max(2);
             let totals = side.samples(runs, fitting(BURST_SAMPLES))?;
             bursts.extend(totals.iter().map(|total| total / runs as f64));
         }

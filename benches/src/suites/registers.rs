@@ -28,7 +28,6 @@ pub fn run(bench: &Bench) -> Result<()> {
             println!("This driver offers none.\n");
             return Ok(());
         };
-        eprintln!("{:?}", stats.all);
         let figures = [
             Some(values as u64),
             stats.registers,

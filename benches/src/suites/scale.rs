@@ -23,38 +23,33 @@ fn shape(nodes: usize) -> Shape {
     }
 }
 
-/// Seconds to build, to plan, to schedule as written and to schedule with the optimiser; then the
-/// most bytes that building and planning held.
+/// Seconds to build and to plan, then the most bytes that the two held.
 pub fn stages(nodes: usize) -> Result<Vec<f64>> {
     let workload = shape(nodes).workload();
     let before = Resident::read();
     let (build, built) = timed(|| Built::new(&workload))?;
-    let (planning, plan) = timed(|| Ok(built.graph.plan(built.outputs.clone())?))?;
+    let (planning, plan) = timed(|| Ok(built.graph.plan(&built.outputs)?))?;
     let bytes = before
         .zip(Resident::read())
         .map_or(f64::NAN, |(before, after)| after.peak - before.now);
     if plan.live().count() != nodes || plan.waves().len() != nodes / LANES {
         return Err("the plan is not the stencil's".into());
     }
+    Ok(vec![build, planning, bytes])
+}
+
+/// Seconds to schedule the nodes as written, then with the optimiser.
+pub fn scheduling(nodes: usize) -> Result<Vec<f64>> {
+    let built = Built::new(&shape(nodes).workload())?;
+    let plan = built.graph.plan(&built.outputs)?;
     let schedule = |optimize| {
-        seconds(|| {
-            Ok(Schedule::new(
-                &plan,
-                &DeviceFacts::default(),
-                &ScheduleOptions {
-                    optimize,
-                    ..Default::default()
-                },
-            )?)
-        })
+        let options = ScheduleOptions {
+            optimize,
+            ..Default::default()
+        };
+        seconds(|| Ok(Schedule::new(&plan, &DeviceFacts::default(), &options)?))
     };
-    Ok(vec![
-        build,
-        planning,
-        schedule(Optimize::Off)?,
-        schedule(Optimize::On)?,
-        bytes,
-    ])
+    Ok(vec![schedule(Optimize::Off)?, schedule(Optimize::On)?])
 }
 
 /// Seconds to put the same nodes and edges in a petgraph graph and sort it, with nothing inferred.
@@ -87,16 +82,10 @@ struct Costs {
 }
 
 impl Costs {
-    /// Each sample has a new process, so that a small graph pays for fresh pages as a large one does.
     fn measure(nodes: usize, samples: usize) -> Result<Self> {
-        let runs: Vec<_> = (0..samples)
-            .map(|_| child::figures(&format!("stages {nodes}")))
-            .collect::<Result<_>>()?;
-        let [build, plan, schedule, optimize, bytes] =
-            std::array::from_fn(|figure| median(runs.iter().map(|run| run[figure]).collect()));
-        let petgraph = median_of(samples, || {
-            Ok(child::figures(&format!("petgraph {nodes}"))?[0])
-        })?;
+        let [build, plan, bytes] = medians("stages", nodes, samples)?;
+        let [schedule, optimize] = medians("schedule", nodes, samples.div_ceil(3))?;
+        let [petgraph] = medians("petgraph", nodes, samples)?;
         Ok(Self {
             build,
             plan,
@@ -106,6 +95,15 @@ impl Costs {
             petgraph,
         })
     }
+}
+
+/// Each sample has a new process, so that a small graph pays for fresh pages as a large one does.
+fn medians<const N: usize>(job: &str, nodes: usize, samples: usize) -> Result<[f64; N]> {
+    let runs = (0..samples).map(|_| child::figures(&format!("{job} {nodes}")));
+    let runs: Vec<_> = runs.collect::<Result<_>>()?;
+    Ok(std::array::from_fn(|figure| {
+        median(runs.iter().map(|run| run[figure]).collect())
+    }))
 }
 
 pub(super) fn run(bench: &Bench) -> Result<()> {

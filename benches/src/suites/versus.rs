@@ -97,18 +97,20 @@ pub struct Results {
 impl Results {
     /// Checks every side's outputs, then times them all.
     pub fn measure(bench: &Bench, workload: &Workload, expected: &Expected) -> Result<Self> {
+        eprintln!("measuring {}", workload.name);
         let (mut contenders, mut sides) = (Vec::new(), Vec::new());
         for contender in Contender::ALL {
-            let Some(mut side) = contender.start(bench, workload)? else {
-                continue;
-            };
+            if let Some(side) = contender.start(bench, workload)? {
+                contenders.push(contender);
+                sides.push(side);
+            }
+        }
+        for (contender, side) in contenders.iter().zip(&mut sides) {
             check(
                 &format!("{} on {}", contender.name(), workload.name),
-                &mut *side,
+                &mut **side,
                 expected,
             )?;
-            contenders.push(contender);
-            sides.push(side);
         }
         let timings = compare(
             sides.iter_mut().map(|side| &mut **side as &mut dyn Timed),
