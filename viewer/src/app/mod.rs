@@ -188,7 +188,8 @@ impl Viewer {
 
     fn pick_files(&self) {
         let reply = self.engine.replies();
-        platform::pick_files(move |files| reply.send(Event::Picked(files)));
+        let refused = |message| Event::Problem(Some(Problem::new(message)));
+        platform::pick_files(move |files| reply.send(files.map_or_else(refused, Event::Picked)));
     }
 
     fn carry_out(&mut self, request: Request) {

@@ -38,7 +38,8 @@ impl Search {
         if response.changed() {
             self.invalidate();
         }
-        self.open = (self.open || response.has_focus()) && !self.query.trim().is_empty();
+        self.open = (self.open || response.has_focus() || response.lost_focus())
+            && !self.query.trim().is_empty();
         if !self.open {
             return;
         }

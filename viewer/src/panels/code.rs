@@ -10,8 +10,8 @@ use egui::{
 
 use kernelgraph_wgpu::capture::Shader;
 
-use super::Shared;
 use super::highlight::highlight;
+use super::{Shared, source};
 use crate::theme::Palette;
 
 /// Past this many bytes a text is slow to edit, and is shown line by line instead.
@@ -240,7 +240,10 @@ pub fn excerpt(ui: &mut Ui, shader: &Shader, line: u32, shared: &mut Shared) {
     if let Some(end) = lines.iter().position(|text| *text == "}" && line > 1) {
         lines.truncate(end + 1);
     }
-    if ui.link(format!("{}:{line}", shader.name)).clicked() {
+    if ui
+        .link(format!("{}:{line}", source::short(&shader.name)))
+        .clicked()
+    {
         shared.show_source(&shader.name, line);
     }
     let palette = Palette::of(ui);

@@ -3,8 +3,8 @@
 use egui::Ui;
 use kernelgraph_wgpu::capture::{Dispatch, Refusal};
 
-use super::Shared;
 use super::table::{Rows, Table, columns};
+use super::{Shared, source};
 use crate::model::{Item, Model};
 use crate::theme::Palette;
 use crate::{icons, units, widgets};
@@ -50,7 +50,7 @@ pub fn show(ui: &mut Ui, table: &mut Table, model: &Model, shared: &mut Shared) 
             });
     }
     let summary = format!(
-        "{} in {}",
+        "{} · {}",
         units::plural(model.live, "live node"),
         units::plural(capture.dispatches.len(), "dispatch")
     );
@@ -59,7 +59,7 @@ pub fn show(ui: &mut Ui, table: &mut Table, model: &Model, shared: &mut Shared) 
 
 fn place(model: &Model, refusal: &Refusal) -> String {
     refusal.place.map_or_else(String::new, |(shader, line)| {
-        format!("{}:{line}", model.capture[shader].name)
+        format!("{}:{line}", source::short(&model.capture[shader].name))
     })
 }
 

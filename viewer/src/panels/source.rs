@@ -37,7 +37,8 @@ fn is_named(path: &Path, name: &str) -> bool {
     path.ends_with(name) || Path::new(name).ends_with(path)
 }
 
-fn short(name: &str) -> &str {
+/// A path's last part.
+pub fn short(name: &str) -> &str {
     name.rsplit(['/', '\\']).next().unwrap_or(name)
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use egui::{DroppedFileHandle, IconData, ViewportBuilder};
 use kernelgraph_wgpu::{Adapter, Device, Error, ErrorKind, Result, file};
@@ -104,21 +104,34 @@ pub(crate) async fn devices() -> Result<Vec<Device>> {
     }
 }
 
-pub(crate) fn pick_files(then: impl FnOnce(Vec<Picked>) + Send + 'static) {
+/// Waits for the user's answer in a dialog.
+///
+/// A dialog that cannot be shown looks like one that was cancelled, but comes back sooner than anyone could click.
+async fn ask<T>(dialog: impl Future<Output = Option<T>>) -> Result<Option<T>, String> {
+    let start = Instant::now();
+    match dialog.await {
+        None if start.elapsed() < Duration::from_millis(250) => Err(
+            "no file dialog can be shown; on Linux it needs an XDG desktop portal or zenity"
+                .to_owned(),
+        ),
+        answer => Ok(answer),
+    }
+}
+
+pub(crate) fn pick_files(then: impl FnOnce(Result<Vec<Picked>, String>) + Send + 'static) {
     let dialog = rfd::AsyncFileDialog::new()
         .add_filter("Graphs, shaders, captures and data", &EXTENSIONS)
         .pick_files();
+    let on_disk = |file: rfd::FileHandle| Picked {
+        path: file.path().to_owned(),
+        bytes: None,
+    };
     spawn(async move || {
-        let files = dialog.await.unwrap_or_default();
         then(
-            files
-                .iter()
-                .map(|file| Picked {
-                    path: file.path().to_owned(),
-                    bytes: None,
-                })
-                .collect(),
-        );
+            ask(dialog)
+                .await
+                .map(|files| files.into_iter().flatten().map(on_disk).collect()),
+        )
     });
 }
 
@@ -142,10 +155,7 @@ pub(crate) async fn save_as(
     name: &str,
     bytes: impl FnOnce() -> Result<Vec<u8>, String>,
 ) -> Result<Option<String>, String> {
-    let Some(chosen) = rfd::AsyncFileDialog::new()
-        .set_file_name(name)
-        .save_file()
-        .await
+    let Some(chosen) = ask(rfd::AsyncFileDialog::new().set_file_name(name).save_file()).await?
     else {
         return Ok(None);
     };

@@ -144,7 +144,7 @@ pub(crate) async fn devices() -> Result<Vec<Device>> {
     Ok(vec![Device::request().await?])
 }
 
-pub(crate) fn pick_files(then: impl FnOnce(Vec<Picked>) + 'static) {
+pub(crate) fn pick_files(then: impl FnOnce(Result<Vec<Picked>, String>) + 'static) {
     let dialog = rfd::AsyncFileDialog::new()
         .add_filter("Graphs, shaders, captures and data", &EXTENSIONS)
         .pick_files();
@@ -156,7 +156,7 @@ pub(crate) fn pick_files(then: impl FnOnce(Vec<Picked>) + 'static) {
                 bytes: Some(file.read().await),
             });
         }
-        then(picked);
+        then(Ok(picked));
     });
 }
 

@@ -83,7 +83,6 @@ fn groups_collapse_and_a_search_opens_them() {
 
     session.press(Modifiers::COMMAND, Key::F);
     session.harness.get_by_label("Search").type_text("SECO");
-    session.settle();
     session.press(Modifiers::NONE, Key::Enter);
     assert!(session.has("Node main/second") && session.has("Node main/first, upstream"));
 }
