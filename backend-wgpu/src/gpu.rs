@@ -23,6 +23,8 @@ pub(crate) struct Gpu {
     pub facts: DeviceFacts,
     /// Whether the device is a host application's, which keeps its callbacks and must not be stalled.
     pub hosted: bool,
+    /// Whether the device is OpenGL's, whose one context all threads take turns with.
+    pub is_gl: bool,
     pub loss: Loss,
 }
 
@@ -44,6 +46,7 @@ impl Gpu {
         Self {
             poller: Poller::default(),
             staging: Mutex::default(),
+            is_gl: adapter.get_info().backend == wgpu::Backend::Gl,
             adapter,
             device,
             queue,

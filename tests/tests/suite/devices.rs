@@ -2,11 +2,11 @@
 
 use std::{fs, sync::Barrier, thread};
 
-use kernelgraph_tests::support::{assert_error, evaluate, graph};
-use kernelgraph_wgpu::{Buffer, Device, ErrorKind, Graph, Op, Optimize, Result, State};
+use kernelgraph_tests::support::{assert_error, evaluate, graph, next};
+use kernelgraph_wgpu::{Buffer, Device, ErrorKind, Graph, Op, Optimize, Result, State, wgpu_30};
 use pollster::block_on;
 
-use crate::device;
+use crate::{device, interop::Host};
 
 /// Four kernels in a row. They give `[24]`.
 fn four_kernels() -> Result<(Graph, Buffer<u32>)> {
@@ -120,6 +120,34 @@ fn threads_that_share_a_state_lose_no_run() -> Result<()> {
     };
     thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(work)));
     assert_eq!(compile()?.read(x).wait()?, [400]);
+    Ok(())
+}
+
+/// wgpu panics if a wait's timeout expires while another thread polls, which must not pass for a lost device.
+#[test]
+fn slow_waits_survive_another_thread_s_polling() -> Result<()> {
+    for device in [device(), Host::new().ours] {
+        let (mut graph, ops) = graph();
+        let counter = graph.buffer::<u32>("counter", 1);
+        graph.add(ops.tally(40_000, counter))?;
+        let mut program = device.compile(&graph, counter)?;
+        let (_, raw, _) = wgpu_30::raw(&device);
+        thread::scope(|scope| {
+            let reader = scope.spawn(move || {
+                for _ in 0..20 {
+                    program.run()?;
+                    assert_eq!(program.read(counter).wait()?, [40_000]);
+                    assert_eq!(block_on(next(&mut program, counter))?, [40_000]);
+                }
+                Result::<()>::Ok(())
+            });
+            while !reader.is_finished() {
+                raw.poll(wgpu_30::wgpu::PollType::Poll).unwrap();
+                thread::yield_now();
+            }
+            reader.join().unwrap()
+        })?;
+    }
     Ok(())
 }
 

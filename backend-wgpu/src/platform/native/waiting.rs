@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use kernelgraph::{Result, error};
 
 use super::contain;
@@ -22,15 +22,21 @@ const SPIN: Duration = Duration::from_millis(2);
 /// Blocks until a result is there. On a software device spinning would take a core from the work.
 pub(super) fn block_on<T>(mut flight: InFlight<T>) -> Result<T> {
     let (start, gpu) = (Instant::now(), flight.gpu.clone());
-    while !gpu.facts.software && start.elapsed() < SPIN {
+    loop {
+        let waited = start.elapsed();
+        if !gpu.facts.software && waited < SPIN {
+            std::hint::spin_loop();
+        } else if may_block(&gpu) {
+            block_until(&gpu.device, &gpu.loss, &flight.submission);
+            return pollster::block_on(std::future::poll_fn(|context| flight.poll_result(context)));
+        } else {
+            thread::sleep(nap(waited));
+        }
         poll(&gpu.device, &gpu.loss, wgpu::PollType::Poll);
         if let Poll::Ready(result) = flight.poll_result(&mut Context::from_waker(Waker::noop())) {
             return result;
         }
-        std::hint::spin_loop();
     }
-    sleep_until(&gpu.device, &gpu.loss, &flight.submission);
-    pollster::block_on(std::future::poll_fn(|context| flight.poll_result(context)))
 }
 
 /// Waits within a job. Jobs that wait have a thread of their own, so it can block.
@@ -41,27 +47,62 @@ pub(crate) async fn finish<T>(flight: InFlight<T>) -> Result<T> {
 /// Waits for an earlier submission, unless the device is a host's.
 pub(crate) fn hold_back(gpu: &Gpu, submission: &wgpu::SubmissionIndex) {
     if !gpu.hosted {
-        sleep_until(&gpu.device, &gpu.loss, submission);
+        Goal::new(gpu, submission).wait(&gpu.device, &gpu.loss);
     }
 }
 
-/// Sleeps in slices, as a waiting `poll` holds a lock that other users of the device may need.
-fn sleep_until(device: &wgpu::Device, loss: &Loss, submission: &wgpu::SubmissionIndex) {
-    let mut submission_index = Some(submission.clone());
-    loop {
-        match poll(
-            device,
-            loss,
-            wgpu::PollType::Wait {
-                submission_index: submission_index.clone(),
-                timeout: Some(Duration::from_millis(4)),
-            },
-        ) {
-            None => return,
-            Some(wgpu::PollError::Timeout) => {}
-            // The submission failed, so the one before it is the last to wait for.
-            Some(wgpu::PollError::WrongSubmissionIndex(..)) => submission_index = None,
+/// A waiting `poll` holds a lock that a host, or any other user of GL's one context, may need.
+///
+/// A wait with a timeout is no way out: wgpu 30 panics if it expires while another thread submits or polls.
+fn may_block(gpu: &Gpu) -> bool {
+    !gpu.hosted && !gpu.is_gl
+}
+
+/// How long to sleep between polls: a small share of the time waited so far.
+fn nap(waited: Duration) -> Duration {
+    (waited / 32).clamp(Duration::from_micros(20), Duration::from_millis(1))
+}
+
+/// The end of a submission, in a form that can be waited for.
+enum Goal {
+    Submission(wgpu::SubmissionIndex),
+    /// It is hung up once all that was submitted before its making has finished.
+    Signal(Receiver<()>),
+}
+
+impl Goal {
+    fn new(gpu: &Gpu, submission: &wgpu::SubmissionIndex) -> Self {
+        if may_block(gpu) {
+            return Self::Submission(submission.clone());
         }
+        let (sender, signal) = crossbeam_channel::bounded(0);
+        gpu.queue.on_submitted_work_done(|| drop(sender));
+        Self::Signal(signal)
+    }
+
+    fn wait(self, device: &wgpu::Device, loss: &Loss) {
+        let signal = match self {
+            Self::Submission(submission) => return block_until(device, loss, &submission),
+            Self::Signal(signal) => signal,
+        };
+        let start = Instant::now();
+        while loss.get().is_none() {
+            poll(device, loss, wgpu::PollType::Poll);
+            if signal.recv_timeout(nap(start.elapsed())) != Err(RecvTimeoutError::Timeout) {
+                return;
+            }
+        }
+    }
+}
+
+fn block_until(device: &wgpu::Device, loss: &Loss, submission: &wgpu::SubmissionIndex) {
+    let wait = wgpu::PollType::Wait {
+        submission_index: Some(submission.clone()),
+        timeout: None,
+    };
+    // If the submission failed, the one before it is the last to wait for.
+    if poll(device, loss, wait).is_some() {
+        poll(device, loss, wgpu::PollType::wait_indefinitely());
     }
 }
 
@@ -74,7 +115,7 @@ fn poll(device: &wgpu::Device, loss: &Loss, how: wgpu::PollType) -> Option<wgpu:
     polled?.err()
 }
 
-type Watch = (wgpu::SubmissionIndex, Waker);
+type Watch = (Goal, Waker);
 
 /// A thread that polls the device for futures. It starts with the first, and sleeps when none waits.
 #[derive(Default)]
@@ -89,8 +130,8 @@ pub(crate) fn watch(gpu: &Gpu, submission: &wgpu::SubmissionIndex, waker: &Waker
             gpu.loss.clone(),
         );
         let serve = move || {
-            for (submission, waker) in watches {
-                sleep_until(&device, &loss, &submission);
+            for (goal, waker) in watches {
+                goal.wait(&device, &loss);
                 if loss.get().is_some() {
                     waker.wake();
                 }
@@ -98,7 +139,7 @@ pub(crate) fn watch(gpu: &Gpu, submission: &wgpu::SubmissionIndex, waker: &Waker
         };
         (sender, thread::spawn(serve))
     });
-    _ = watches.send((submission.clone(), waker.clone()));
+    _ = watches.send((Goal::new(gpu, submission), waker.clone()));
 }
 
 /// Drivers crash if a thread is still in them when the process ends.

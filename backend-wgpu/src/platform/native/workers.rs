@@ -36,7 +36,7 @@ pub(crate) fn for_each_in_parallel<T: Sync>(
     items.iter().for_each(|item| _ = queue.send(item));
     drop(queue);
     // GL has one context, and wgpu panics if a thread waits too long for it.
-    let threads = if gpu.adapter.get_info().backend == wgpu::Backend::Gl {
+    let threads = if gpu.is_gl {
         1
     } else {
         items.len().min(*CORES)
