@@ -1,0 +1,192 @@
+// The viewer on its page.
+
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { test } from "node:test";
+
+import { open, screenshot, withoutAdapter, withoutWebGpu } from "./support.js";
+import { Viewer, outputOf } from "./viewer.js";
+
+/** @typedef {import("./viewer.js").Capture} Capture */
+
+const DESKTOP_CAPTURE = await readFile(new URL("../../scheduler/src/capture/fixtures/version-1.json", import.meta.url));
+const PHOTO = await readFile(new URL("../../examples/photo/rocket.jpg", import.meta.url));
+
+/** A drawn graph has more colours than this, from the edges of its text and lines; a photograph has far more. */
+const [GRAPH_COLOURS, PHOTO_COLOURS] = [500, 8000];
+
+/** @type {(body: string) => string} */
+const kernel = (body) => `@group(0) @binding(0) var<storage, read> x: array<u32>;
+@group(0) @binding(1) var<storage, read_write> y: array<u32>;
+@compute @workgroup_size(4) fn scale(@builtin(local_invocation_index) i: u32) {
+    ${body}
+}`;
+
+const FILES = {
+  "mes données.toml": `version = 1
+    outputs = ["y"]
+    kernels.scale.file = "shaders/scale.wgsl"
+    buffers.x = { type = "u32", file = "x.bin" }
+    buffers.y = { type = "u32", len = 4 }
+    nodes = [{ kernel = "scale", bind = { x = "x", y = "y" }, threads = [4] }]`,
+  "scale.wgsl": kernel("y[i] = 2u * x[i];"),
+  "x.bin": new Uint8Array(Uint32Array.of(1, 2, 3, 4).buffer),
+};
+
+/** @type {(...wanted: number[]) => (capture: Capture) => void} */
+const hasY = (...wanted) => (capture) => assert.deepEqual([...new Uint32Array(outputOf(capture, "y").buffer)], wanted);
+
+/** @param {Viewer} viewer */
+async function runOwnFiles(viewer) {
+  await viewer.shows(({ title }) => assert.equal(title, "mes données.toml"));
+  await viewer.press("Control+Enter");
+  await viewer.shows(hasY(2, 4, 6, 8));
+}
+
+/**
+ * The photograph as the browser decodes it.
+ * @param {Viewer} viewer
+ * @returns {Promise<{ width: number, height: number, pixels: Buffer }>}
+ */
+async function decodePhoto({ page }) {
+  const { width, height, text } = await page.evaluate(async (bytes) => {
+    const image = await createImageBitmap(new Blob([Uint8Array.from(bytes)]), { colorSpaceConversion: "none" });
+    const { width, height } = image;
+    const context = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(width, height).getContext("2d"));
+    context.drawImage(image, 0, 0);
+    const { data } = context.getImageData(0, 0, width, height);
+    return { width, height, text: Array.from(data, (byte) => String.fromCharCode(byte)).join("") };
+  }, [...PHOTO]);
+  return { width, height, pixels: Buffer.from(text, "latin1") };
+}
+
+/**
+ * One channel of one pixel after a Gaussian blur with a sigma of 3, the example's.
+ * @param {Awaited<ReturnType<typeof decodePhoto>>} photo
+ * @param {number} at the channel's place among all the bytes
+ * @returns {number}
+ */
+function blurred({ width, height, pixels }, at) {
+  /** @type {(value: number, size: number) => number} */
+  const clamp = (value, size) => Math.max(0, Math.min(size - 1, value));
+  const [x, y] = [(at >> 2) % width, Math.floor((at >> 2) / width)];
+  let [sum, weights] = [0, 0];
+  for (let dy = -12; dy <= 12; dy++) {
+    for (let dx = -12; dx <= 12; dx++) {
+      const weight = Math.exp(-(dx * dx + dy * dy) / 18);
+      sum += weight * pixels[4 * (clamp(y + dy, height) * width + clamp(x + dx, width)) + (at % 4)];
+      weights += weight;
+    }
+  }
+  return sum / weights;
+}
+
+test("the photo example is drawn, runs, and gives the CPU's blur", async (t) => {
+  const viewer = await Viewer.open(t);
+  await viewer.shows(({ title, devices, run }) => {
+    assert.deepEqual([title, devices.length, run], ["photo.toml", 1, null]);
+    const sobel = devices[0].kernels.find(({ kernel }) => kernel === "sobel");
+    assert.deepEqual([sobel?.workgroup_size, sobel?.supported], [[16, 16, 1], true]);
+  });
+  const colours = await screenshot(viewer.page, "viewer");
+  assert.ok(colours > GRAPH_COLOURS && colours < PHOTO_COLOURS, `the graph has ${colours} colours`);
+
+  const photo = await decodePhoto(viewer);
+  await viewer.press("Control+Enter");
+  await viewer.shows((capture) => {
+    const blur = outputOf(capture, "blur");
+    assert.equal(blur.length, photo.pixels.length);
+    // JPEG decoders round differently.
+    for (let at = 0; at < blur.length; at += 101) assert.ok(Math.abs(blur[at] - blurred(photo, at)) <= 2, `byte ${at}`);
+    assert.ok(capture.run?.spans.some(({ seconds }) => seconds > 0), "the run was timed");
+  });
+  assert.ok((await screenshot(viewer.page, "viewer-run")) > PHOTO_COLOURS, "the blurred photograph is drawn");
+});
+
+for (const example of ["heat", "lanes"]) {
+  test(`the ${example} example runs`, async (t) => {
+    const viewer = await Viewer.open(t, `?example=${example}`);
+    await viewer.press("Control+Enter");
+    await viewer.shows(({ run }) => assert.ok(run?.outputs.some(({ base64 }) => /[^A=]/.test(base64)), "all is zero"));
+    await screenshot(viewer.page, `viewer-${example}`);
+  });
+}
+
+test("dropped files run, and a kernel can be edited, broken, mended and saved", async (t) => {
+  const viewer = await Viewer.open(t);
+  await viewer.drop(FILES);
+  await runOwnFiles(viewer);
+
+  await viewer.press("6");
+  await viewer.click(680, 110);
+  await viewer.retype(kernel("y[i] = nonsense;"));
+  await viewer.complains(/scale\.wgsl:4:12/);
+  await screenshot(viewer.page, "viewer-editor");
+
+  // Only the browser's compiler refuses this.
+  await viewer.retype(kernel("if i < 2u { workgroupBarrier(); } y[i] = x[i];"));
+  await viewer.complains(/scale[^]*uniform control flow/);
+  await screenshot(viewer.page, "viewer-refused");
+
+  const mended = kernel("y[i] = 10u * x[i];");
+  await viewer.retype(mended);
+  await viewer.shows(hasY(10, 20, 30, 40));
+  const { name, bytes } = await viewer.download(() => viewer.press("Control+s"));
+  assert.deepEqual([name, bytes.toString()], ["scale.wgsl", mended]);
+});
+
+test("picked files run, and their output and capture can be downloaded", async (t) => {
+  const viewer = await Viewer.open(t);
+  const [chooser] = await Promise.all([viewer.page.waitForEvent("filechooser"), viewer.press("Control+o")]);
+  await chooser.setFiles(Object.entries(FILES).map(([name, contents]) => ({ name, mimeType: "", buffer: Buffer.from(contents) })));
+  await runOwnFiles(viewer);
+
+  await viewer.click(66, 20);
+  await screenshot(viewer.page, "viewer-menu");
+  const capture = await viewer.download(() => viewer.click(100, 120));
+  hasY(2, 4, 6, 8)(JSON.parse(capture.bytes.toString()).capture);
+
+  await viewer.press("3");
+  await screenshot(viewer.page, "viewer-data");
+  const output = await viewer.download(() => viewer.click(1000, 58));
+  assert.equal(output.name, "y.npy");
+  assert.deepEqual([...new Uint32Array(Uint8Array.from(output.bytes.subarray(-16)).buffer)], [2, 4, 6, 8]);
+});
+
+for (const without of [withoutWebGpu, withoutAdapter]) {
+  test(`graphs and a desktop's capture are shown ${without.name}`, async (t) => {
+    const viewer = await Viewer.open(t, "", without);
+    await viewer.shows(({ title, devices }) => assert.deepEqual([title, devices], ["photo.toml", []]));
+    assert.ok((await screenshot(viewer.page, `viewer-${without.name}`)) > GRAPH_COLOURS);
+
+    await viewer.drop({ "desktop.json": DESKTOP_CAPTURE });
+    const { nodes, run } = JSON.parse(DESKTOP_CAPTURE.toString()).capture;
+    await viewer.shows((capture) => assert.deepEqual([capture.nodes, capture.run], [nodes, run]));
+    assert.ok((await screenshot(viewer.page, "viewer-capture")) > GRAPH_COLOURS);
+  });
+}
+
+test("with nothing to draw with, the page says so", async (t) => {
+  const page = await open(t, "", async (page) => {
+    await withoutWebGpu(page);
+    await page.addInitScript(() => Object.assign(HTMLCanvasElement.prototype, { getContext: () => null }));
+  });
+  await page.getByText("This browser does not offer WebGPU").waitFor();
+});
+
+test("a slow load shows its progress", async (t) => {
+  const page = await open(t, "", async (page) => {
+    const session = await page.context().newCDPSession(page);
+    await session.send("Network.enable");
+    await session.send("Network.emulateNetworkConditions", { offline: false, latency: 0, downloadThroughput: 1e6, uploadThroughput: -1 });
+  });
+  await page.getByText(/Loading… [2-8]\d%/).waitFor();
+  await screenshot(page, "loading");
+});
+
+test("a failed load says why", async (t) => {
+  const missing = await open(t, "", (page) => page.route("**/*.wasm", (route) => route.fulfill({ status: 404 })));
+  await missing.getByText("the server answered 404 for pkg/viewer_bg.wasm").waitFor();
+  const unknown = await open(t, "?example=<b>x");
+  await unknown.getByText("no example is named <b>x").waitFor();
+});
