@@ -131,6 +131,8 @@ impl<'a> Chunks<'a> {
         body: &'a [Step],
     ) -> Result<()> {
         let load = self.load(body);
+        // A run with no watched loop may be on a caller's thread, where it must not wait.
+        let running = running.filter(|_| times > UNWATCHED_ITERATIONS);
         let chunk = |done: u32| (done / 16).clamp(4, 64);
         let (mut next_look, mut previous): (u32, Option<InFlight<Vec<u32>>>) = (chunk(0), None);
         for done in 1..=times {

@@ -1,6 +1,6 @@
 //! Loops, conditions, indirect launches and subgraphs.
 
-use kernelgraph_wgpu::{Device, ErrorKind, Graph, Op, Result};
+use kernelgraph_wgpu::{Device, ErrorKind, Graph, Op, Optimize, Result, wgpu_30};
 
 use crate::support::{assert_error, evaluate, graph, next};
 
@@ -100,6 +100,28 @@ pub(crate) async fn a_while_pays_for_one_small_chunk_more(device: &Device) -> Re
     } else {
         assert_error(profile, ErrorKind::Unsupported, &["timestamp"]);
     }
+    Ok(())
+}
+
+/// Its few iterations come to more than one submission. On a host's device a run still must not wait.
+pub(crate) async fn a_short_while_with_a_long_body_runs_on_a_host_s_device(
+    device: &Device,
+) -> Result<()> {
+    let (adapter, raw, queue) = wgpu_30::raw(device);
+    let hosted = wgpu_30::adopt(adapter, raw, queue);
+    let (mut graph, ops) = graph();
+    let (left, x) = (
+        graph.buffer_from("left", &[11u32]),
+        graph.buffer::<u32>("x", 1),
+    );
+    let body = [ops.count_down(left), Op::repeat(300, [ops.increase(x, 1)])];
+    graph.add(Op::repeat_while(left, 16, body))?;
+    let mut program = hosted
+        .compiler()
+        .optimize(Optimize::Off)
+        .compile(&graph, x)?;
+    program.ready().await?;
+    assert_eq!(next(&mut program, x).await?, [3300]);
     Ok(())
 }
 

@@ -61,6 +61,7 @@ macro_rules! with_cases {
                 a_while_stops_at_its_flag_or_its_limit,
                 a_while_does_not_pay_for_its_limit,
                 a_while_pays_for_one_small_chunk_more,
+                a_short_while_with_a_long_body_runs_on_a_host_s_device,
                 a_flag_is_read_on_entry_only,
                 an_indirect_launch_reads_counts_at_an_offset,
                 only_the_checked_mode_reports_an_indirect_count,
@@ -122,6 +123,7 @@ macro_rules! with_cases {
                 blocks_and_subgraphs,
                 textures_among_blocks,
                 phases_over_one_state,
+                lanes_that_batch,
             }
             state {
                 phases_share_a_state_in_call_order,

@@ -3,7 +3,7 @@
 use kernelgraph_wgpu::Lifetime;
 use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 
-use super::spec::*;
+use super::{lanes::widen, spec::*};
 
 /// Bound ranges start on a multiple of this many words, which suits every device.
 const ALIGNMENT: usize = 64;
@@ -16,6 +16,8 @@ pub struct Mix {
     /// Instances and probes, which add nodes of their own.
     pub inlining: bool,
     pub phases: usize,
+    /// How many times over the work is done, side by side.
+    pub lanes: usize,
     /// How often a launch binds whole buffers and reads the newest result, which is what fuses.
     pub regularity: f64,
 }
@@ -52,6 +54,7 @@ pub fn generate(seed: u64, mix: Mix) -> Spec {
         generator.spec.edges.push(edge);
     }
     generator.outputs();
+    widen(&mut generator.spec, mix.lanes, &mut generator.nodes);
     generator.script();
     generator.spec
 }

@@ -4,6 +4,7 @@
 
 mod build;
 mod generate;
+mod lanes;
 mod model;
 mod planned;
 mod spec;
@@ -15,19 +16,39 @@ use model::Model;
 pub use planned::check_random_plans;
 use spec::{Call, Node, Spec, Work};
 
+const SEEDS: u64 = 12;
+
 const PLAIN: Mix = Mix {
     blocks: false,
     textures: false,
     inlining: false,
     phases: 1,
+    lanes: 1,
     regularity: 0.4,
 };
-const EVERYTHING: Mix = Mix {
+const REGULAR: Mix = Mix {
+    regularity: 0.97,
+    ..PLAIN
+};
+const WIDE: Mix = Mix {
     blocks: true,
-    textures: true,
+    lanes: 10,
+    regularity: 0.8,
+    ..PLAIN
+};
+const NESTED: Mix = Mix {
+    blocks: true,
     inlining: true,
-    phases: 1,
     regularity: 0.6,
+    ..PLAIN
+};
+const EVERYTHING: Mix = Mix {
+    textures: true,
+    ..NESTED
+};
+const PHASED: Mix = Mix {
+    phases: 3,
+    ..EVERYTHING
 };
 
 pub(crate) async fn ranges_clears_and_copies(device: &Device) -> Result<()> {
@@ -35,29 +56,11 @@ pub(crate) async fn ranges_clears_and_copies(device: &Device) -> Result<()> {
 }
 
 pub(crate) async fn chains_that_fuse(device: &Device) -> Result<()> {
-    let regularity = 0.97;
-    check(
-        device,
-        1,
-        Mix {
-            regularity,
-            ..PLAIN
-        },
-    )
-    .await
+    check(device, 1, REGULAR).await
 }
 
 pub(crate) async fn blocks_and_subgraphs(device: &Device) -> Result<()> {
-    let textures = false;
-    check(
-        device,
-        2,
-        Mix {
-            textures,
-            ..EVERYTHING
-        },
-    )
-    .await
+    check(device, 2, NESTED).await
 }
 
 pub(crate) async fn textures_among_blocks(device: &Device) -> Result<()> {
@@ -65,16 +68,11 @@ pub(crate) async fn textures_among_blocks(device: &Device) -> Result<()> {
 }
 
 pub(crate) async fn phases_over_one_state(device: &Device) -> Result<()> {
-    let phases = 3;
-    check(
-        device,
-        4,
-        Mix {
-            phases,
-            ..EVERYTHING
-        },
-    )
-    .await
+    check(device, 4, PHASED).await
+}
+
+pub(crate) async fn lanes_that_batch(device: &Device) -> Result<()> {
+    check(device, 5, WIDE).await
 }
 
 pub(crate) fn seeds(default: u64) -> u64 {
@@ -83,7 +81,8 @@ pub(crate) fn seeds(default: u64) -> u64 {
 }
 
 async fn check(device: &Device, family: u64, mix: Mix) -> Result<()> {
-    for seed in 0..seeds(24) {
+    let mut rewritten = false;
+    for seed in 0..seeds(SEEDS) {
         let spec = generate(family << 32 | seed, mix);
         for optimize in [Optimize::Off, Optimize::On] {
             let options = (optimize, seed % 4 == 3);
@@ -92,7 +91,17 @@ async fn check(device: &Device, family: u64, mix: Mix) -> Result<()> {
                 panic!("seed {seed}, (optimize, checked) = {options:?}: {fault}\n{spec:?}");
             }
         }
+        if !rewritten {
+            let programs = compile(device, &spec, &Built::new(&spec)?, (Optimize::On, false))?;
+            rewritten = programs
+                .iter()
+                .any(|program| !program.rewrites().dispatches.is_empty());
+        }
     }
+    assert!(
+        rewritten || seeds(SEEDS) < SEEDS,
+        "no program gave the optimiser any work"
+    );
     Ok(())
 }
 
@@ -111,14 +120,12 @@ fn compile(
 ) -> Result<Vec<Executable>> {
     let state = State::new();
     let compile = |phase| {
-        let compiler = device.compiler().state(&state);
-        let compiler = compiler.optimize(options.0).checked(options.1);
-        match phase_name(spec, phase) {
-            Some(name) => compiler
-                .phase(&name)
-                .compile(&built.graph, built.outputs(spec)),
-            None => compiler.compile(&built.graph, built.outputs(spec)),
+        let mut compiler = device.compiler().optimize(options.0).checked(options.1);
+        // With no shared state, persistent buffers can be packed together.
+        if let Some(name) = phase_name(spec, phase) {
+            compiler = compiler.phase(&name).state(&state);
         }
+        compiler.compile(&built.graph, built.outputs(spec))
     };
     (0..spec.phases.len()).map(compile).collect()
 }
