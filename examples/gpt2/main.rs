@@ -183,9 +183,16 @@ fn bench(device: &Device, weights: &Weights, arguments: &Arguments) -> Result<()
             "bytes_per_second": rate * weights.bytes_per_token() as f64,
         });
         writeln!(io::stdout(), "{report}")?;
-        if let Some(path) = arguments.capture.as_ref().filter(|_| optimize == Optimize::On) {
+        if let Some(path) = arguments
+            .capture
+            .as_ref()
+            .filter(|_| optimize == Optimize::On)
+        {
             let profile = generator.decode.profile().wait()?;
-            file::save(path, &generator.decode.capture(Some(&profile)).wait()?.to_json())?;
+            file::save(
+                path,
+                &generator.decode.capture(Some(&profile)).wait()?.to_json(),
+            )?;
         }
     }
     Ok(())
