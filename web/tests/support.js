@@ -64,11 +64,11 @@ export async function screenshot(page, name) {
 }
 
 /**
- * Repeats some assertions until they hold, for up to two minutes.
+ * Repeats some assertions until they hold, for up to a minute.
  * @param {() => Promise<void>} assertions
  */
 export async function eventually(assertions) {
-  for (const deadline = Date.now() + 120_000; ; await new Promise((resume) => setTimeout(resume, 250))) {
+  for (const deadline = Date.now() + 60_000; ; await new Promise((resume) => setTimeout(resume, 250))) {
     try {
       return await assertions();
     } catch (error) {

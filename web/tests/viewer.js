@@ -14,7 +14,7 @@ import { eventually, open } from "./support.js";
  * @property {string} title
  * @property {{ name: string }[]} nodes
  * @property {{ name: string }[]} resources
- * @property {{ name: string, kernels: { kernel: string, workgroup_size: number[], supported: boolean }[] }[]} devices
+ * @property {{ name: string, kernels: { kernel: string, workgroup_size: number[], obstacles: unknown[] }[] }[]} devices
  * @property {{ spans: { seconds: number }[], outputs: { resource: number, base64: string }[] } | null} run
  */
 
@@ -77,12 +77,16 @@ export class Viewer {
   }
 
   /**
-   * Replaces the text in the editor, which must have the focus.
+   * Pastes over the text in the editor, which must have the focus.
    * @param {string} text
    */
   async retype(text) {
     await this.press("Control+a");
-    await this.page.keyboard.insertText(text);
+    await this.page.evaluate((text) => {
+      const clipboardData = new DataTransfer();
+      clipboardData.setData("text/plain", text);
+      document.activeElement?.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+    }, text);
   }
 
   /** @param {Record<string, string | Uint8Array>} files contents by name */

@@ -86,7 +86,7 @@ test("the photo example is drawn, runs, and gives the CPU's blur", async (t) => 
   await viewer.shows(({ title, devices, run }) => {
     assert.deepEqual([title, devices.length, run], ["photo.toml", 1, null]);
     const sobel = devices[0].kernels.find(({ kernel }) => kernel === "sobel");
-    assert.deepEqual([sobel?.workgroup_size, sobel?.supported], [[16, 16, 1], true]);
+    assert.deepEqual([sobel?.workgroup_size, sobel?.obstacles], [[16, 16, 1], []]);
   });
   const colours = await screenshot(viewer.page, "viewer");
   assert.ok(colours > GRAPH_COLOURS && colours < PHOTO_COLOURS, `the graph has ${colours} colours`);

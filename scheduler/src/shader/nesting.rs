@@ -4,7 +4,12 @@ use super::{directives::tokens, location};
 use crate::{Result, error};
 
 /// The most operators and brackets in one statement, plus the blocks and `else`s around it.
-const MAX_DEPTH: usize = 2048;
+/// A browser cannot lend a larger stack, and its 1 MiB overflows between 1,000 and 2,000.
+const MAX_DEPTH: usize = if cfg!(target_arch = "wasm32") {
+    512
+} else {
+    2048
+};
 /// Up to this depth, any thread's stack will do.
 const SHALLOW: usize = 24;
 

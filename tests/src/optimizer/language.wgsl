@@ -48,7 +48,7 @@ fn control(i: u32) -> u32 {
     var total = 0u;
     var n = 0;
     loop {
-        var fresh: array<u32, 2>;
+        var fresh = array<u32, 2>(); // with no initialiser, Chromium on SwiftShader keeps the last turn's value
         fresh[n & 1] += PRIMES[(i + u32(n)) % 4u];
         switch sign_of(n - 2) {
             case -1: { total += fresh[0]; }

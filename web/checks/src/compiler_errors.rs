@@ -1,4 +1,4 @@
-//! Kernels that naga accepts and a browser's compiler refuses.
+//! Kernels that run natively and are refused in a browser.
 
 use kernelgraph_tests::Case;
 use kernelgraph_wgpu::{Device, Graph, Result};
@@ -11,6 +11,10 @@ pub const CASES: &[Case] = &[
     Case {
         name: "compiler_errors::aliased_pointers",
         run: |device| Box::pin(is_refused(device, ALIASED_POINTERS, "alias")),
+    },
+    Case {
+        name: "compiler_errors::deep_source",
+        run: |device| Box::pin(deep_source_runs_or_is_refused(device)),
     },
 ];
 
@@ -37,14 +41,12 @@ const SOUND: &str = "
 @compute @workgroup_size(4)
 fn sound(@builtin(local_invocation_index) i: u32) { o[i] = i + 1u; }";
 
-/// Everything that waits gives the browser's message with the kernel's name, each time it is
-/// compiled, and the device still works afterwards.
+/// Everything that waits gives the browser's message with the kernel's name, so does compiling the
+/// kernel again, and the device still works afterwards.
 async fn is_refused(device: &Device, source: &str, cause: &str) -> Result<()> {
     let mut graph = Graph::new();
-    let (suspect, sound) = (
-        graph.module(source)?.kernel("suspect")?,
-        graph.module(SOUND)?.kernel("sound")?,
-    );
+    let suspect = graph.module(source)?.kernel("suspect")?;
+    let sound = graph.module(SOUND)?.kernel("sound")?;
     let (bad, good) = (
         graph.buffer::<u32>("bad", 4),
         graph.buffer::<u32>("good", 4),
@@ -55,20 +57,35 @@ async fn is_refused(device: &Device, source: &str, cause: &str) -> Result<()> {
     let check = |what: &str, result: Result<()>| {
         let message = result.expect_err(what).to_string();
         assert!(
-            message.contains("suspect") && message.contains(cause),
+            message.contains("`suspect`") && message.contains(cause),
             "{what}: {message}"
         );
     };
-    check("ready", device.compile(&graph, bad)?.ready().await);
-    for _ in 0..2 {
-        let mut program = device.compile(&graph, bad)?;
-        let (run, read) = (program.run()?, program.read(bad));
-        check("read", read.await.map(drop));
-        check("run", run.await);
-    }
+    let mut program = device.compile(&graph, bad)?;
+    let (ready, run, read) = (program.ready(), program.run()?, program.read(bad));
+    check("read", read.await.map(drop));
+    check("run", run.await);
+    check("ready", ready.await);
+    check("compile", device.compile(&graph, bad).map(drop));
 
     let mut program = device.compile(&graph, good)?;
     program.run()?;
     assert_eq!(program.read(good).await?, [1, 2, 3, 4]);
+    Ok(())
+}
+
+/// The stack cannot grow here, and to overflow it would stop the module.
+async fn deep_source_runs_or_is_refused(device: &Device) -> Result<()> {
+    let sum = |terms| SOUND.replace("i + 1u", &vec!["i"; terms].join(" + "));
+    let mut graph = Graph::new();
+    let refusal = graph.module(&sum(2000)).map(drop).expect_err("too deep");
+    assert!(refusal.to_string().contains("deep"), "{refusal}");
+
+    let kernel = graph.module(&sum(500))?.kernel("sound")?;
+    let output = graph.buffer::<u32>("output", 4);
+    graph.add(kernel.threads(4).bind("o", output))?;
+    let mut program = device.compile(&graph, output)?;
+    program.run()?;
+    assert_eq!(program.read(output).await?, [0, 500, 1000, 1500]);
     Ok(())
 }
