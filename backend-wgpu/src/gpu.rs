@@ -13,6 +13,7 @@ use crate::{
 /// Why a device can no longer be used, once that is so.
 pub(crate) type Loss = Arc<OnceLock<Error>>;
 
+#[allow(dead_code, reason = "the browser reads only some fields")]
 pub(crate) struct Gpu {
     pub poller: Poller,
     /// Readback buffers that are free to use again.

@@ -58,10 +58,7 @@ pub(crate) fn for_each_in_parallel<T>(
     }
 }
 
-/// The browser calls back unasked, so the poller has nothing to do.
-pub(crate) fn watch(gpu: &Gpu, _: &wgpu::SubmissionIndex, _: &Waker) {
-    let Poller {} = gpu.poller;
-}
+pub(crate) fn watch(_: &Gpu, _: &wgpu::SubmissionIndex, _: &Waker) {}
 
 pub(crate) fn hold_back(_: &Gpu, _: &wgpu::SubmissionIndex) {}
 
