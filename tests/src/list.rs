@@ -43,6 +43,7 @@ macro_rules! with_cases {
                 part_of_a_struct_is_stored,
                 a_store_that_another_node_reads_is_kept,
                 variables_start_afresh_for_each_node,
+                a_variable_in_a_loop_starts_as_zero,
                 an_atomic_total_is_waited_for,
                 a_path_through_a_third_node_is_kept,
                 long_loops_stay_apart,

@@ -26,6 +26,8 @@ pub(crate) struct Traits {
     /// The variables that any branch or index may depend on.
     pub deciding: Vec<Handle<GlobalVariable>>,
     pub has_loop: bool,
+    /// The number of expressions in its functions.
+    pub code_size: usize,
 }
 
 /// A function that the entry point reaches; `None` is the entry point itself.
@@ -40,6 +42,7 @@ impl Traits {
         }
         let mut has_barrier = false;
         for &(_, function, info) in &functions {
+            traits.code_size += function.expressions.len();
             for (handle, expression) in function.expressions.iter() {
                 let ty = info[handle].ty.inner_with(&entry.module.types);
                 traits.note_expression(expression, ty, function.expressions.get_span(handle));

@@ -68,13 +68,13 @@ impl<'a> StageWriter<'a> {
         };
         for (handle, local) in function.local_variables.iter() {
             let ty = writer.stage.declarations.type_name(module, local.ty);
+            // Some browsers do not zero a variable again in a loop unless they are told to.
             let init = local
                 .init
-                .map(|init| format!(" = {}", writer.value(init)))
-                .unwrap_or_default();
+                .map_or_else(|| format!("{ty}()"), |init| writer.value(init));
             writer
                 .code
-                .line(format!("var {}: {ty}{init};", writer.local_name(handle)));
+                .line(format!("var {}: {ty} = {init};", writer.local_name(handle)));
         }
         writer.block(&function.body);
         let FunctionWriter {

@@ -544,3 +544,18 @@ pub async fn a_producer_follows_a_consumer_that_is_held_back(device: &Device) ->
     );
     Ok(())
 }
+
+/// Only optimised: Chromium gets the kernel as written wrong.
+pub async fn a_variable_in_a_loop_starts_as_zero(device: &Device) -> Result<()> {
+    let mut t = Trial::default();
+    let body = "var outer: array<u32, 2>; for (var n = 0u; n < 3u; n++) { var inner: array<u32, 2>; \
+                inner[i % 2u]++; outer[i % 2u] += inner[i % 2u]; } o[i] += outer[i % 2u];";
+    let (kernel, x) = (t.kernel(body), t.scratch(N));
+    (0..4).for_each(|_| t.add(kernel.threads(N).bind("o", x)));
+    t.expect(x, N, |_| 12);
+    let mut program = t.compile(device, Optimize::On);
+    program.run()?;
+    t.verify(&mut program).await;
+    assert_eq!(program.stats().dispatches, 1);
+    Ok(())
+}

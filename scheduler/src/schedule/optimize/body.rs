@@ -13,6 +13,8 @@ use crate::codegen::{
 
 /// The most stages written out in one kernel. Compile time grows with them.
 pub(super) const MOST_STAGES: usize = 96;
+/// Expressions in a small stage.
+const SMALL_STAGE: usize = 64;
 /// The most bytes that an invocation holds in registers, and the most for one array.
 const REGISTER_BYTES: u32 = 384;
 const LARGEST_REGISTER: u32 = 64;
@@ -29,6 +31,8 @@ pub(super) struct Form<'a> {
     pub slots: Vec<Slot<'a>>,
     pub columns: Vec<Like<'a>>,
     pub workgroup_bytes: u64,
+    /// What compiling it costs, where a small stage costs 1.
+    pub bulk: usize,
 }
 
 /// Something that a body needs bound.
@@ -139,6 +143,15 @@ impl<'a> Body<'a> {
             .collect();
         let (runs, columns, values) = into_runs(&stages, &launches);
         let turns_fit = turns_fit(&stages, &launches, &runs, scope.limits.caps_loops);
+        let written = runs.iter().flat_map(|run| &run.stages);
+        let kernels = written.filter_map(|stage| {
+            launches
+                .iter()
+                .find(|launch| launch.kernel.entry == stage.entry)
+        });
+        let bulk = kernels
+            .map(|launch| 1 + launch.kernel.traits.code_size / SMALL_STAGE)
+            .sum();
         let branch = Branch {
             lanes: 1,
             width: None,
@@ -157,6 +170,7 @@ impl<'a> Body<'a> {
             slots: layout.slots,
             columns,
             workgroup_bytes,
+            bulk,
         };
         let members = members.iter().map(|member| member.0).collect();
         Self {

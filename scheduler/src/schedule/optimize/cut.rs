@@ -101,9 +101,9 @@ impl<'a> Arrangement<'a> {
             + launches.saturating_mul(stages.saturating_sub(budget)) / stages.max(1)
     }
 
-    /// About how many stages will be compiled.
-    pub fn stages(&self) -> usize {
-        self.forms.iter().map(|form| form.stages()).sum()
+    /// About what compiling will cost, in small stages.
+    pub fn bulk(&self) -> usize {
+        self.forms.iter().map(|form| form.bulk).sum()
     }
 }
 

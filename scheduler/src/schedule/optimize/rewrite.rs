@@ -87,7 +87,7 @@ fn arrange<'a>(
     /// Stages that cost less than the pipeline that they are in.
     const FREE_STAGES: usize = 8;
     let cost = |arrangement: &Arrangement<'_>| {
-        arrangement.dispatches(budget) * scope.weight() + arrangement.stages().min(budget)
+        arrangement.dispatches(budget) * scope.weight() + arrangement.bulk().min(4 * budget)
     };
     let fused = Arrangement::new(scope, fusing, could_pack);
     if cost(&fused) <= FREE_STAGES {
