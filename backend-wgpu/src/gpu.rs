@@ -68,7 +68,7 @@ impl Gpu {
             let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
                 label: None,
                 size: 4,
-                usage: wgpu::BufferUsages::MAP_WRITE,
+                usage: wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC,
                 mapped_at_creation: true,
             });
             buffer.get_mapped_range(..).is_ok()

@@ -82,7 +82,8 @@ pub(crate) fn seeds(default: u64) -> u64 {
 
 async fn check(device: &Device, family: u64, mix: Mix) -> Result<()> {
     let mut rewritten = false;
-    for seed in 0..seeds(SEEDS) {
+    // Batched kernels are long, and slow to compile.
+    for seed in 0..seeds(if mix.lanes > 1 { SEEDS / 3 } else { SEEDS }) {
         let spec = generate(family << 32 | seed, mix);
         for optimize in [Optimize::Off, Optimize::On] {
             let options = (optimize, seed % 4 == 3);
