@@ -87,10 +87,12 @@ fn run(arguments: &Arguments) -> Result<()> {
     println!("device: {}", device.info().name);
     println!("matrix: {} rows, {} entries", a.rows(), a.entries.len());
     println!("iterations: {}", status.iterations);
-    println!(
-        "relative residual, recomputed in f64: {:.3e}",
-        a.relative_residual(&x, &b)
-    );
+    // The search updates its residual step by step, and rounding parts that from the true one.
+    let residual = a.relative_residual(&x, &b);
+    println!("relative residual, recomputed in f64: {residual:.3e}");
+    if residual > 10.0 * f64::from(tolerance) {
+        eprintln!("note: f32 is too coarse for this system's true residual to reach the tolerance");
+    }
     if let Some(path) = &arguments.save {
         market::write(path, &x)?;
     }
