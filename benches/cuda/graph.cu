@@ -46,15 +46,16 @@ __global__ void step_lane(const uint32_t* a, const uint32_t* b, uint32_t* o, uin
 
 // The lanes of one element share a warp, so a neighbour's value is a shuffle away.
 template <uint32_t ROUNDS>
-__global__ void all_steps(uint32_t* data, uint32_t lanes, uint32_t steps, uint32_t rounds, bool coupled) {
+__global__ void all_steps(
+    const uint32_t* input, uint32_t* output, uint32_t lanes, uint32_t steps, uint32_t rounds, bool coupled) {
     uint32_t thread = blockIdx.x * BLOCK + threadIdx.x, lane = thread % lanes;
-    uint32_t* word = data + lane * LANE_WORDS + thread / lanes;
-    uint32_t v = *word;
+    uint32_t i = lane * LANE_WORDS + thread / lanes;
+    uint32_t v = input[i];
     for (uint32_t step = 0; step < steps; step++) {
         uint32_t partner = coupled ? __shfl_sync(~0u, v, (lane + 1) % lanes, lanes) : v;
         v = mix(v + partner, ROUNDS ? ROUNDS : rounds);
     }
-    *word = v;
+    output[i] = v;
 }
 
 __device__ __forceinline__ float apply(int stage, float v) {
@@ -154,11 +155,12 @@ static Work shape(const std::string& mode, uint32_t lanes, uint32_t steps, uint3
     size_t bytes = start.size() * sizeof(uint32_t);
     if (mode == "fused") {
         auto kernel = rounds == 1 ? all_steps<1> : rounds == 2000 ? all_steps<2000> : all_steps<0>;
-        uint32_t* data = sides[0];
+        uint32_t* input = sides[0];
+        uint32_t* output = sides[steps % 2];
         auto launch = [=](cudaStream_t stream) {
-            kernel<<<lanes * LANE_WORDS / BLOCK, BLOCK, 0, stream>>>(data, lanes, steps, rounds, coupled);
+            kernel<<<lanes * LANE_WORDS / BLOCK, BLOCK, 0, stream>>>(input, output, lanes, steps, rounds, coupled);
         };
-        return {launch, data, bytes};
+        return {launch, output, bytes};
     }
     auto kernel = rounds == 1 ? step_lane<1> : rounds == 2000 ? step_lane<2000> : step_lane<0>;
     GraphBuilder graph;

@@ -5,7 +5,7 @@ use kernelgraph_wgpu::Optimize;
 use super::Bench;
 use crate::Result;
 use crate::report::Goal::AtLeast;
-use crate::report::{Table, Targets, number};
+use crate::report::{Table, Targets, duration, number};
 use crate::sides::by_hand::{ByHand, Style};
 use crate::sides::ours::Ours;
 use crate::sides::peer::Peer;
@@ -97,7 +97,6 @@ pub struct Results {
 impl Results {
     /// Checks every side's outputs, then times them all.
     pub fn measure(bench: &Bench, workload: &Workload, expected: &Expected) -> Result<Self> {
-        eprintln!("measuring {}", workload.name);
         let (mut contenders, mut sides) = (Vec::new(), Vec::new());
         for contender in Contender::ALL {
             if let Some(side) = contender.start(bench, workload)? {
@@ -116,6 +115,11 @@ impl Results {
             sides.iter_mut().map(|side| &mut **side as &mut dyn Timed),
             bench.turn(),
         )?;
+        for (contender, timing) in contenders.iter().zip(&timings) {
+            let [latency, back_to_back] = [timing.latency, timing.back_to_back].map(duration);
+            let (workload, side) = (workload.name, contender.name());
+            eprintln!("{workload}, {side}: {latency} / {back_to_back}");
+        }
         Ok(Self {
             workload: workload.name,
             timings: contenders.into_iter().zip(timings).collect(),
