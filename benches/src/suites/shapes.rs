@@ -38,7 +38,14 @@ pub fn run(bench: &Bench) -> Result<()> {
     ] {
         result.latency_target(&mut targets, Optimized, HandWritten, goal);
     }
-    for (result, goal) in [(chain, 3.0), (chains, 1.5), (stencil, 1.5), (heavy, 1.0)] {
+    // Heavy has two goals: within 1.2 times a CUDA Graph's time, then level with it.
+    for (result, goal) in [
+        (chain, 3.0),
+        (chains, 1.5),
+        (stencil, 1.5),
+        (heavy, 0.83),
+        (heavy, 1.0),
+    ] {
         result.latency_target(&mut targets, Optimized, CudaGraph, goal);
     }
     if let (Some(ours), Some(floor)) = (small.of(Optimized), trivial.of(HandTuned)) {
