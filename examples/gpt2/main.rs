@@ -79,11 +79,7 @@ fn run(arguments: &Arguments) -> Result<()> {
         .as_deref()
         .map_or_else(Device::best, Device::select)?;
     if let Some(layers) = arguments.bench {
-        return bench(
-            &device,
-            &Weights::generate(layers.into())?,
-            arguments.tokens,
-        );
+        return bench(&device, &Weights::generate(layers.into())?, arguments);
     }
     let path = download::locate(&arguments.model, "tokenizer.json")?;
     let tokenizer =
