@@ -123,7 +123,10 @@ impl Viewer {
         }
         self.dialogs(ui);
         for request in std::mem::take(&mut self.view.shared.requests) {
-            self.carry_out(request);
+            match request {
+                Request::Change(change) => self.engine.send(Command::Change(change)),
+                Request::Save(export) => self.save(export),
+            }
         }
     }
 
@@ -190,17 +193,6 @@ impl Viewer {
         let reply = self.engine.replies();
         let refused = |message| Event::Problem(Some(Problem::new(message)));
         platform::pick_files(move |files| reply.send(files.map_or_else(refused, Event::Picked)));
-    }
-
-    fn carry_out(&mut self, request: Request) {
-        self.engine.send(match request {
-            Request::Output { name, wanted } => Command::Output { name, wanted },
-            Request::Parameter { name, numbers } => Command::Parameter { name, numbers },
-            Request::Phase(phase) => Command::Phase(phase),
-            Request::Edit { path, text } => Command::Edit { path, text },
-            Request::Write(path) => Command::Write(path),
-            Request::Save(export) => return self.save(export),
-        });
     }
 
     fn save(&self, export: Export) {

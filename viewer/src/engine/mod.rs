@@ -19,6 +19,7 @@ use futures_channel::mpsc::{UnboundedSender, unbounded};
 
 use crate::export::Export;
 use crate::model::Model;
+use crate::panels::Change;
 use crate::platform::{self, Picked};
 use crate::problem::Problem;
 use crate::subject::Subject;
@@ -29,20 +30,7 @@ pub enum Command {
     Add(Vec<Picked>),
     /// A file has changed on the disk.
     Reload,
-    Edit {
-        path: PathBuf,
-        text: Option<String>,
-    },
-    Write(PathBuf),
-    Output {
-        name: String,
-        wanted: bool,
-    },
-    Parameter {
-        name: String,
-        numbers: Vec<f64>,
-    },
-    Phase(Option<String>),
+    Change(Change),
     Target {
         device: usize,
         optimize: bool,
@@ -115,6 +103,8 @@ pub struct Engine {
     commands: Commands,
     replies: Replies,
     events: mpsc::Receiver<Event>,
+    /// It hangs up once the worker has dropped its devices.
+    ended: mpsc::Receiver<()>,
 }
 
 impl Engine {
@@ -130,15 +120,18 @@ impl Engine {
             context: context.clone(),
         };
         let (own_commands, own_replies) = (commands.clone(), replies.clone());
+        let (alive, ended) = mpsc::channel();
         platform::spawn(async move || {
             worker::Worker::new(own_commands, own_replies)
                 .serve(inbox)
-                .await
+                .await;
+            drop(alive);
         });
         Self {
             commands,
             replies,
             events,
+            ended,
         }
     }
 
@@ -166,5 +159,7 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         self.send(Command::Stop);
+        // A driver can crash if a device is dropped while the process exits.
+        platform::wait_briefly(&self.ended);
     }
 }

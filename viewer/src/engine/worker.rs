@@ -15,6 +15,7 @@ use super::source::{Loaded, Source};
 use super::{Command, Commands, Event, Replies};
 use crate::export::Export;
 use crate::model::Model;
+use crate::panels::Change;
 use crate::platform::{self, Watcher};
 use crate::problem::Problem;
 use crate::subject::{Kind, Subject};
@@ -100,21 +101,21 @@ impl Worker {
                     }
                 }
             }
-            (Command::Edit { path, text }, Some(source), _) => {
+            (Command::Change(Change::Edit { path, text }), Some(source), _) => {
                 source.folder.edit(path, text);
                 Due::Load
             }
-            (Command::Write(path), ..) => self.write(&path).await,
-            (Command::Output { name, wanted }, _, Some(document)) => {
+            (Command::Change(Change::Write(path)), ..) => self.write(&path).await,
+            (Command::Change(Change::Output { name, wanted }), _, Some(document)) => {
                 document.choices.outputs.insert(name, wanted);
                 Due::Plan
             }
-            (Command::Parameter { name, numbers }, _, Some(document)) => {
+            (Command::Change(Change::Parameter { name, numbers }), _, Some(document)) => {
                 document.choices.parameters.insert(name, numbers);
                 self.follows = true;
                 Due::Run
             }
-            (Command::Phase(phase), _, Some(document)) => {
+            (Command::Change(Change::Phase(phase)), _, Some(document)) => {
                 document.choices.phase = phase;
                 Due::Plan
             }

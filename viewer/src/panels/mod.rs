@@ -48,6 +48,12 @@ impl Tab {
 
 /// Something that a panel wants of the app, which owns the graph and the files.
 pub enum Request {
+    Change(Change),
+    Save(crate::export::Export),
+}
+
+/// A change to the graph that is open.
+pub enum Change {
     Output {
         name: String,
         wanted: bool,
@@ -57,7 +63,6 @@ pub enum Request {
         numbers: Vec<f64>,
     },
     Phase(Option<String>),
-    Save(crate::export::Export),
     /// Use this text in place of a file; with none, use the file again.
     Edit {
         path: PathBuf,
@@ -114,8 +119,13 @@ impl Shared {
         if wanted {
             self.shown_output = Some(name.clone());
         }
-        self.requests
-            .extend(self.has_graph.then_some(Request::Output { name, wanted }));
+        if self.has_graph {
+            self.change(Change::Output { name, wanted });
+        }
+    }
+
+    pub fn change(&mut self, change: Change) {
+        self.requests.push(Request::Change(change));
     }
 
     pub fn show_source(&mut self, file: &str, line: u32) {

@@ -3,7 +3,7 @@
 use egui::{Checkbox, ComboBox, DragValue, Label, RichText, ScrollArea, Slider, Ui};
 use kernelgraph_wgpu::capture::{Parameter, ResourceIndex};
 
-use super::{Request, Shared};
+use super::{Change, Shared};
 use crate::model::{Item, Model};
 use crate::theme::Palette;
 use crate::widgets::{self, ROW_HEIGHT};
@@ -170,7 +170,7 @@ impl Sidebar {
         }
         if changed {
             self.dragged.insert(parameter.name.clone(), numbers.clone());
-            shared.requests.push(Request::Parameter {
+            shared.change(Change::Parameter {
                 name: parameter.name.clone(),
                 numbers,
             });
@@ -193,7 +193,7 @@ fn phase(ui: &mut Ui, model: &Model, shared: &mut Shared) {
     });
     combo.response.accessible_name("Phase");
     if phase != model.capture.phase.as_ref() {
-        shared.requests.push(Request::Phase(phase.cloned()));
+        shared.change(Change::Phase(phase.cloned()));
     }
 }
 

@@ -6,7 +6,7 @@ use egui::{Button, ComboBox, Ui};
 use kernelgraph_wgpu::capture::Shader;
 
 use super::code::{Code, LONGEST_EDITABLE, Mark};
-use super::{Request, Shared};
+use super::{Change, Shared};
 use crate::model::Model;
 use crate::problem::Problem;
 use crate::{icons, widgets};
@@ -84,7 +84,7 @@ impl Sources {
     pub fn save_all(&mut self, shared: &mut Shared) {
         for file in self.files.iter_mut().filter(|file| file.modified) {
             file.apply(shared);
-            shared.requests.push(Request::Write(file.path.clone()));
+            shared.change(Change::Write(file.path.clone()));
         }
     }
 
@@ -226,7 +226,7 @@ impl Sources {
 impl File {
     fn apply(&mut self, shared: &mut Shared) {
         self.due = None;
-        shared.requests.push(Request::Edit {
+        shared.change(Change::Edit {
             path: self.path.clone(),
             text: self.modified.then(|| self.text.clone()),
         });

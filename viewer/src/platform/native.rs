@@ -87,6 +87,11 @@ pub(crate) fn spawn(task: impl AsyncFnOnce() + Send + 'static) {
     std::thread::spawn(move || pollster::block_on(task()));
 }
 
+/// Waits for a task to hang up, but not for a kernel that never ends.
+pub(crate) fn wait_briefly(ended: &mpsc::Receiver<()>) {
+    let _ = ended.recv_timeout(Duration::from_secs(10));
+}
+
 /// Lets the window draw, which here it does anyway.
 pub(crate) async fn breathe() {}
 

@@ -125,6 +125,9 @@ pub(crate) fn spawn(task: impl AsyncFnOnce() + 'static) {
     });
 }
 
+/// A page cannot wait, and has no exit to wait before.
+pub(crate) fn wait_briefly(_: &std::sync::mpsc::Receiver<()>) {}
+
 /// Lets the page draw and take input.
 pub(crate) async fn breathe() {
     sleep(0).await;
