@@ -1,43 +1,61 @@
-//! From a graph to an executable: plan, schedule, build pipelines, allocate.
+//! From a graph to an executable: plan it, then compile it for one device or place it over several sites.
 
 use std::{fmt, sync::Arc};
 
 use kernelgraph::{
-    Error, Graph, Lifetime, Optimize, Outputs, Plan, Resource, Result, ensure,
-    internal::{Schedule, ScheduleOptions},
+    Graph, Lifetime, Optimize, Outputs, Plan, Resource, Result, ensure,
+    internal::{Placement, ScheduleOptions},
 };
-use parking_lot::Mutex;
 
 use crate::{
     Device, Executable, State,
-    engine::{Engine, Setting},
-    executable::Compiled,
+    engine::Setting,
+    executable::Form,
     memory::Usage,
-    timeline::Pace,
-    verdict::Verdict,
+    placed::{Capacity, Placed},
+    single::Single,
 };
 
-/// Options for compiling a graph. It comes from [`Device::compiler`].
+/// Options for compiling a graph. It comes from [`Device::compiler`], or from [`Compiler::new`] for any number of devices.
 #[must_use]
 pub struct Compiler<'a> {
-    device: Device,
+    devices: Vec<Device>,
     phase: Option<String>,
     state: Option<State>,
     options: ScheduleOptions,
+    capacity: Capacity,
     pub(crate) exports: Vec<(Resource, Usage)>,
     progress: Box<dyn FnMut(usize, usize) + 'a>,
 }
 
 impl<'a> Compiler<'a> {
-    pub(crate) fn new(device: Device) -> Self {
+    /// Compiles for these devices, which [`Op::device`](crate::Op::device) numbers from 0.
+    ///
+    /// A graph of host tasks alone needs none: `Compiler::new(&[])`.
+    pub fn new(devices: &[Device]) -> Self {
         Self {
-            device,
+            devices: devices.to_vec(),
             phase: None,
             state: None,
             options: ScheduleOptions::default(),
+            capacity: Capacity::default(),
             exports: Vec::new(),
             progress: Box::new(|_, _| ()),
         }
+    }
+
+    /// Runs host tasks on this many threads, from 1 to 1024, in place of one for each core. The browser has none.
+    pub fn workers(mut self, workers: usize) -> Self {
+        self.capacity.workers = Some(workers);
+        self
+    }
+
+    /// Lets this many runs overlap, from 1 to 32, in place of 3. Each has its own copy of the host's scratch.
+    ///
+    /// Only runs with host tasks or on several devices overlap.
+    pub fn in_flight(mut self, runs: usize) -> Self {
+        self.capacity.in_flight = runs;
+        self
     }
 
     /// Compiles the nodes of this phase, in place of those that have none.
@@ -87,6 +105,28 @@ impl<'a> Compiler<'a> {
             self.phase.as_deref(),
             &(outputs, exported),
         )?);
+        self.capacity.check()?;
+        let form = if Placement::is_needed(&plan, self.devices.len()) {
+            ensure!(
+                self.state.is_none() && self.exports.is_empty(),
+                Unsupported,
+                "a graph with host tasks or several devices can neither share a state nor export a resource"
+            );
+            let (devices, progress) = (&self.devices, &mut self.progress);
+            Form::Placed(Placed::compile(
+                &plan,
+                devices,
+                &self.options,
+                self.capacity,
+                progress,
+            )?)
+        } else {
+            Form::Single(self.compile_single(graph, plan.clone())?)
+        };
+        Ok(Executable::new(plan, self.devices, form))
+    }
+
+    fn compile_single(&mut self, graph: &Graph, plan: Arc<Plan>) -> Result<Single> {
         let exports = self.exports.iter().map(|&(resource, usage)| {
             let key = graph.data().resource_key(resource)?;
             let def = &graph.data().resources[key];
@@ -102,93 +142,18 @@ impl<'a> Compiler<'a> {
         let options = ScheduleOptions {
             shared_state: self.state.is_some(),
             exported: exports.keys().collect(),
-            ..self.options
+            ..self.options.clone()
         };
-        let state = self.state.unwrap_or_default();
-        state.claim(graph.data().id, &self.device)?;
+        let state = self.state.take().unwrap_or_default();
         let setting = Setting {
-            device: self.device,
+            device: self.devices[0].clone(),
             plan,
             contents: state.contents.clone(),
             exports,
             exported_scratch: Arc::default(),
         };
-
-        let schedule = Schedule::new(&setting.plan, &setting.device.gpu.facts, &options)?;
-        let (engine, compiled) = build(&setting, schedule, &mut self.progress)
-            .or_else(|refusal| fall_back(&setting, &options, refusal))?;
-        let undecided = matches!(engine.ready, Verdict::Later(_));
-        let compiled = Arc::new(Mutex::new(compiled));
-        let executable = Executable::new(setting.clone(), state, engine, compiled.clone());
-        if undecided {
-            executable.enqueue(Pace::Waits, async move |engine| {
-                let Err(refusal) = engine.ready.clone().get().await else {
-                    return;
-                };
-                if let Ok(replacement) = fall_back(&setting, &options, refusal) {
-                    (*engine, *compiled.lock()) = replacement;
-                }
-            });
-        }
-        Ok(executable)
+        Single::compile(setting, state, options, &mut self.progress)
     }
-}
-
-fn build(
-    setting: &Setting,
-    schedule: Schedule,
-    progress: &mut dyn FnMut(usize, usize),
-) -> Result<(Engine, Compiled)> {
-    let (device, schedule) = (&setting.device, Arc::new(schedule));
-    device.gpu.check_alive()?;
-    let pipelines = device
-        .shared
-        .pipelines
-        .get_all(&device.gpu, &schedule, progress);
-    let verdicts = pipelines
-        .iter()
-        .zip(&schedule.pipelines)
-        .map(|(pipeline, kernel)| {
-            pipeline.verdict.clone().context(format!(
-                "kernel `{}` does not compile on {}",
-                kernel.name,
-                device.info().name
-            ))
-        });
-    let verdict = Verdict::all(verdicts);
-    verdict.so_far()?;
-    Ok((
-        Engine::new(setting.clone(), schedule.clone(), pipelines, verdict)?,
-        Compiled::new(setting, schedule),
-    ))
-}
-
-/// Builds the nodes as written, after the device has refused a pipeline of the optimised schedule.
-#[cold]
-fn fall_back(
-    setting: &Setting,
-    options: &ScheduleOptions,
-    refusal: Error,
-) -> Result<(Engine, Compiled)> {
-    if options.optimize == Optimize::Off || refusal.kind() != kernelgraph::ErrorKind::Shader {
-        return Err(refusal);
-    }
-    // Only an executable's own state is ever packed, and nothing has run on it yet.
-    setting
-        .contents
-        .lock()
-        .residents
-        .retain(|_, home| !home.packed);
-    let options = ScheduleOptions {
-        optimize: Optimize::Off,
-        ..options.clone()
-    };
-    let schedule = Schedule::new(&setting.plan, &setting.device.gpu.facts, &options)?;
-    let (engine, mut compiled) = build(setting, schedule, &mut |_, _| ())?;
-    compiled
-        .warnings
-        .push(format!("the nodes run as written, because {refusal}"));
-    Ok((engine, compiled))
 }
 
 impl fmt::Debug for Compiler<'_> {

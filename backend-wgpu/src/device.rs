@@ -66,7 +66,7 @@ impl Device {
 
     /// Compiles with options: a phase, a shared state, the optimiser, the checked mode.
     pub fn compiler<'a>(&self) -> Compiler<'a> {
-        Compiler::new(self.clone())
+        Compiler::new(std::slice::from_ref(self))
     }
 
     /// What a kernel, given by handle or name, needs and how it fits this device.

@@ -1,68 +1,42 @@
-//! A compiled graph. Each call is checked here, then queued on the state's timeline.
+//! A compiled graph. Each call is checked here, then queued on one device or across several sites.
 
 use std::{fmt, sync::Arc};
 
 use foldhash::HashSet;
-use futures_channel::oneshot;
 use kernelgraph::{
-    Data, Lifetime, Parameter, Plan, Region, Resource, Result, Value, ensure, error,
+    Data, Lifetime, Node, Parameter, Plan, Region, Resource, Result, Rewrites, Site, Value, ensure,
+    error,
     internal::{AllocationKind, GraphData, ResourceKey, Schedule, Slice},
 };
-use parking_lot::Mutex;
 
 use crate::{
-    Device, Pending, Profile, SavedState, State,
-    engine::{Engine, Setting},
-    loops::Load,
-    pending::InFlight,
-    platform::MaybeSend,
+    Device, Pending, Profile, SavedState, Transfer, loops::Load, placed::Placed, single::Single,
     timeline::Pace,
 };
 
-/// A graph compiled for some outputs on one device, to be run any number of times.
+/// A graph compiled for some outputs, to be run any number of times.
 ///
 /// Every call is queued at once and takes effect in the order of the calls. None plans or compiles.
+/// Outside the browser, dropping it waits for the host's part of the calls so far.
 pub struct Executable {
-    engine: Arc<futures_util::lock::Mutex<Engine>>,
-    pub(crate) setting: Setting,
-    state: State,
-    compiled: Arc<Mutex<Compiled>>,
+    form: Form,
+    plan: Arc<Plan>,
+    devices: Vec<Device>,
     outputs: HashSet<ResourceKey>,
     /// The resources that were found safe to swap.
     swappable: HashSet<ResourceKey>,
     pub(crate) has_run: bool,
 }
 
-/// The schedule that the device accepted.
-pub(crate) struct Compiled {
-    schedule: Arc<Schedule>,
-    pace: Pace,
-    pub warnings: Vec<String>,
-}
-
-impl Compiled {
-    pub fn new(setting: &Setting, schedule: Arc<Schedule>) -> Self {
-        let graph = setting.plan.graph().data();
-        let most = Load::of(&schedule.steps, &|amount| amount.max(graph));
-        let waits = most.watched || (most.long && !setting.device.gpu.hosted);
-        let mut warnings: Vec<String> = schedule
-            .pipelines
-            .iter()
-            .flat_map(|kernel| &kernel.shader.warnings)
-            .cloned()
-            .collect();
-        warnings.sort();
-        warnings.dedup();
-        Self {
-            schedule,
-            pace: if waits { Pace::Waits } else { Pace::Immediate },
-            warnings,
-        }
-    }
+pub(crate) enum Form {
+    /// Every live node is on the one device.
+    Single(Single),
+    /// There are host tasks, or several devices, or none.
+    Placed(Placed),
 }
 
 /// What an executable came to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
     /// The names of the kernels that went into a pipeline.
@@ -76,48 +50,54 @@ pub struct Stats {
 }
 
 impl Executable {
-    pub(crate) fn new(
-        setting: Setting,
-        state: State,
-        engine: Engine,
-        compiled: Arc<Mutex<Compiled>>,
-    ) -> Self {
-        let outputs = setting.plan.output_keys().iter().copied().collect();
+    pub(crate) fn new(plan: Arc<Plan>, devices: Vec<Device>, form: Form) -> Self {
         Self {
-            engine: Arc::new(engine.into()),
-            setting,
-            state,
-            compiled,
-            outputs,
+            form,
+            outputs: plan.output_keys().iter().copied().collect(),
+            plan,
+            devices,
             swappable: HashSet::default(),
             has_run: false,
         }
     }
 
-    /// Queues a run. The result says when the device has finished it, and can be dropped.
+    /// Queues a run. The result says when it has finished, and can be dropped.
     ///
-    /// Outside the browser it blocks only once the device is dozens of runs behind, and never on a host's device.
+    /// Outside the browser it blocks only once dozens of runs are unfinished, and never for a host's device alone.
     pub fn run(&mut self) -> Result<Pending<()>> {
         self.has_run = true;
-        let pace = self.compiled.lock().pace;
-        self.request(pace, async |engine| engine.run().await)
-            .so_far()
+        match &mut self.form {
+            Form::Single(single) => single.run().so_far(),
+            Form::Placed(placed) => Ok(placed.run(false).map(drop)),
+        }
     }
 
-    /// Queues a run in which every command is timed on the device.
+    /// Queues a run in which every command, host task and transfer is timed.
     #[must_use]
     pub fn profile(&mut self) -> Pending<Profile> {
         self.has_run = true;
-        let pace = self.compiled.lock().pace;
-        self.request(pace, async |engine| engine.profile().await)
+        match &mut self.form {
+            Form::Single(single) => single.profile(),
+            Form::Placed(placed) => placed.run(true),
+        }
+    }
+
+    /// Cancels the runs so far: what has not started is skipped, and such a run fails as cancelled.
+    ///
+    /// Work that a device was given cannot be taken back. A run on one device alone is given whole, so it finishes.
+    pub fn cancel(&self) {
+        if let Form::Placed(placed) = &self.form {
+            placed.cancel();
+        }
     }
 
     /// Queues a read of an output, or of a range of one, as it is after the calls so far.
     #[must_use]
     pub fn read<D: Data<Element: 'static>>(&self, data: D) -> Pending<Vec<D::Element>> {
-        match self.readable(data.into()) {
-            Ok(slice) => self.request(Pace::Immediate, async move |engine| engine.read(slice)),
-            Err(error) => Pending::failed(error),
+        match (self.readable(data.into()), &self.form) {
+            (Ok(slice), Form::Single(single)) => single.read(slice),
+            (Ok(slice), Form::Placed(placed)) => placed.read(slice),
+            (Err(error), _) => Pending::failed(error),
         }
     }
 
@@ -139,15 +119,11 @@ impl Executable {
             bytes.len()
         );
         graph.check_words(slice)?;
-        if let Some(_turn) = self.state.timeline.try_turn() {
-            return self
-                .engine
-                .try_lock()
-                .expect("the timeline is idle")
-                .write(slice, bytes);
+        match &self.form {
+            Form::Single(single) => return single.write(slice, bytes),
+            Form::Placed(placed) => placed.write(slice, bytes.to_vec()),
         }
-        let bytes = bytes.to_vec();
-        self.change(move |engine| engine.write(slice, &bytes))
+        Ok(())
     }
 
     /// Gives a parameter or count a new value for the runs that follow.
@@ -155,9 +131,15 @@ impl Executable {
         let (key, value) = (self.graph().parameter_key(parameter.into())?, value.into());
         let parameter = &self.graph().parameters[key];
         parameter.check(&value)?;
-        let fits = self.compiled.lock().schedule.values.check(key, &value);
+        let fits = self
+            .parts()
+            .try_for_each(|part| part.check_value(key, &value));
         fits.map_err(|error| error.context(format_args!("parameter `{}`", parameter.name)))?;
-        self.change(move |engine| engine.set(key, &value))
+        match &self.form {
+            Form::Single(single) => return single.change(move |engine| engine.set(key, &value)),
+            Form::Placed(placed) => placed.set(key, value),
+        }
+        Ok(())
     }
 
     /// Exchanges the contents of two persistent resources of the same size.
@@ -173,7 +155,11 @@ impl Executable {
             first.name,
             second.name
         );
-        self.change(move |engine| engine.swap(a, b))
+        match &self.form {
+            Form::Single(single) => return single.change(move |engine| engine.swap(a, b)),
+            Form::Placed(placed) => placed.swap(a, b),
+        }
+        Ok(())
     }
 
     /// Resolves once the device has accepted every kernel. Only the browser can still refuse one after `compile`.
@@ -182,71 +168,165 @@ impl Executable {
         self.finish()
     }
 
-    /// Resolves once the device has finished the calls so far, with the last run's error if it had one.
+    /// Resolves once the calls so far have finished, with the last run's error if it had one.
     #[must_use]
     pub fn finish(&self) -> Pending<()> {
-        self.request(Pace::Immediate, async |engine| engine.finish())
+        match &self.form {
+            Form::Single(single) => single.finish(),
+            Form::Placed(placed) => placed.finish(),
+        }
     }
 
     /// Queues a read of all the graph's persistent resources, whichever executable of the state wrote them.
     #[must_use]
     pub fn save_state(&self) -> Pending<SavedState> {
-        self.request(Pace::Immediate, async |engine| engine.save_state())
+        match &self.form {
+            Form::Single(single) => {
+                single.request(Pace::Immediate, async |engine| engine.save_state())
+            }
+            Form::Placed(placed) => placed.save_state(),
+        }
     }
 
     /// Puts every persistent resource back as it was saved. Names and sizes must match, or nothing changes.
     pub fn restore_state(&mut self, saved: &SavedState) -> Result<()> {
         let contents = saved.match_up(self.graph())?;
-        self.change(move |engine| engine.restore_state(contents))
+        match &self.form {
+            Form::Single(single) => {
+                return single.change(move |engine| engine.restore_state(contents));
+            }
+            Form::Placed(placed) => placed.restore_state(contents),
+        }
+        Ok(())
     }
 
     /// What runs and what was pruned.
     pub fn plan(&self) -> &Plan {
-        &self.setting.plan
+        &self.plan
     }
 
-    /// The device that it runs on.
+    /// The first of its [devices](Self::devices).
+    ///
+    /// # Panics
+    ///
+    /// If it was compiled for none.
     pub fn device(&self) -> &Device {
-        &self.setting.device
+        self.devices.first().expect("it was compiled for no device")
     }
 
-    /// Its kernels, dispatches and memory.
-    pub fn stats(&self) -> Stats {
-        let (graph, schedule) = (self.graph(), self.schedule());
-        let bytes = |wanted: fn(Lifetime) -> bool| {
-            let allocations = schedule.memory.allocations.iter();
-            allocations
-                .filter(|one| wanted(schedule.resources[one.residents[0]].lifetime))
-                .map(|one| one.kind.bytes())
-                .sum::<u64>()
-        };
-        let initial = |count| graph.parameters[count].initial.as_count().unwrap_or(0);
-        Stats {
-            compiled: schedule.kernel_names.clone(),
-            dispatches: Load::of(&schedule.steps, &|amount| amount.resolve(initial)).dispatches,
-            device_bytes: bytes(|lifetime| lifetime != Lifetime::Imported)
-                + schedule.values.bytes.len() as u64,
-            scratch_bytes: bytes(|lifetime| !lifetime.outlives_run()),
+    /// The devices that it was compiled for.
+    pub fn devices(&self) -> &[Device] {
+        &self.devices
+    }
+
+    /// Where a node runs, if it does.
+    pub fn site(&self, node: Node) -> Result<Option<Site>> {
+        let key = self.graph().node_key(node)?;
+        Ok(match &self.form {
+            Form::Single(_) => self.plan.runs(key).then_some(Site::Device(0)),
+            Form::Placed(placed) => placed.site(key),
+        })
+    }
+
+    /// The copies between the host and the devices that every run makes.
+    pub fn transfers(&self) -> Vec<Transfer> {
+        match &self.form {
+            Form::Single(_) => Vec::new(),
+            Form::Placed(placed) => placed.transfers(),
         }
     }
 
+    /// Its kernels, dispatches and memory, over all its devices.
+    pub fn stats(&self) -> Stats {
+        let (graph, mut stats) = (self.graph(), Stats::default());
+        let initial = |count| graph.parameters[count].initial.as_count().unwrap_or(0);
+        let (mut named, mut counted) = (HashSet::default(), HashSet::default());
+        for part in self.parts() {
+            let schedule = part.schedule();
+            let new = schedule
+                .kernel_names
+                .iter()
+                .filter(|name| !named.contains(*name));
+            stats.compiled.extend(new.cloned());
+            named.extend(schedule.kernel_names.iter().cloned());
+            stats.dispatches +=
+                Load::of(&schedule.steps, &|amount| amount.resolve(initial)).dispatches;
+            stats.device_bytes += schedule.values.bytes.len() as u64;
+            for allocation in &schedule.memory.allocations {
+                let key = allocation.residents[0];
+                // A device's stages share what outlives them, which may be scratch to the graph.
+                let (lifetime, bytes) = match schedule.resources[key].lifetime {
+                    Lifetime::Imported => continue,
+                    Lifetime::Persistent
+                        if !counted.insert((Arc::as_ptr(&part.setting.contents), key)) =>
+                    {
+                        continue;
+                    }
+                    Lifetime::Persistent => (
+                        graph
+                            .resources
+                            .get(key)
+                            .map_or(Lifetime::Persistent, |def| def.lifetime),
+                        allocation.kind.bytes(),
+                    ),
+                    scratch => (scratch, allocation.kind.bytes()),
+                };
+                stats.device_bytes += bytes;
+                stats.scratch_bytes += if lifetime.outlives_run() { 0 } else { bytes };
+            }
+        }
+        stats
+    }
+
     /// What was fused and batched, the generated WGSL, and the reason for what was not.
-    pub fn rewrites(&self) -> kernelgraph::Rewrites {
-        self.schedule().rewrites()
+    pub fn rewrites(&self) -> Rewrites {
+        let mut all = Rewrites::default();
+        for mut part in self.parts().map(|part| part.schedule().rewrites()) {
+            for dispatch in &mut part.dispatches {
+                dispatch.kernel += all.kernels.len();
+            }
+            all.kernels.append(&mut part.kernels);
+            all.dispatches.append(&mut part.dispatches);
+            all.refusals.append(&mut part.refusals);
+        }
+        all
     }
 
     /// What works here but deserves a look: a kernel that browsers would refuse, or an optimisation that was undone.
     pub fn warnings(&self) -> Vec<String> {
-        self.compiled.lock().warnings.clone()
+        let (all, mut seen) = (self.parts().flat_map(Single::warnings), HashSet::default());
+        all.filter(|warning| seen.insert(warning.clone())).collect()
     }
 
+    /// The schedule of a graph that runs on one device alone.
     #[doc(hidden)]
     pub fn schedule(&self) -> Arc<Schedule> {
-        self.compiled.lock().schedule.clone()
+        self.single().expect("it has one schedule").schedule()
     }
 
     pub(crate) fn graph(&self) -> &GraphData {
-        self.setting.plan.graph().data()
+        self.plan.graph().data()
+    }
+
+    pub(crate) fn single(&self) -> Result<&Single> {
+        match &self.form {
+            Form::Single(single) => Ok(single),
+            Form::Placed(_) => Err(error!(
+                Unsupported,
+                "a graph with host tasks or several devices can neither import nor export a resource"
+            )),
+        }
+    }
+
+    /// The one schedule, or those of all stages.
+    fn parts(&self) -> impl Iterator<Item = &Single> {
+        let (single, placed) = match &self.form {
+            Form::Single(single) => (Some(single), None),
+            Form::Placed(placed) => (None, Some(placed)),
+        };
+        single
+            .into_iter()
+            .chain(placed.into_iter().flat_map(Placed::stages))
     }
 
     fn readable(&self, region: Region) -> Result<Slice> {
@@ -292,55 +372,12 @@ impl Executable {
         }
         Ok(key)
     }
-
-    pub(crate) fn enqueue(
-        &self,
-        pace: Pace,
-        job: impl AsyncFnOnce(&mut Engine) + MaybeSend + 'static,
-    ) {
-        let engine = self.engine.clone();
-        self.state
-            .timeline
-            .push(pace, async move || job(&mut *engine.lock().await).await);
-    }
-
-    /// Queues work that has a result.
-    fn request<T: 'static>(
-        &self,
-        pace: Pace,
-        job: impl AsyncFnOnce(&mut Engine) -> Result<InFlight<T>> + MaybeSend + 'static,
-    ) -> Pending<T> {
-        let (sender, receiver) = oneshot::channel();
-        self.enqueue(pace, async move |engine| _ = sender.send(job(engine).await));
-        Pending::queued(receiver)
-    }
-
-    /// Makes a change now, or queues it behind earlier calls and leaves its error to the next run or read.
-    pub(crate) fn change(
-        &self,
-        job: impl FnOnce(&mut Engine) -> Result<()> + MaybeSend + 'static,
-    ) -> Result<()> {
-        if let Some(_turn) = self.state.timeline.try_turn() {
-            return job(&mut self.engine.try_lock().expect("the timeline is idle"));
-        }
-        self.enqueue(Pace::Immediate, async move |engine| {
-            job(engine).unwrap_or_else(|error| engine.defer(error))
-        });
-        Ok(())
-    }
-}
-
-/// Outside the browser, this waits until the calls so far are submitted, so none is cut off by the process's end.
-impl Drop for Executable {
-    fn drop(&mut self) {
-        self.state.timeline.driver.join();
-    }
 }
 
 impl fmt::Debug for Executable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Executable")
-            .field("device", &self.device().info().name)
+            .field("devices", &self.devices)
             .field("plan", self.plan())
             .finish_non_exhaustive()
     }

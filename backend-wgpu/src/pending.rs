@@ -27,6 +27,8 @@ pub(crate) enum Stage<T> {
     /// Earlier calls are still being submitted.
     Queued(oneshot::Receiver<Result<InFlight<T>>>),
     InFlight(InFlight<T>),
+    /// It needs no device to be polled, or sees to that itself.
+    Awaited(BoxFuture<Result<T>>),
     Failed(Error),
 }
 
@@ -106,6 +108,17 @@ impl<T> Pending<T> {
         })
     }
 
+    pub(crate) fn awaited(result: impl Future<Output = Result<T>> + MaybeSend + 'static) -> Self {
+        Self(Stage::Awaited(Box::pin(result)))
+    }
+
+    pub(crate) fn map<U>(self, change: impl FnOnce(T) -> U + MaybeSend + 'static) -> Pending<U>
+    where
+        T: 'static,
+    {
+        Pending::awaited(async move { self.await.map(change) })
+    }
+
     pub(crate) fn failed(error: Error) -> Self {
         Self(Stage::Failed(error))
     }
@@ -131,6 +144,7 @@ impl<T> Future for Pending<T> {
                         .unwrap_or_else(|_| Err(abandoned()))
                         .into()
                 }
+                Stage::Awaited(result) => return result.poll_unpin(context),
                 Stage::Failed(error) => return Poll::Ready(Err(error.clone())),
                 Stage::InFlight(flight) => {
                     let polled = flight.poll_result(context);

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use kernelgraph::{ErrorKind, Graph, Node, Result, ensure, internal::Nodes};
 
 use crate::{
+    Transfer,
     gpu::Gpu,
     memory::{self, Owned},
     pending::InFlight,
@@ -16,7 +17,7 @@ const SET_SIZE: usize = 4096;
 /// The most spans in a profile: 32 MiB of timestamps.
 const MAX_SPANS: usize = 1 << 21;
 
-/// When each command of one run ran on the device.
+/// When each command, host task and transfer of one run ran.
 ///
 /// To be timed, every command gets a pass of its own, so the run is slower than an ordinary one.
 #[derive(Clone, Debug, Default)]
@@ -26,7 +27,19 @@ pub struct Profile {
     pub spans: Vec<Span>,
 }
 
-/// One timed dispatch, clear or copy.
+/// A line of a run's timeline. Devices are numbered as the compiler was given them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Lane {
+    /// A thread that runs host tasks.
+    Worker(usize),
+    /// A device's queue.
+    Device(usize),
+    /// The copies between the host and a device.
+    Transfers(usize),
+}
+
+/// One timed dispatch, clear, copy, host task or transfer.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Span {
@@ -36,6 +49,10 @@ pub struct Span {
     pub start: Duration,
     /// How long it took.
     pub duration: Duration,
+    /// Where it ran.
+    pub lane: Lane,
+    /// What it copied, if it is a transfer.
+    pub transfer: Option<Transfer>,
 }
 
 #[derive(Default)]
@@ -120,6 +137,8 @@ impl Timer {
                     .collect(),
                 start: between(origin, start),
                 duration: between(start, end),
+                lane: Lane::Device(0),
+                transfer: None,
             };
             Ok(Profile {
                 spans: spans.into_iter().zip(ticks).map(span).collect(),

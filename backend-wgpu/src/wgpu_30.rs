@@ -105,7 +105,8 @@ fn imported(executable: &Executable, resource: Resource) -> Result<(ResourceKey,
 }
 
 fn import(executable: &mut Executable, key: ResourceKey, object: Object) -> Result<()> {
-    let gpu = &executable.device().gpu;
+    let single = executable.single()?;
+    let gpu = &single.setting.device.gpu;
     // A command that is never submitted is enough for wgpu to compare the devices.
     let probe = || {
         let mut encoder = gpu.encoder();
@@ -138,7 +139,7 @@ fn import(executable: &mut Executable, key: ResourceKey, object: Object) -> Resu
             "what was imported as `{name}` is not this device's"
         ))
     })?;
-    executable.change(move |engine| {
+    single.change(move |engine| {
         engine.import(key, object);
         Ok(())
     })
@@ -173,7 +174,7 @@ pub fn export_texture(executable: &Executable, texture: Texture) -> Result<wgpu:
 fn exported(executable: &Executable, resource: Resource) -> Result<Object> {
     let (key, setting) = (
         executable.graph().resource_key(resource)?,
-        &executable.setting,
+        &executable.single()?.setting,
     );
     let scratch = setting.exported_scratch.lock().get(key).cloned();
     let object =

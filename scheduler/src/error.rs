@@ -42,6 +42,10 @@ pub enum ErrorKind {
     NoDevice,
     /// The device refused the work, ran out of memory or was lost.
     Device,
+    /// A host task returned an error or panicked, or the host lacks the memory or threads to run it.
+    Task,
+    /// The run was cancelled.
+    Cancelled,
 }
 
 /// A position in a source file.

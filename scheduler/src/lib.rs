@@ -15,7 +15,9 @@ mod error;
 #[cfg(feature = "files")]
 pub mod file;
 mod graph;
+mod host;
 mod kernel_info;
+mod place;
 mod plan;
 mod schedule;
 mod shader;
@@ -27,7 +29,9 @@ pub use graph::{
     KernelRef, Lifetime, Mips, Module, Node, Op, Outputs, Parameter, Probe, Region, Resource,
     Sampler, Texture, TextureShape, Value,
 };
+pub use host::{Context, HostData, TaskResult};
 pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
+pub use place::Site;
 pub use plan::{Edge, EdgeKind, Plan, Reason};
 pub use schedule::{GeneratedKernel, Optimize, Refusal, Rewrite, Rewrites};
 pub use shader::{Access, Feature};
@@ -36,4 +40,5 @@ pub use shader::{Access, Feature};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{device_facts::*, graph::*, kernel_info::CompileTime, schedule::*, shader::*};
+    pub use crate::{host::*, place::*};
 }

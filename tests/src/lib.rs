@@ -4,6 +4,7 @@
 
 mod control;
 mod faults;
+mod host;
 mod info;
 mod list;
 mod meaning;
@@ -17,7 +18,7 @@ use std::pin::Pin;
 
 use kernelgraph_wgpu::{Device, Result};
 use optimizer::{batching, fusing, random_kernels};
-pub use random::check_random_plans;
+pub use random::{check_random_placements, check_random_plans};
 
 /// One end-to-end test. It fails with an error or a panic.
 pub struct Case {

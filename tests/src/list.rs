@@ -93,6 +93,18 @@ macro_rules! with_cases {
                 a_divergent_barrier_is_reported,
                 a_real_shader_file_loads_and_runs,
             }
+            host {
+                queued_runs_pass_through_host_and_device,
+                host_tasks_need_no_device_and_are_pruned,
+                only_needed_ranges_travel_and_only_once,
+                a_failure_skips_what_depends_on_it_once,
+                a_skipped_writer_leaves_persistent_data_as_it_was,
+                explicit_edges_cross_sites,
+                a_profile_has_a_lane_for_each_site,
+                what_cannot_be_placed_is_refused,
+                random_programs_with_host_tasks,
+                random_programs_on_three_sites,
+            }
             info {
                 it_describes_a_kernel_without_compiling,
                 it_says_what_has_been_compiled,

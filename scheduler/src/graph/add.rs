@@ -110,6 +110,11 @@ impl GraphData {
         );
         if let Some(parent) = node.parent {
             ensure!(
+                !matches!(node.kind, NodeKind::Host(_)),
+                Unsupported,
+                "a block runs on a device, so it cannot hold a host task"
+            );
+            ensure!(
                 self.ancestors(parent).count() < MAX_NESTING,
                 Unsupported,
                 "blocks can nest at most {MAX_NESTING} deep"
@@ -122,6 +127,7 @@ impl GraphData {
                 "another node has that name"
             );
         }
+        self.has_sites |= node.leaves_first_device();
         node.position = self.order.len() as u32;
         let name = node.name.clone();
         let key = self.nodes.insert(node);
@@ -138,6 +144,7 @@ impl GraphData {
             | OpKind::Indirect(kernel, _) => {
                 kernel.find(self).map_or("launch", |kernel| &kernel.name)
             }
+            OpKind::Host(_) => "host",
             OpKind::Clear(_) => "clear",
             OpKind::Copy(..) => "copy",
             OpKind::Repeat(..) => "repeat",
@@ -170,6 +177,7 @@ impl GraphData {
             OpKind::Indirect(kernel, counts) => {
                 self.launch(*kernel, Workgroups::Indirect(self.words(*counts, 3)?), op)?
             }
+            OpKind::Host(recipe) => NodeKind::Host(Box::new(recipe.resolve(self)?)),
             OpKind::Clear(target) => NodeKind::Clear(self.slice(*target)?),
             OpKind::Copy(from, to) => NodeKind::Copy {
                 from: self.slice(*from)?,
@@ -194,6 +202,14 @@ impl GraphData {
             Binding,
             "only a launch can promise to overwrite a binding"
         );
+        ensure!(
+            op.device.is_none() || !matches!(kind, NodeKind::Host(_)),
+            Usage,
+            "a host task cannot be pinned to a device"
+        );
+        let device = op.device.map(|device| {
+            u8::try_from(device).map_err(|_| error!(Value, "there can be no device {device}"))
+        });
         Ok(NodeDef {
             kind,
             name: op.name.clone(),
@@ -201,6 +217,7 @@ impl GraphData {
             parent: scope.parent,
             phase,
             keep: op.keep,
+            device: device.transpose()?,
             after,
         })
     }

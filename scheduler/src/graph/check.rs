@@ -17,6 +17,7 @@ impl GraphData {
                 self.settle_coverage(launch);
                 Ok(())
             }
+            NodeKind::Host(task) => task.check(self),
             NodeKind::Clear(target) => self.check_words(*target),
             NodeKind::Copy { from, to } => self.check_copy(*from, *to),
             NodeKind::Block(control) => control.flag.map_or(Ok(()), |flag| self.check_words(flag)),

@@ -104,6 +104,7 @@ impl Graph {
             parent,
             phase,
             keep: false,
+            device: None,
             after: Default::default(),
         })?;
         data.order[place..].rotate_right(1);

@@ -82,6 +82,7 @@ impl GraphData {
                     parent,
                     phase,
                     keep: node.keep,
+                    device: inner.pin_within(key, marker.device),
                     after,
                 })
             });
@@ -123,6 +124,12 @@ impl GraphData {
         members
             .filter(|&member| self.nodes.contains_key(member))
             .chain([key])
+    }
+
+    /// A node's pin in an instance that is pinned to `outer`. A block's body goes where the block does.
+    fn pin_within(&self, key: NodeKey, outer: Option<u8>) -> Option<u8> {
+        let node = &self.nodes[key];
+        node.device.or(outer.filter(|_| node.parent.is_none()))
     }
 
     fn bind_ports(&self, inner: &GraphData, op: &Description) -> Result<Translation> {
@@ -266,6 +273,7 @@ impl GraphData {
                     }
                 }
             }
+            NodeKind::Host(task) => task.slices.iter_mut().for_each(|slice| map.slice(slice)),
             NodeKind::Clear(target) => map.slice(target),
             NodeKind::Copy { from, to } => {
                 map.slice(from);

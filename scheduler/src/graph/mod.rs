@@ -9,6 +9,7 @@ mod kernels;
 mod node;
 mod op;
 mod resource;
+mod stages;
 mod texture;
 mod value;
 
@@ -23,6 +24,7 @@ pub use node::*;
 pub use op::{Binding, Extent, Grid, Op};
 pub use resource::{Lifetime, NumberType, ResourceDef, Shape, Slice};
 use slotmap::SlotMap;
+pub use stages::StageDef;
 pub use texture::{AddressMode, Format, Sampler, TextureShape};
 pub use value::{LaidOut, ParameterDef, Patch, Value};
 
@@ -50,6 +52,8 @@ pub struct GraphData {
     pub nodes: SlotMap<NodeKey, NodeDef>,
     /// The names of the phases.
     pub phases: Vec<CompactString>,
+    /// Whether any node was added that does not run on the first device.
+    pub has_sites: bool,
     /// Program order, with a block just before its body. Removed nodes linger here.
     order: Vec<NodeKey>,
     node_names: HashMap<CompactString, NodeKey>,
@@ -68,6 +72,7 @@ impl Graph {
             parameters: SlotMap::default(),
             nodes: SlotMap::default(),
             phases: Vec::new(),
+            has_sites: false,
             order: Vec::new(),
             node_names: HashMap::default(),
             instances: HashMap::default(),

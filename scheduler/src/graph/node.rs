@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::{GraphData, KernelKey, LaidOut, NodeKey, ParameterKey, Sampler, Slice};
-use crate::Access;
+use crate::{Access, host::HostTask};
 
 /// A phase's index in its graph. Nodes with no phase have `None`.
 pub type PhaseId = Option<u16>;
@@ -26,8 +26,18 @@ pub struct NodeDef {
     pub phase: PhaseId,
     /// Whether it is never pruned.
     pub keep: bool,
+    /// The device that it is pinned to.
+    pub device: Option<u8>,
     /// The nodes that it explicitly follows. Some may have been removed since.
     pub after: SmallVec<[NodeKey; 2]>,
+}
+
+impl NodeDef {
+    /// Whether it must run on the host, or on a later device.
+    #[inline]
+    pub fn leaves_first_device(&self) -> bool {
+        self.device > Some(0) || matches!(self.kind, NodeKind::Host(_))
+    }
 }
 
 /// What a node does.
@@ -44,6 +54,8 @@ pub enum NodeKind {
         /// What is written.
         to: Slice,
     },
+    /// Runs a closure on the host.
+    Host(Box<HostTask>),
     /// Runs the nodes whose parent it is.
     Block(Control),
     /// Does nothing. It stands for an inlined instance in explicit edges.
@@ -217,6 +229,16 @@ impl GraphData {
                     add(Use::read(counts));
                 }
             }
+            NodeKind::Host(task) => {
+                let (reads, writes) = task.slices.split_at(task.reads);
+                reads.iter().for_each(|&slice| add(Use::read(slice)));
+                for &slice in writes {
+                    add(Use {
+                        access: Access::ReadWrite,
+                        ..Use::read(slice)
+                    });
+                }
+            }
             NodeKind::Clear(target) => add(Use::overwrite(*target)),
             NodeKind::Copy { from, to } => {
                 add(Use::read(*from));
@@ -234,6 +256,7 @@ impl GraphData {
     pub fn node_label(&self, kind: &NodeKind) -> &str {
         match kind {
             NodeKind::Launch(launch) => &self.kernels[launch.kernel].name,
+            NodeKind::Host(_) => "host",
             NodeKind::Clear(_) => "clear",
             NodeKind::Copy { .. } => "copy",
             NodeKind::Block(Control { flag: None, .. }) => "repeat",

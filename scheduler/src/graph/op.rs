@@ -5,6 +5,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::{Count, GraphData, Kernel, Node, Region, Sampler, Value, add::MAX_NESTING};
+use crate::host::{Context, HostData, Recipe, TaskResult};
 
 /// A description of a node. [`Graph::add`](super::Graph::add) checks it and makes it part of a graph.
 ///
@@ -22,6 +23,7 @@ pub(super) struct Description {
     pub phase: Option<CompactString>,
     pub after: Vec<Node>,
     pub keep: bool,
+    pub device: Option<usize>,
     /// How deep its blocks nest.
     depth: usize,
 }
@@ -31,6 +33,7 @@ pub(super) enum OpKind {
     Threads(Kernel, Grid),
     Workgroups(Kernel, Grid),
     Indirect(Kernel, Region),
+    Host(Recipe),
     Clear(Region),
     Copy(Region, Region),
     Repeat(Extent, Vec<Op>),
@@ -162,6 +165,7 @@ impl Op {
             phase: None,
             after,
             keep: false,
+            device: None,
             depth: 0,
         }))
     }
@@ -177,6 +181,31 @@ impl Op {
         let mut block = Self::new(kind(body));
         block.0.depth = inner.unwrap_or(0) + 1;
         block
+    }
+
+    /// Runs a closure on the host, with a slice for each handle in `reads` and in `writes`.
+    ///
+    /// What it writes starts as the nodes before left it. Runs overlap, so the closure may be running for several
+    /// at once; writing a persistent resource keeps them in order. A task with no writes needs [`keep`](Self::keep).
+    ///
+    /// ```
+    /// # let mut graph = kernelgraph::Graph::new();
+    /// let (terms, sum) = (graph.buffer_from("terms", &[1u32, 2, 3]), graph.buffer::<u32>("sum", 1));
+    /// graph.add(kernelgraph::Op::host(terms, sum, |terms, sum, _| {
+    ///     sum[0] = terms.iter().sum();
+    ///     Ok(())
+    /// }))?;
+    /// # Ok::<(), kernelgraph::Error>(())
+    /// ```
+    pub fn host<R: HostData, W: HostData>(
+        reads: R,
+        writes: W,
+        task: impl for<'a> Fn(R::Read<'a>, W::Write<'a>, &Context<'_>) -> TaskResult
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        Self::new(OpKind::Host(Recipe::new(reads, writes, task)))
     }
 
     /// Fills a resource or a range with zeros.
@@ -229,6 +258,14 @@ impl Op {
     /// Runs the node after `earlier`, and keeps `earlier` alive while this node is.
     pub fn after(mut self, earlier: Node) -> Self {
         self.0.after.push(earlier);
+        self
+    }
+
+    /// Pins the node, block or instance to a device, by its place among those given to the compiler.
+    ///
+    /// Within an instance, host tasks and nodes with pins of their own stay where they are.
+    pub fn device(mut self, device: usize) -> Self {
+        self.0.device = Some(device);
         self
     }
 

@@ -258,6 +258,13 @@ impl Graph {
         }))
     }
 
+    /// Makes a resource a port, under its own name: the way to feed a graph that was loaded from a file.
+    pub fn make_port(&mut self, resource: impl Into<Resource>) -> Result<()> {
+        let key = self.data.resource_key(resource.into())?;
+        self.edit().resources[key].port = true;
+        Ok(())
+    }
+
     /// The name that a resource was given.
     pub fn resource_name(&self, resource: impl Into<Resource>) -> Result<&str> {
         let key = self.data.resource_key(resource.into())?;

@@ -254,6 +254,15 @@ impl Plan {
             .map(|index| self.program.entry(index).key)
     }
 
+    /// Whether a node is live.
+    #[doc(hidden)]
+    pub fn runs(&self, node: NodeKey) -> bool {
+        self.program
+            .indices
+            .get(node)
+            .is_some_and(|&index| self.is_live_at(index))
+    }
+
     fn is_live_at(&self, index: Index) -> bool {
         self.verdicts[index as usize].is_live()
     }

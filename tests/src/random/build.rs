@@ -7,7 +7,7 @@ use kernelgraph_wgpu::{
     Resource, Result, Texture, TextureShape, Value,
 };
 
-use super::spec::*;
+use super::{placed::host_task, spec::*};
 
 #[derive(Clone, Copy)]
 enum Handle {
@@ -153,6 +153,7 @@ impl Built {
 
     fn op(&self, node: &Node) -> Result<Op> {
         let op = match &node.work {
+            _ if matches!(node.place, Place::Host) => host_task(node, |span| self.region(span)),
             Work::Launch(launch) => self.launch(launch)?,
             Work::Clear(target) => Op::clear(self.region(target)),
             Work::Copy(from, to) => Op::copy(self.region(from), self.region(to)),
@@ -164,6 +165,10 @@ impl Built {
             Work::Block(Block::While(flag, most), body) => {
                 Op::repeat_while(self.region(flag), self.extent(*most), self.ops(body)?)
             }
+        };
+        let op = match node.place {
+            Place::Device(device) => op.device(device),
+            _ => op,
         };
         let op = op.name(node.name());
         Ok(if node.keep { op.keep() } else { op })

@@ -193,6 +193,7 @@ impl Generator {
             number: self.nodes - 1,
             work,
             keep: self.chance(0.04),
+            place: Place::Anywhere,
             probe,
         }
     }

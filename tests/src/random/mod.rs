@@ -6,13 +6,15 @@ mod build;
 mod generate;
 mod lanes;
 mod model;
+mod placed;
 mod planned;
 mod spec;
 
 use build::{Built, phase_name};
 use generate::{Mix, generate};
-use kernelgraph_wgpu::{Device, ErrorKind, Executable, Optimize, Result, State};
+use kernelgraph_wgpu::{Compiler, Device, ErrorKind, Executable, Optimize, Result, State};
 use model::Model;
+pub use placed::check_random_placements;
 pub use planned::check_random_plans;
 use spec::{Call, Node, Spec, Work};
 
@@ -121,7 +123,11 @@ fn compile(
 ) -> Result<Vec<Executable>> {
     let state = State::new();
     let compile = |phase| {
-        let mut compiler = device.compiler().optimize(options.0).checked(options.1);
+        let compiler = match spec.devices[..] {
+            [] => device.compiler(),
+            _ => Compiler::new(&spec.devices),
+        };
+        let mut compiler = compiler.optimize(options.0).checked(options.1);
         // With no shared state, persistent buffers can be packed together.
         if let Some(name) = phase_name(spec, phase) {
             compiler = compiler.phase(&name).state(&state);

@@ -117,7 +117,14 @@ impl<'a> Model<'a> {
 }
 
 /// One thread of a kernel of `kernels.wgsl`.
-fn invoke(kernel: Kernel, id: u32, groups: u32, k: u32, (a, b): (&[u32], &[u32]), out: &mut [u32]) {
+pub fn invoke(
+    kernel: Kernel,
+    id: u32,
+    groups: u32,
+    k: u32,
+    (a, b): (&[u32], &[u32]),
+    out: &mut [u32],
+) {
     let stir = |x: u32| (x ^ (x >> 7)).wrapping_mul(1_664_525).wrapping_add(k);
     let (i, at) = (id as usize, k as usize);
     match kernel {

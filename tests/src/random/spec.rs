@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range};
 
-use kernelgraph_wgpu::Lifetime;
+use kernelgraph_wgpu::{Device, Lifetime};
 
 /// Every texture is this wide and high. Its rows need padding in a copy.
 pub const TEXTURE: [usize; 2] = [13, 5];
@@ -21,6 +21,8 @@ pub struct Spec {
     pub edges: Vec<(usize, usize)>,
     pub outputs: Vec<usize>,
     pub script: Vec<Call>,
+    /// What to spread it over, if its nodes have places.
+    pub devices: Vec<Device>,
 }
 
 /// A buffer or a texture of `u32`s.
@@ -61,8 +63,16 @@ pub struct Node {
     pub number: usize,
     pub work: Work,
     pub keep: bool,
+    pub place: Place,
     /// The resource to probe just after this node, and the one that stands for the probe.
     pub probe: Option<(usize, usize)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    Anywhere,
+    Device(usize),
+    Host,
 }
 
 #[derive(Clone, Debug)]

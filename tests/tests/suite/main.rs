@@ -6,6 +6,7 @@ mod allocations;
 mod devices;
 mod interop;
 mod plans;
+mod pool;
 mod refusals;
 mod workflows;
 

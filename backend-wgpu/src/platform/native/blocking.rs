@@ -68,6 +68,7 @@ impl<T> Pending<T> {
                 waiting::block_on(pollster::block_on(receiver).map_err(|_| abandoned())??)
             }
             Stage::InFlight(flight) => waiting::block_on(flight),
+            Stage::Awaited(result) => pollster::block_on(result),
             Stage::Failed(error) => Err(error),
         }
     }

@@ -1,0 +1,228 @@
+//! A plan on one device. Each call is queued on the state's timeline; the executable has checked it.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use futures_channel::oneshot;
+use kernelgraph::{
+    Error, Optimize, Result, Value,
+    internal::{ParameterKey, Schedule, ScheduleOptions, Slice},
+};
+use parking_lot::Mutex;
+
+use crate::{
+    Pending, Profile, State,
+    engine::{Engine, Setting},
+    loops::Load,
+    pending::InFlight,
+    platform::MaybeSend,
+    timeline::Pace,
+    verdict::Verdict,
+};
+
+pub(crate) struct Single {
+    engine: Arc<futures_util::lock::Mutex<Engine>>,
+    pub setting: Setting,
+    state: State,
+    compiled: Arc<Mutex<Compiled>>,
+}
+
+/// The schedule that the device accepted.
+struct Compiled {
+    schedule: Arc<Schedule>,
+    pace: Pace,
+    warnings: Vec<String>,
+}
+
+impl Compiled {
+    fn new(setting: &Setting, schedule: Arc<Schedule>) -> Self {
+        let graph = setting.plan.graph().data();
+        let most = Load::of(&schedule.steps, &|amount| amount.max(graph));
+        let waits = most.watched || (most.long && !setting.device.gpu.hosted);
+        let mut warnings: Vec<String> = schedule
+            .pipelines
+            .iter()
+            .flat_map(|kernel| &kernel.shader.warnings)
+            .cloned()
+            .collect();
+        warnings.sort();
+        warnings.dedup();
+        Self {
+            schedule,
+            pace: if waits { Pace::Waits } else { Pace::Immediate },
+            warnings,
+        }
+    }
+}
+
+impl Single {
+    /// Schedules the plan, builds its pipelines and allocates its memory.
+    pub fn compile(
+        setting: Setting,
+        state: State,
+        options: ScheduleOptions,
+        progress: &mut dyn FnMut(usize, usize),
+    ) -> Result<Self> {
+        state.claim(setting.plan.graph().data().id, &setting.device)?;
+        let schedule = Schedule::new(&setting.plan, &setting.device.gpu.facts, &options)?;
+        let (engine, compiled) = build(&setting, schedule, progress)
+            .or_else(|refusal| fall_back(&setting, &options, refusal))?;
+        let undecided = matches!(engine.ready, Verdict::Later(_));
+        let compiled = Arc::new(Mutex::new(compiled));
+        let single = Self {
+            engine: Arc::new(engine.into()),
+            setting: setting.clone(),
+            state,
+            compiled: compiled.clone(),
+        };
+        if undecided {
+            single.enqueue(Pace::Waits, async move |engine| {
+                let Err(refusal) = engine.ready.clone().get().await else {
+                    return;
+                };
+                if let Ok(replacement) = fall_back(&setting, &options, refusal) {
+                    (*engine, *compiled.lock()) = replacement;
+                }
+            });
+        }
+        Ok(single)
+    }
+
+    pub fn run(&self) -> Pending<()> {
+        let pace = self.compiled.lock().pace;
+        self.request(pace, async |engine| engine.run().await)
+    }
+
+    pub fn profile(&self) -> Pending<Profile> {
+        let pace = self.compiled.lock().pace;
+        self.request(pace, async |engine| engine.profile().await)
+    }
+
+    pub fn read<T: Pod + Send>(&self, slice: Slice) -> Pending<Vec<T>> {
+        self.request(Pace::Immediate, async move |engine| engine.read(slice))
+    }
+
+    pub fn write(&self, slice: Slice, bytes: &[u8]) -> Result<()> {
+        if let Some(_turn) = self.state.timeline.try_turn() {
+            return self
+                .engine
+                .try_lock()
+                .expect("the timeline is idle")
+                .write(slice, bytes);
+        }
+        let bytes = bytes.to_vec();
+        self.change(move |engine| engine.write(slice, &bytes))
+    }
+
+    pub fn check_value(&self, parameter: ParameterKey, value: &Value) -> Result<()> {
+        self.compiled.lock().schedule.values.check(parameter, value)
+    }
+
+    pub fn finish(&self) -> Pending<()> {
+        self.request(Pace::Immediate, async |engine| engine.finish())
+    }
+
+    pub fn schedule(&self) -> Arc<Schedule> {
+        self.compiled.lock().schedule.clone()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.compiled.lock().warnings.clone()
+    }
+
+    fn enqueue(&self, pace: Pace, job: impl AsyncFnOnce(&mut Engine) + MaybeSend + 'static) {
+        let engine = self.engine.clone();
+        self.state
+            .timeline
+            .push(pace, async move || job(&mut *engine.lock().await).await);
+    }
+
+    /// Queues work that has a result.
+    pub fn request<T: 'static>(
+        &self,
+        pace: Pace,
+        job: impl AsyncFnOnce(&mut Engine) -> Result<InFlight<T>> + MaybeSend + 'static,
+    ) -> Pending<T> {
+        let (sender, receiver) = oneshot::channel();
+        self.enqueue(pace, async move |engine| _ = sender.send(job(engine).await));
+        Pending::queued(receiver)
+    }
+
+    /// Makes a change now, or queues it behind earlier calls and leaves its error to the next run or read.
+    pub fn change(
+        &self,
+        job: impl FnOnce(&mut Engine) -> Result<()> + MaybeSend + 'static,
+    ) -> Result<()> {
+        if let Some(_turn) = self.state.timeline.try_turn() {
+            return job(&mut self.engine.try_lock().expect("the timeline is idle"));
+        }
+        self.enqueue(Pace::Immediate, async move |engine| {
+            job(engine).unwrap_or_else(|error| engine.defer(error))
+        });
+        Ok(())
+    }
+}
+
+/// Outside the browser, this waits until the calls so far are submitted, so none is cut off by the process's end.
+impl Drop for Single {
+    fn drop(&mut self) {
+        self.state.timeline.driver.join();
+    }
+}
+
+fn build(
+    setting: &Setting,
+    schedule: Schedule,
+    progress: &mut dyn FnMut(usize, usize),
+) -> Result<(Engine, Compiled)> {
+    let (device, schedule) = (&setting.device, Arc::new(schedule));
+    device.gpu.check_alive()?;
+    let pipelines = device
+        .shared
+        .pipelines
+        .get_all(&device.gpu, &schedule, progress);
+    let verdicts = pipelines
+        .iter()
+        .zip(&schedule.pipelines)
+        .map(|(pipeline, kernel)| {
+            pipeline.verdict.clone().context(format!(
+                "kernel `{}` does not compile on {}",
+                kernel.name,
+                device.info().name
+            ))
+        });
+    let verdict = Verdict::all(verdicts);
+    verdict.so_far()?;
+    Ok((
+        Engine::new(setting.clone(), schedule.clone(), pipelines, verdict)?,
+        Compiled::new(setting, schedule),
+    ))
+}
+
+/// Builds the nodes as written, after the device has refused a pipeline of the optimised schedule.
+#[cold]
+fn fall_back(
+    setting: &Setting,
+    options: &ScheduleOptions,
+    refusal: Error,
+) -> Result<(Engine, Compiled)> {
+    if options.optimize == Optimize::Off || refusal.kind() != kernelgraph::ErrorKind::Shader {
+        return Err(refusal);
+    }
+    // Only an executable's own state is ever packed, and nothing has run on it yet.
+    setting
+        .contents
+        .lock()
+        .residents
+        .retain(|_, home| !home.packed);
+    let options = ScheduleOptions {
+        optimize: Optimize::Off,
+        ..options.clone()
+    };
+    let schedule = Schedule::new(&setting.plan, &setting.device.gpu.facts, &options)?;
+    let (engine, mut compiled) = build(setting, schedule, &mut |_, _| ())?;
+    compiled
+        .warnings
+        .push(format!("the nodes run as written, because {refusal}"));
+    Ok((engine, compiled))
+}

@@ -1,0 +1,232 @@
+//! A work-stealing pool whose idle workers park.
+//!
+//! # Why no item is stranded
+//!
+//! A worker is *running*, *searching* or *parked*. A running worker empties its own deque and then searches, so an
+//! item could only be stranded if it were queued while every other worker went to park. Two rules exclude that:
+//!
+//! 1. Whoever queues an item then looks at the workers, and wakes one if some are parked and none is searching.
+//! 2. The last worker to stop searching, whether to run or to park, then looks at the queues, and applies rule 1
+//!    if any holds an item. One that parks is counted as parked first, so it may wake itself.
+//!
+//! Each side writes, passes a `SeqCst` fence, and reads what the other writes, so at least one sees the other. A
+//! wake-up is a token under the lock, which cannot be lost, and its worker counts as searching from that moment.
+//! `tests/pool-check` runs this file under shuttle.
+
+use std::sync::{Arc, PoisonError};
+
+use crossbeam_deque::{Injector, Stealer, Worker as Deque};
+use crossbeam_utils::CachePadded;
+
+use super::sync::{
+    Condvar, Mutex, MutexGuard, SEARCH_ROUNDS,
+    atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst, fence},
+    thread,
+};
+
+/// Something to run. It must not unwind.
+pub(super) trait Item: Sized {
+    fn run(self, worker: &Worker<'_, Self>);
+}
+
+/// The threads. Dropping this lets them finish what is queued, and joins them.
+pub(super) struct Pool<T> {
+    pub queues: Arc<Queues<T>>,
+    threads: Vec<thread::JoinHandle<()>>,
+}
+
+pub(super) struct Queues<T> {
+    injector: Injector<T>,
+    stealers: Vec<Stealer<T>>,
+    searching: CachePadded<AtomicUsize>,
+    /// Parked workers that no token is meant for. It changes only under the lock.
+    parked: CachePadded<AtomicUsize>,
+    bed: Mutex<Bed>,
+    alarm: Condvar,
+    /// With no threads: whether a caller further up the stack is running the items.
+    draining: AtomicBool,
+}
+
+#[derive(Default)]
+struct Bed {
+    tokens: usize,
+    closing: bool,
+}
+
+/// The thread that an item runs on.
+pub(super) struct Worker<'a, T> {
+    pub index: usize,
+    deque: Deque<T>,
+    queues: &'a Queues<T>,
+}
+
+/// No lock here guards anything that a panic could leave half changed.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<T: Item> Pool<T> {
+    /// A pool with no threads, for a target that has only one: items run within `submit`.
+    pub fn inline() -> Self {
+        Self::over(&[])
+    }
+
+    pub fn with_threads(count: usize) -> std::io::Result<Self>
+    where
+        T: Send + 'static,
+    {
+        let deques: Vec<_> = (0..count.max(1)).map(|_| Deque::new_lifo()).collect();
+        let mut pool = Self::over(&deques);
+        for (index, deque) in deques.into_iter().enumerate() {
+            let queues = pool.queues.clone();
+            let serve = move || {
+                let queues = &*queues;
+                Worker {
+                    index,
+                    deque,
+                    queues,
+                }
+                .serve();
+            };
+            let builder = thread::Builder::new().name(format!("kernelgraph-{index}"));
+            pool.threads.push(builder.spawn(serve)?);
+        }
+        Ok(pool)
+    }
+
+    fn over(deques: &[Deque<T>]) -> Self {
+        let queues = Queues {
+            injector: Injector::new(),
+            stealers: deques.iter().map(Deque::stealer).collect(),
+            searching: AtomicUsize::new(0).into(),
+            parked: AtomicUsize::new(0).into(),
+            bed: Mutex::new(Bed::default()),
+            alarm: Condvar::new(),
+            draining: AtomicBool::new(false),
+        };
+        Self {
+            queues: Arc::new(queues),
+            threads: Vec::new(),
+        }
+    }
+}
+
+impl<T> Drop for Pool<T> {
+    fn drop(&mut self) {
+        lock(&self.queues.bed).closing = true;
+        self.queues.alarm.notify_all();
+        self.threads.drain(..).for_each(|thread| _ = thread.join());
+    }
+}
+
+impl<T: Item> Queues<T> {
+    pub fn is_inline(&self) -> bool {
+        self.stealers.is_empty()
+    }
+
+    /// Queues items from any thread.
+    pub fn submit(&self, items: impl IntoIterator<Item = T>) {
+        items.into_iter().for_each(|item| self.injector.push(item));
+        if !self.is_inline() {
+            self.wake_one();
+        } else if !self.draining.swap(true, SeqCst) {
+            let worker = Worker {
+                index: 0,
+                deque: Deque::new_lifo(),
+                queues: self,
+            };
+            while let Some(item) = worker.deque.pop().or_else(|| worker.steal()) {
+                item.run(&worker);
+            }
+            self.draining.store(false, SeqCst);
+        }
+    }
+
+    /// Rule 1.
+    #[inline]
+    fn wake_one(&self) {
+        fence(SeqCst);
+        if self.searching.load(SeqCst) == 0 && self.parked.load(SeqCst) > 0 {
+            let mut bed = lock(&self.bed);
+            if self.parked.load(SeqCst) > 0 {
+                self.parked.fetch_sub(1, SeqCst);
+                self.searching.fetch_add(1, SeqCst);
+                bed.tokens += 1;
+                drop(bed);
+                self.alarm.notify_one();
+            }
+        }
+    }
+
+    /// Rule 2.
+    fn stop_searching(&self) {
+        if self.searching.fetch_sub(1, SeqCst) == 1 {
+            fence(SeqCst);
+            if !self.injector.is_empty() || self.stealers.iter().any(|deque| !deque.is_empty()) {
+                self.wake_one();
+            }
+        }
+    }
+
+    /// Whether the worker was woken to search again, and not to end.
+    fn park(&self) -> bool {
+        let bed = lock(&self.bed);
+        self.parked.fetch_add(1, SeqCst);
+        drop(bed);
+        self.stop_searching();
+        let mut bed = lock(&self.bed);
+        while bed.tokens == 0 {
+            if bed.closing {
+                self.parked.fetch_sub(1, SeqCst);
+                return false;
+            }
+            bed = self.alarm.wait(bed).unwrap_or_else(PoisonError::into_inner);
+        }
+        bed.tokens -= 1;
+        true
+    }
+}
+
+impl<T: Item> Worker<'_, T> {
+    /// Queues an item here. Call [`announce`](Self::announce) after the last of a batch.
+    #[inline]
+    pub fn push(&self, item: T) {
+        self.deque.push(item);
+    }
+
+    #[inline]
+    pub fn announce(&self) {
+        self.queues.wake_one();
+    }
+
+    fn serve(&self) {
+        while let Some(item) = self.deque.pop().or_else(|| self.search()) {
+            item.run(self);
+        }
+    }
+
+    fn search(&self) -> Option<T> {
+        self.queues.searching.fetch_add(1, SeqCst);
+        loop {
+            for _ in 0..SEARCH_ROUNDS {
+                if let Some(item) = self.steal() {
+                    self.queues.stop_searching();
+                    return Some(item);
+                }
+                thread::yield_now();
+            }
+            if !self.queues.park() {
+                return None;
+            }
+        }
+    }
+
+    /// Work that has begun comes before new work. A steal that loses a race is made up for by rule 2.
+    fn steal(&self) -> Option<T> {
+        let (before, after) = self.queues.stealers.split_at(self.index);
+        (after.iter().skip(1).chain(before))
+            .filter(|deque| !deque.is_empty())
+            .find_map(|deque| deque.steal_batch_and_pop(&self.deque).success())
+            .or_else(|| self.queues.injector.steal().success())
+    }
+}
