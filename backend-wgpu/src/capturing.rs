@@ -1,10 +1,9 @@
 //! Captures of executables, for the viewer and for traces.
 
 use kernelgraph::capture::{self, Capture, Places, Run, Wanted};
-use kernelgraph::{Graph, Result};
+use kernelgraph::{Graph, Result, Site};
 
-use crate::pending::{InFlight, Stage};
-use crate::{Device, Executable, Pending, Profile};
+use crate::{Device, Executable, Lane, Pending, Profile};
 
 const PROFILED: &str =
     "To be timed, each command ran in a pass of its own, so this run was slower than a plain one.";
@@ -40,14 +39,18 @@ impl Executable {
     /// If that run was made by [`profile`](Self::profile), pass its result for the timings.
     #[must_use]
     pub fn capture(&self, profile: Option<&Profile>) -> Pending<Capture> {
-        Pending(Stage::from(self.start_capture(profile)))
+        self.start_capture(profile).unwrap_or_else(Pending::failed)
     }
 
-    fn start_capture(&self, profile: Option<&Profile>) -> Result<InFlight<Capture>> {
-        let (device, places) = (self.device(), Places::new(self.graph()));
+    fn start_capture(&self, profile: Option<&Profile>) -> Result<Pending<Capture>> {
+        let places = Places::new(self.graph());
         let mut capture = Capture::new(self.plan());
-        capture.add_schedule(self.graph(), &self.schedule(), &places);
-        capture.devices.push(device.capture(self.plan().graph())?);
+        for part in self.parts() {
+            capture.add_schedule(self.graph(), &part.schedule(), &places);
+        }
+        for device in self.devices() {
+            capture.devices.push(device.capture(self.plan().graph())?);
+        }
         for warning in self.warnings() {
             if !capture.warnings.contains(&warning) {
                 capture.warnings.push(warning);
@@ -55,7 +58,7 @@ impl Executable {
         }
         let mut run = self
             .has_run
-            .then(|| timings(&capture, device, profile, &places));
+            .then(|| timings(&capture, self, profile, &places));
         let wanted = if self.has_run {
             Wanted::of(self.plan(), &places)
         } else {
@@ -65,29 +68,52 @@ impl Executable {
             .into_iter()
             .map(|wanted| (self.read(wanted.region), wanted))
             .collect();
-        Ok(InFlight::new(
-            &device.gpu,
-            device.gpu.submit(None).0,
-            async move {
-                if let Some(run) = &mut run {
-                    for (read, wanted) in reads {
-                        wanted.deliver(read.await?, run)?;
-                    }
+        Ok(Pending::awaited(async move {
+            if let Some(run) = &mut run {
+                for (read, wanted) in reads {
+                    wanted.deliver(read.await?, run)?;
                 }
-                capture.run = run;
-                Ok(capture)
-            },
-        ))
+            }
+            capture.run = run;
+            Ok(capture)
+        }))
     }
 }
 
-fn timings(capture: &Capture, device: &Device, profile: Option<&Profile>, places: &Places) -> Run {
-    let (mut run, lane) = (Run::default(), device.label());
+/// Devices are numbered where there are several, as two may have one name.
+fn lane_name(devices: &[Device], lane: Lane) -> String {
+    let device = |index: usize| match devices {
+        [only] => only.label(),
+        _ => format!("{index}: {}", devices[index].label()),
+    };
+    match lane {
+        Lane::Worker(worker) => format!("worker {worker}"),
+        Lane::Device(index) => device(index),
+        Lane::Transfers(index) => format!("transfers, {}", device(index)),
+    }
+}
+
+fn timings(
+    capture: &Capture,
+    program: &Executable,
+    profile: Option<&Profile>,
+    places: &Places,
+) -> Run {
+    let (mut run, devices) = (Run::default(), program.devices());
     for span in profile.iter().flat_map(|profile| &profile.spans) {
         let nodes = places.nodes(span.nodes.iter().copied());
+        let copied = span.transfer.map(|transfer| {
+            let way = if transfer.to == Site::Host {
+                "download"
+            } else {
+                "upload"
+            };
+            let name = program.plan().graph().resource_name(transfer.resource);
+            format!("{way} {}", name.unwrap_or_default())
+        });
         run.add_span(
-            &lane,
-            capture.label(&nodes),
+            &lane_name(devices, span.lane),
+            copied.unwrap_or_else(|| capture.label(&nodes)),
             nodes,
             span.start.as_secs_f64(),
             span.duration.as_secs_f64(),
@@ -95,7 +121,7 @@ fn timings(capture: &Capture, device: &Device, profile: Option<&Profile>, places
     }
     let note = match profile {
         Some(_) => PROFILED,
-        None if device.info().timestamps => NOT_PROFILED,
+        None if devices.iter().all(|device| device.info().timestamps) => NOT_PROFILED,
         None => NO_TIMESTAMPS,
     };
     run.notes.push(note.to_owned());
@@ -105,6 +131,11 @@ fn timings(capture: &Capture, device: &Device, profile: Option<&Profile>, places
             .any(|span| span.nodes.len() > 1)
             .then(|| SHARED.to_owned()),
     );
-    run.device = lane;
+    let labels: Vec<_> = devices.iter().map(Device::label).collect();
+    run.device = if labels.is_empty() {
+        "the host".to_owned()
+    } else {
+        labels.join(", ")
+    };
     run
 }

@@ -107,6 +107,9 @@ impl<'a> Compiler<'a> {
         )?);
         self.capacity.check()?;
         let form = if Placement::is_needed(&plan, self.devices.len()) {
+            // Placing comes first, as a pin to a missing device is the likelier mistake.
+            let facts: Vec<_> = self.devices.iter().map(Device::facts).collect();
+            let placement = Placement::new(&plan, &facts)?;
             ensure!(
                 self.state.is_none() && self.exports.is_empty(),
                 Unsupported,
@@ -115,6 +118,7 @@ impl<'a> Compiler<'a> {
             let (devices, progress) = (&self.devices, &mut self.progress);
             Form::Placed(Placed::compile(
                 &plan,
+                placement,
                 devices,
                 &self.options,
                 self.capacity,

@@ -319,7 +319,7 @@ impl Executable {
     }
 
     /// The one schedule, or those of all stages.
-    fn parts(&self) -> impl Iterator<Item = &Single> {
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Single> {
         let (single, placed) = match &self.form {
             Form::Single(single) => (Some(single), None),
             Form::Placed(placed) => (None, Some(placed)),

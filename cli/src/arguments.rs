@@ -81,9 +81,9 @@ pub struct Request {
 pub struct Run {
     #[command(flatten)]
     pub request: Request,
-    /// The device to run on [default: the best]
-    #[arg(long, value_name = "INDEX|NAME")]
-    pub device: Option<String>,
+    /// A device to run on; `device = 1` in the file is the second given [default: the best]
+    #[arg(long = "device", value_name = "INDEX|NAME")]
+    pub devices: Vec<String>,
     /// Run this many times; the outputs are those of the last run
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub runs: u32,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use kernelgraph_wgpu::file::{self, Array, GraphFile};
-use kernelgraph_wgpu::{Device, Executable, Profile, Resource, SavedState, State};
+use kernelgraph_wgpu::{Compiler, Device, Executable, Profile, Resource, SavedState, Site, State};
 use serde::{Serialize, Serializer};
 
 use crate::arguments::Run;
@@ -40,12 +40,14 @@ fn by_name<S: Serializer>(
     serializer.collect_map(outputs.iter().map(|(name, array)| (name, Values(array))))
 }
 
-/// The phases of one command, which share a device and a state.
+/// The phases of one command, which share their devices and a state.
 struct Session<'a> {
     arguments: &'a Run,
     file: &'a GraphFile,
-    device: Device,
+    devices: Vec<Device>,
     state: State,
+    /// Several devices cannot share a state, so each phase hands a copy to the next.
+    handed_on: Option<SavedState>,
     stats: Stats,
 }
 
@@ -68,32 +70,35 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         .map(read_state)
         .transpose()?;
 
-    let device = arguments
-        .device
-        .as_deref()
-        .map_or_else(Device::best, Device::select)?;
+    let devices = match &arguments.devices[..] {
+        [] => vec![Device::best()?],
+        names => devices::open(names)?,
+    };
     let cache = cache_folder().filter(|_| !arguments.no_cache);
-    cache
-        .iter()
-        .for_each(|folder| device.use_disk_cache(folder));
+    if let Some(folder) = &cache {
+        devices
+            .iter()
+            .for_each(|device| device.use_disk_cache(folder));
+    }
     let stats = Stats {
-        device: devices::title(&device),
+        device: Vec::from_iter(devices.iter().map(devices::title)).join(", "),
         pruned,
         ..Stats::default()
     };
     let mut session = Session {
         arguments,
         file: &file,
-        device,
+        devices,
         state: State::new(),
+        handed_on: None,
         stats,
     };
     for (phase, written) in setups {
-        session.compile(Some(phase), &written)?.run()?.wait()?;
+        session.set_up(phase, &written)?;
     }
     let mut program = session.compile(arguments.request.phase.as_deref(), &file.outputs)?;
     if cache.is_some()
-        && let Err(error) = session.device.save_disk_cache()
+        && let Err(error) = session.devices.iter().try_for_each(Device::save_disk_cache)
     {
         print::message("warning", &error);
     }
@@ -146,9 +151,21 @@ fn progress_bar(doing: &'static str, len: u64) -> ProgressBar {
 }
 
 impl Session<'_> {
+    fn set_up(&mut self, phase: &str, written: &[Resource]) -> Result {
+        let mut program = self.compile(Some(phase), written)?;
+        program.run()?.wait()?;
+        if self.devices.len() > 1 {
+            self.handed_on = Some(program.save_state().wait()?);
+        }
+        Ok(())
+    }
+
     fn compile(&mut self, phase: Option<&str>, outputs: &[Resource]) -> Result<Executable> {
         let (bar, start) = (progress_bar("compiling", 0), Instant::now());
-        let mut compiler = self.device.compiler().state(&self.state);
+        let mut compiler = Compiler::new(&self.devices);
+        if self.devices.len() == 1 {
+            compiler = compiler.state(&self.state);
+        }
         compiler = compiler
             .optimize(self.arguments.request.optimize())
             .checked(self.arguments.checked);
@@ -159,7 +176,15 @@ impl Session<'_> {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
         });
-        let program = compiler.compile(&self.file.graph, outputs)?;
+        let mut program = compiler.compile(&self.file.graph, outputs)?;
+        if let Some(saved) = self.handed_on.take() {
+            program.restore_state(&saved)?;
+        }
+        let arrivals = program
+            .transfers()
+            .into_iter()
+            .filter(|transfer| transfer.to != Site::Host);
+        self.stats.transfers = arrivals.count() as u64;
         self.stats.compile_seconds += start.elapsed().as_secs_f64();
         program
             .warnings()
@@ -186,7 +211,8 @@ impl Session<'_> {
             ..
         } = self.arguments;
         let bar = progress_bar("running", (*runs).into());
-        let profiles = (capture.is_some() || trace.is_some()) && self.device.info().timestamps;
+        let can_profile = self.devices.len() > 1 || self.devices[0].info().timestamps;
+        let profiles = (capture.is_some() || trace.is_some()) && can_profile;
         let mut profile = None;
         for run in 1..=*runs {
             let start = Instant::now();

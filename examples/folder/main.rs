@@ -46,7 +46,8 @@ impl Progress {
     fn count(&mut self, photo: &Photo, result: Result<(), impl Display>) {
         if let Err(error) = result {
             self.failed += 1;
-            self.bar.suspend(|| eprintln!("{}: {error}", photo.from.display()));
+            self.bar
+                .suspend(|| eprintln!("{}: {error}", photo.from.display()));
         }
         self.bar.inc(1);
     }
@@ -60,9 +61,14 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode, Box<dyn Error>> {
-    let photos = list(arguments).map_err(|error| format!("{}: {error}", arguments.folder.display()))?;
-    let device = arguments.device.as_deref().map_or_else(Device::best, Device::select)?;
-    fs::create_dir_all(&arguments.save).map_err(|error| format!("{}: {error}", arguments.save.display()))?;
+    let photos =
+        list(arguments).map_err(|error| format!("{}: {error}", arguments.folder.display()))?;
+    let device = arguments
+        .device
+        .as_deref()
+        .map_or_else(Device::best, Device::select)?;
+    fs::create_dir_all(&arguments.save)
+        .map_err(|error| format!("{}: {error}", arguments.save.display()))?;
     let (total, mut by_size) = (photos.len(), BTreeMap::<_, Vec<_>>::new());
     let mut progress = Progress {
         bar: ProgressBar::new(total as u64),
@@ -76,11 +82,17 @@ fn run(arguments: &Arguments) -> Result<ExitCode, Box<dyn Error>> {
     }
     for (size, photos) in by_size {
         if let Err(error) = convert(&device, &photos, size, &arguments.filter, &mut progress) {
-            photos.iter().for_each(|photo| progress.count(photo, Err(&error)));
+            photos
+                .iter()
+                .for_each(|photo| progress.count(photo, Err(&error)));
         }
     }
     progress.bar.finish_and_clear();
-    println!("saved {} of {total} photographs in {}", total - progress.failed, arguments.save.display());
+    println!(
+        "saved {} of {total} photographs in {}",
+        total - progress.failed,
+        arguments.save.display()
+    );
     Ok(ExitCode::from(u8::from(progress.failed > 0)))
 }
 
@@ -93,7 +105,9 @@ fn convert(
     progress: &mut Progress,
 ) -> kernelgraph_wgpu::Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let in_flight = (2 * cores).min(MEMORY / 4 / pipeline::bytes(size)).clamp(1, 32);
+    let in_flight = (2 * cores)
+        .min(MEMORY / 4 / pipeline::bytes(size))
+        .clamp(1, 32);
     let graph = pipeline::graph(photos.to_vec(), size, filter)?;
     let mut program = device.compiler().in_flight(in_flight).compile(&graph, ())?;
     let mut queued: VecDeque<(&Photo, Pending<()>)> = VecDeque::new();
@@ -103,7 +117,9 @@ fn convert(
             progress.count(photo, run.wait());
         }
     }
-    queued.into_iter().for_each(|(photo, run)| progress.count(photo, run.wait()));
+    queued
+        .into_iter()
+        .for_each(|(photo, run)| progress.count(photo, run.wait()));
     Ok(())
 }
 
@@ -114,7 +130,10 @@ fn list(arguments: &Arguments) -> std::io::Result<Vec<Photo>> {
         let entry = entry?;
         let (from, mut name) = (entry.path(), entry.file_name());
         let extension = from.extension().unwrap_or_default();
-        if ["jpg", "jpeg", "png"].iter().any(|known| extension.eq_ignore_ascii_case(known)) {
+        if ["jpg", "jpeg", "png"]
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+        {
             name.push(format!(".{}.png", arguments.filter));
             let to = arguments.save.join(name);
             photos.push(Photo { from, to });
@@ -127,7 +146,9 @@ fn list(arguments: &Arguments) -> std::io::Result<Vec<Photo>> {
 /// The size of a photograph once it is turned as its camera says, from its header alone.
 fn upright_size(path: &Path) -> ImageResult<[u32; 2]> {
     use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    let mut decoder = ImageReader::open(path)?
+        .with_guessed_format()?
+        .into_decoder()?;
     let (width, height) = decoder.dimensions();
     image::Limits::default().reserve(u64::from(width) * u64::from(height) * 4)?;
     Ok(match decoder.orientation()? {

@@ -227,13 +227,13 @@ impl Work for Errand {
 impl Placed {
     pub fn compile(
         plan: &Arc<Plan>,
+        placement: Placement,
         devices: &[Device],
         options: &ScheduleOptions,
         capacity: Capacity,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<Self> {
-        let facts: Vec<_> = devices.iter().map(Device::facts).collect();
-        let (graph, placement) = (plan.graph().data(), Placement::new(plan, &facts)?);
+        let graph = plan.graph().data();
         // Each stage counts its pipelines up from 1.
         let mut built = 0;
         let mut progress = |done: usize, total: usize| {

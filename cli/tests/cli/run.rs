@@ -194,3 +194,27 @@ fn bad_input_exits_with_1_and_bad_usage_with_2() {
         folder.expect(2, arguments);
     }
 }
+
+#[test]
+fn pinned_nodes_spread_over_the_devices_given() {
+    let folder = Folder::with(
+        r#"version = 1
+outputs = ["z"]
+buffers.x = { type = "u32", data = [1, 2, 3] }
+buffers.y = { type = "u32", len = 3 }
+buffers.z = { type = "u32", len = 3 }
+nodes = [
+    { copy = { from = "x", to = "y" }, device = 0 },
+    { name = "far", device = 1, nodes = [{ copy = { from = "y", to = "z" } }] },
+]"#,
+    );
+    let report = folder.json("run g.toml --device 0 --device 0 --trace trace.json");
+    assert_eq!(report["outputs"], json!({ "z": [1, 2, 3] }));
+    assert_eq!(report["stats"]["transfers"], 1);
+    let trace = std::fs::read_to_string(folder.path("trace.json")).unwrap();
+    assert!(
+        trace.contains("download y") && trace.contains("transfers, 1: "),
+        "{trace}"
+    );
+    assert!(folder.error("run g.toml").contains("pinned to device 1"));
+}

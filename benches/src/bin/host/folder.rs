@@ -39,7 +39,7 @@ pub fn compare(count: usize, workers: usize, targets: &mut Targets) -> Result<()
     };
     let decode = on_all_cores(&|pixels, photo| pipeline::decode(&photo.from, SIZE, pixels))?;
     let mut decoded = blank();
-    pipeline::decode(&photos[0].from, SIZE, &mut decoded).map_err(|error| error.to_string())?;
+    pipeline::decode(&photos[0].from, SIZE, &mut decoded)?;
     let (kernels, filtered) = device_alone(&device, &decoded, count, filter)?;
     let encode = on_all_cores(&|_, photo| pipeline::encode(&filtered, SIZE, &photo.to))?;
     let expected = fs::read(&photos[0].to)?;

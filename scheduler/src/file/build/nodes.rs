@@ -40,6 +40,7 @@ struct After<'a> {
 struct Context<'c> {
     prefix: &'c str,
     phase: Option<&'c str>,
+    device: Option<u8>,
     keep: bool,
     depth: usize,
 }
@@ -166,6 +167,12 @@ impl<'a> Builder<'a, '_> {
         body: &mut Body,
     ) -> Result<()> {
         self.budget.spend(1)?;
+        // Worked out here, for each copy, so that it can use the variable of a `for`.
+        let device = node.device.as_ref().map(|device| scope.whole(device));
+        let context = Context {
+            device: device.transpose()?.or(context.device),
+            ..context
+        };
         let position = self.order.ends.len();
         let (op, label) = match &node.action {
             Action::Group(nodes) => {
@@ -389,6 +396,9 @@ impl Context<'_> {
     fn apply(self, mut op: Op) -> Op {
         if let Some(phase) = self.phase {
             op = op.phase(phase);
+        }
+        if let Some(device) = self.device {
+            op = op.device(device.into());
         }
         if self.keep { op.keep() } else { op }
     }

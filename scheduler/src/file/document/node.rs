@@ -24,6 +24,7 @@ pub(super) const KEYS: [&str; 18] = [
     "after",
     "keep",
     "phase",
+    "device",
 ];
 
 pub(in crate::file) struct Node {
@@ -34,6 +35,7 @@ pub(in crate::file) struct Node {
     pub after: Vec<Name>,
     pub keep: bool,
     pub phase: Option<Name>,
+    pub device: Option<Expression>,
 }
 
 pub(in crate::file) enum Action {
@@ -103,6 +105,7 @@ impl Node {
             after: fields.take("after", names)?.unwrap_or_default(),
             keep: fields.flag("keep")?,
             phase: fields.take("phase", name)?,
+            device: fields.take("device", Expression::read)?,
         };
         fields.finish(chosen).map(|()| node)
     }
