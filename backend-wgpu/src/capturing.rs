@@ -48,6 +48,14 @@ impl Executable {
         for part in self.parts() {
             capture.add_schedule(self.graph(), &part.schedule(), &places);
         }
+        if self.single().is_err() {
+            // A resource may lie at several sites, and has no one place to show.
+            capture
+                .resources
+                .iter_mut()
+                .for_each(|resource| resource.memory = None);
+            capture.device_bytes = Some(self.stats().device_bytes);
+        }
         for device in self.devices() {
             capture.devices.push(device.capture(self.plan().graph())?);
         }

@@ -97,7 +97,8 @@ impl Capture {
                 place: shader.map(ShaderIndex).zip(refusal.line),
             }
         };
-        self.refusals = rewrites.refusals.iter().map(refusal).collect();
+        let refusals: Vec<_> = rewrites.refusals.iter().map(refusal).collect();
+        self.refusals.extend(refusals);
     }
 
     fn add_memory(&mut self, memory: &schedule::Memory, places: &Places) {

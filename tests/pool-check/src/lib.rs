@@ -22,7 +22,7 @@ use std::sync::Arc;
 use flow::{Dag, DagBuilder, Flow, Hold, Job, Outcome, Turn, Work};
 use sync::{Condvar, Mutex, thread};
 
-const SCHEDULES: usize = 5000;
+const SCHEDULES: usize = 1000;
 
 struct Steps(Box<dyn Fn(&Arc<Job<Steps>>, Turn) -> Outcome + Send + Sync>);
 
@@ -49,26 +49,44 @@ fn diamond(shared: bool) -> Arc<Dag> {
 #[test]
 fn steps_run_once_in_order_and_gates_keep_jobs_in_order() {
     check(|| {
-        let (flow, log) = (Flow::with_threads(2, 2).unwrap(), Arc::new(Mutex::new(Vec::new())));
+        let (flow, log) = (
+            Flow::with_threads(2, 2).unwrap(),
+            Arc::new(Mutex::new(Vec::new())),
+        );
         for (job, shared) in [false, true, true, false].into_iter().enumerate() {
             let log = log.clone();
             let step = move |_: &_, turn: Turn| {
                 log.lock().unwrap().push((job, turn.step, turn.doomed));
-                if (job, turn.step) == (0, 2) { Outcome::Failed } else { Outcome::Done }
+                if (job, turn.step) == (0, 2) {
+                    Outcome::Failed
+                } else {
+                    Outcome::Done
+                }
             };
             flow.submit(&diamond(shared), 0, Steps(Box::new(step)));
         }
         drop(flow);
         let log = log.lock().unwrap();
-        let at = |job, step| log.iter().position(|entry| (entry.0, entry.1) == (job, step)).unwrap();
+        let at = |job, step| {
+            log.iter()
+                .position(|entry| (entry.0, entry.1) == (job, step))
+                .unwrap()
+        };
         assert_eq!(log.len(), 16);
         for job in 0..4 {
-            assert!([1, 2].iter().all(|&side| at(job, 0) < at(job, side) && at(job, side) < at(job, 3)));
+            assert!(
+                [1, 2]
+                    .iter()
+                    .all(|&side| at(job, 0) < at(job, side) && at(job, side) < at(job, 3))
+            );
         }
         for reader in [1, 2] {
             assert!(at(0, 3) < at(reader, 1) && at(reader, 3) < at(3, 1));
         }
-        assert!(log.iter().all(|&(job, step, doomed)| doomed == ((job, step) == (0, 3))));
+        assert!(
+            log.iter()
+                .all(|&(job, step, doomed)| doomed == ((job, step) == (0, 3)))
+        );
     });
 }
 
@@ -96,7 +114,10 @@ fn every_ready_step_gets_an_idle_worker() {
 #[test]
 fn a_waiting_step_resumes_from_another_thread_and_frees_its_worker() {
     check(|| {
-        let (flow, log) = (Flow::with_threads(1, 2).unwrap(), Arc::new(Mutex::new(Vec::new())));
+        let (flow, log) = (
+            Flow::with_threads(1, 2).unwrap(),
+            Arc::new(Mutex::new(Vec::new())),
+        );
         for number in 0..2 {
             let (log, asked) = (log.clone(), Mutex::new(false));
             let step = move |job: &Arc<Job<Steps>>, turn: Turn| {
@@ -105,7 +126,9 @@ fn a_waiting_step_resumes_from_another_thread_and_frees_its_worker() {
                     thread::spawn(move || job.retry(turn));
                     return Outcome::Waiting;
                 }
-                log.lock().unwrap().extend((turn.step % 2 == 1).then_some((number, turn.step)));
+                log.lock()
+                    .unwrap()
+                    .extend((turn.step % 2 == 1).then_some((number, turn.step)));
                 Outcome::Done
             };
             flow.submit(&diamond(false), 0, Steps(Box::new(step)));

@@ -33,9 +33,7 @@ pub fn compare(count: usize, workers: usize, targets: &mut Targets) -> Result<()
     let blank = || vec![0; pipeline::bytes(SIZE)];
     let on_all_cores = |stage: &(dyn Fn(&mut Vec<u8>, &Photo) -> TaskResult + Sync)| {
         let all = || pool.install(|| photos.par_iter().try_for_each_init(blank, stage));
-        median_of(3, || {
-            seconds(|| Ok(all().map_err(|error| error.to_string())?))
-        })
+        median_of(3, || seconds(all))
     };
     let decode = on_all_cores(&|pixels, photo| pipeline::decode(&photo.from, SIZE, pixels))?;
     let mut decoded = blank();

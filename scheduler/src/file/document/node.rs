@@ -5,7 +5,7 @@ use crate::file::expression::split_range;
 use crate::file::limits::NESTING;
 use crate::file::syntax::{Content, Fault, Item, Name, Offset};
 
-pub(super) const KEYS: [&str; 18] = [
+pub(super) const KEYS: [&str; 19] = [
     "name",
     "kernel",
     "bind",
