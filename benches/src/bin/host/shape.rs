@@ -34,7 +34,7 @@ impl Shape {
             let left = (!task.is_multiple_of(side)).then(|| task - 1);
             left.into_iter().chain(task.checked_sub(side)).collect()
         };
-        let random = |task| {
+        let random = |task: usize| {
             (0..task.min(rng.random_range(0..4)))
                 .map(|_| rng.random_range(0..task))
                 .collect()
