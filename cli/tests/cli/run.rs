@@ -198,8 +198,7 @@ fn bad_input_exits_with_1_and_bad_usage_with_2() {
 #[test]
 fn pinned_nodes_spread_over_the_devices_given() {
     let folder = Folder::with(
-        r#"version = 1
-outputs = ["z"]
+        r#"
 buffers.x = { type = "u32", data = [1, 2, 3] }
 buffers.y = { type = "u32", len = 3 }
 buffers.z = { type = "u32", len = 3 }
@@ -208,7 +207,7 @@ nodes = [
     { name = "far", device = 1, nodes = [{ copy = { from = "y", to = "z" } }] },
 ]"#,
     );
-    let report = folder.json("run g.toml --device 0 --device 0 --trace trace.json");
+    let report = folder.json("run g.toml --output z --device 0 --device 0 --trace trace.json");
     assert_eq!(report["outputs"], json!({ "z": [1, 2, 3] }));
     assert_eq!(report["stats"]["transfers"], 1);
     let trace = std::fs::read_to_string(folder.path("trace.json")).unwrap();
@@ -216,5 +215,9 @@ nodes = [
         trace.contains("download y") && trace.contains("transfers, 1: "),
         "{trace}"
     );
-    assert!(folder.error("run g.toml").contains("pinned to device 1"));
+    assert!(
+        folder
+            .error("run g.toml --output z")
+            .contains("pinned to device 1")
+    );
 }
