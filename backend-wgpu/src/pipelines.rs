@@ -7,7 +7,7 @@ use std::sync::{
 
 use foldhash::HashMap;
 use kernelgraph::{
-    ErrorKind,
+    ErrorKind, Location,
     internal::{CompileTime, KernelDef, Schedule, Shader},
 };
 use parking_lot::Mutex;
@@ -119,9 +119,13 @@ impl Pipelines {
             .or_default()
             .clone();
         let (module, parsed) = module.get_or_init(|| {
-            gpu.catch(ErrorKind::Shader, || {
+            let (module, parsed) = gpu.catch(ErrorKind::Shader, || {
                 shader_module(gpu, &kernel.shader, unguarded)
-            })
+            });
+            (
+                module.clone(),
+                located(parsed, module, kernel.shader.clone()),
+            )
         });
         let ((raw, layouts), linked) = gpu.catch(ErrorKind::Shader, || {
             let layouts = bind_group_layouts(gpu, kernel);
@@ -180,6 +184,26 @@ fn shader_module(gpu: &Gpu, shader: &Shader, unguarded: bool) -> wgpu::ShaderMod
     unsafe {
         gpu.device.create_shader_module_trusted(descriptor, checks)
     }
+}
+
+/// Gives a refusal the place that the device's compiler names, so that an editor can mark it.
+fn located(parsed: Verdict, module: wgpu::ShaderModule, shader: Arc<Shader>) -> Verdict {
+    Verdict::new(async move {
+        let Err(error) = parsed.get().await else {
+            return Ok(());
+        };
+        let messages = module.get_compilation_info().await.messages;
+        let first = messages
+            .iter()
+            .find(|message| message.message_type == wgpu::CompilationMessageType::Error);
+        Err(match first.and_then(|message| message.location) {
+            Some(place) => {
+                let at = Location::new(&*shader.name, place.line_number, place.line_position);
+                error.context(&at).at(at)
+            }
+            None => error,
+        })
+    })
 }
 
 fn bind_group_layouts(gpu: &Gpu, kernel: &KernelDef) -> Vec<Option<wgpu::BindGroupLayout>> {
