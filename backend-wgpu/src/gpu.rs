@@ -6,6 +6,7 @@ use kernelgraph::{Error, ErrorKind, Result, error, internal::DeviceFacts};
 use parking_lot::Mutex;
 
 use crate::{
+    memory::Owned,
     platform::{self, Poller},
     verdict::Verdict,
 };
@@ -17,7 +18,7 @@ pub(crate) type Loss = Arc<OnceLock<Error>>;
 pub(crate) struct Gpu {
     pub poller: Poller,
     /// Readback buffers that are free to use again.
-    pub staging: Mutex<Vec<crate::memory::Owned<wgpu::Buffer>>>,
+    pub staging: Mutex<Vec<Owned<wgpu::Buffer>>>,
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
@@ -71,7 +72,7 @@ impl Gpu {
                 usage: wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC,
                 mapped_at_creation: true,
             });
-            buffer.get_mapped_range(..).is_ok()
+            Owned::new(buffer).get_mapped_range(..).is_ok()
         };
         if self.hosted && !self.catch(ErrorKind::Device, probe).0 {
             return Err(error!(Device, "the device was lost"));
