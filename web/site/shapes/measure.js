@@ -28,7 +28,7 @@ const CHECKED_THREADS = [0, 255, 256, 2049, THREADS - 1];
 /** Sides take turns, so that a drift in the machine's speed falls on all of them. */
 const TURNS = 5;
 /** A shape whose runs take longer than this gets one turn, or a software GPU would take an hour. */
-const SLOW_MILLISECONDS = 5000;
+const SLOW_MILLISECONDS = 2000;
 
 /**
  * Fails unless each side matches the CPU in some threads, and the first side in all.

@@ -1,4 +1,5 @@
-// Measures the five shapes and fills the table. `?quick` shrinks them; `?shape=NAME` picks some.
+// Measures the five shapes and fills the table. `?quick` shrinks them, `?shape=NAME` picks some,
+// and `?steps=N` cuts them short.
 
 import { element, offerButton, say } from "../load.js";
 import init from "../pkg/checks.js";
@@ -24,9 +25,11 @@ async function measureAll() {
   const [names, isQuick] = [options.getAll("shape"), options.has("quick")];
   const unknown = names.find((name) => !SHAPES.some((shape) => shape.name === name));
   if (unknown !== undefined) throw new Error(`No shape is named ${unknown}.`);
+  const mostSteps = Number(options.get("steps") ?? Number.MAX_SAFE_INTEGER);
+  if (!Number.isInteger(mostSteps) || mostSteps < 1) throw new Error("`steps` must be a whole number, 1 or more.");
   element("tbody").replaceChildren();
   for (const whole of SHAPES.filter(({ name }) => names.length === 0 || names.includes(name))) {
-    const shape = isQuick ? shrunk(whole) : whole;
+    const shape = isQuick ? shrunk(whole) : { ...whole, steps: Math.min(whole.steps, mostSteps) };
     say(`Measuring ${shape.name}…`);
     const timings = await measure(shape, isQuick ? 5 : 100);
     for (const [key, label] of /** @type {const} */ ([["latency", "one run"], ["backToBack", "back to back"]])) {
