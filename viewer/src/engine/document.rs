@@ -127,9 +127,10 @@ impl Document {
             .map(|key| graph.resource(key))
     }
 
-    /// Whether one run can change what the next gives.
-    pub fn carries_state(&self) -> bool {
-        self.state_written().next().is_some()
+    /// Whether a run may do more than fill scratch memory, and so must not be made twice.
+    pub fn has_effects(&self) -> bool {
+        let mut nodes = self.graph().data().nodes.values();
+        self.state_written().next().is_some() || nodes.any(|node| node.leaves_first_device())
     }
 
     /// What is ticked. A phase also gives the persistent resources that it writes, as they are what it is for.

@@ -1,7 +1,7 @@
 //! Compiles and runs a document, keeping what can be kept from one run to the next.
 
 use kernelgraph_wgpu::capture::Capture;
-use kernelgraph_wgpu::{Device, Executable, Optimize, Result, State};
+use kernelgraph_wgpu::{Compiler, Device, Executable, Optimize, Result, State};
 use web_time::Instant;
 
 use super::document::Document;
@@ -40,18 +40,22 @@ impl Runner {
         let is_cold = self.program.is_none();
         let mut program = match self.program.take() {
             Some(program) => program,
-            None => self.compile(document, &devices[self.device])?,
+            None => self.compile(document, devices)?,
         };
         program.ready().await?;
         for (parameter, value) in document.values() {
             program.set(parameter, value)?;
         }
         // Drivers put off work until the first run, which would swamp its timings.
-        if is_cold && !document.carries_state() {
+        if is_cold && !document.has_effects() {
             program.run()?.await?;
         }
         let start = Instant::now();
-        let profile = if program.device().info().timestamps {
+        let profile = if program
+            .devices()
+            .iter()
+            .all(|device| device.info().timestamps)
+        {
             Some(program.profile().await?)
         } else {
             program.run()?.await?;
@@ -67,16 +71,23 @@ impl Runner {
         document.complete(capture, devices)
     }
 
-    fn compile(&mut self, document: &Document, device: &Device) -> Result<Executable> {
+    /// The chosen device is device 0. The others follow it, as far as nodes are pinned to them.
+    fn compile(&mut self, document: &Document, devices: &[Device]) -> Result<Executable> {
+        let graph = document.graph().data();
+        let last_pinned = graph.nodes.values().filter_map(|node| node.device).max();
+        let mut devices = devices.to_vec();
+        devices[..=self.device].rotate_right(1);
+        devices.truncate(usize::from(last_pinned.unwrap_or(0)) + 1);
         let optimize = if self.as_written {
             Optimize::Off
         } else {
             Optimize::On
         };
-        let mut compiler = device
-            .compiler()
-            .state(self.state.get_or_insert_with(State::new))
-            .optimize(optimize);
+        let mut compiler = Compiler::new(&devices).optimize(optimize);
+        // Only a graph that stays on one device can share a state.
+        if !graph.nodes.values().any(|node| node.leaves_first_device()) {
+            compiler = compiler.state(self.state.get_or_insert_with(State::new));
+        }
         if let Some(phase) = &document.choices.phase {
             compiler = compiler.phase(phase);
         }

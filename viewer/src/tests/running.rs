@@ -167,3 +167,18 @@ fn a_graph_from_rust_opens_with_all_its_results() {
     session.click("Run");
     assert_eq!(session.values("y"), [-1.0, -2.0, -3.0, -4.0]);
 }
+
+#[test]
+fn the_timeline_has_a_lane_for_each_device_and_its_transfers() {
+    let mut session =
+        Session::on_text(&GRAPH.replace("name = \"last\"", "name = \"last\"\ndevice = 1"));
+    session.click("Run");
+    assert_eq!(session.values("y"), [-20.0, -40.0, -60.0, -80.0]);
+    let lanes = &session.capture().run.as_ref().unwrap().lanes;
+    for start in ["0: ", "1: ", "transfers"] {
+        assert!(
+            lanes.iter().any(|lane| lane.name.starts_with(start)),
+            "{lanes:?}"
+        );
+    }
+}
