@@ -90,7 +90,15 @@ fn ours(host: &Host, nodes: u64) -> Result<u64> {
         .compiler()
         .optimize(Optimize::Off)
         .compile(&graph, x)?;
-    let mut replay = || (0..RUNS).for_each(|_| program.run().unwrap().wait().unwrap());
+    // Waits as the baseline does. On a host's device `wait` polls between sleeps, and each poll allocates.
+    let mut replay = || {
+        for _ in 0..RUNS {
+            program.run().unwrap();
+            host.device
+                .poll(wgpu::PollType::wait_indefinitely())
+                .unwrap();
+        }
+    };
     replay();
     Ok(allocations(replay))
 }
