@@ -78,11 +78,6 @@ impl DeviceInfo {
 impl Adapter {
     /// Every adapter that can run compute shaders, best first. `WGPU_BACKEND` narrows the search.
     pub async fn all() -> Vec<Self> {
-        let computes = |raw: &wgpu::Adapter| {
-            raw.get_downlevel_capabilities()
-                .flags
-                .contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
-        };
         let found = platform::adapters().await.into_iter().filter(computes);
         let mut all: Vec<Self> = found
             .map(|raw| Self {
@@ -115,6 +110,20 @@ impl Adapter {
             self.info.clone(),
         ))
     }
+}
+
+fn computes(adapter: &wgpu::Adapter) -> bool {
+    let info = adapter.get_info();
+    // wgpu claims compute shaders for NVIDIA's OpenGL 3.3 contexts, then fails to compile any. They came in 4.3.
+    let old_gl = info.backend == wgpu::Backend::Gl
+        && ["3.", "4.0", "4.1", "4.2"]
+            .iter()
+            .any(|old| info.driver_info.starts_with(old));
+    !old_gl
+        && adapter
+            .get_downlevel_capabilities()
+            .flags
+            .contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
 }
 
 #[cold]
