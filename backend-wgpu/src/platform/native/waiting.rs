@@ -28,6 +28,11 @@ pub(super) fn block_on<T>(mut flight: InFlight<T>) -> Result<T> {
             std::hint::spin_loop();
         } else if may_block(&gpu) {
             block_until(&gpu.device, &gpu.loss, &flight.submission);
+            if let Poll::Ready(result) = flight.poll_result(&mut Context::from_waker(Waker::noop()))
+            {
+                return result;
+            }
+            block_until_all(&gpu.device, &gpu.loss);
             return pollster::block_on(std::future::poll_fn(|context| flight.poll_result(context)));
         } else {
             thread::sleep(nap(waited));
@@ -102,8 +107,13 @@ fn block_until(device: &wgpu::Device, loss: &Loss, submission: &wgpu::Submission
     };
     // If the submission failed, the one before it is the last to wait for.
     if poll(device, loss, wait).is_some() {
-        poll(device, loss, wgpu::PollType::wait_indefinitely());
+        block_until_all(device, loss);
     }
+}
+
+/// wgpu ties a completion callback to the latest submission, which may be another thread's and later than ours.
+fn block_until_all(device: &wgpu::Device, loss: &Loss) {
+    poll(device, loss, wgpu::PollType::wait_indefinitely());
 }
 
 /// wgpu panics when it finds the device lost in a poll.
@@ -130,8 +140,12 @@ pub(crate) fn watch(gpu: &Gpu, submission: &wgpu::SubmissionIndex, waker: &Waker
             gpu.loss.clone(),
         );
         let serve = move || {
-            for (goal, waker) in watches {
+            for (goal, waker) in &watches {
+                let blocks = matches!(goal, Goal::Submission(_));
                 goal.wait(&device, &loss);
+                if blocks && watches.is_empty() {
+                    block_until_all(&device, &loss);
+                }
                 if loss.get().is_some() {
                     waker.wake();
                 }
