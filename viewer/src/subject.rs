@@ -139,8 +139,8 @@ pub(crate) struct Example {
 }
 
 macro_rules! files {
-    ($folder:literal: $($name:literal),*) => {
-        &[$(($name, include_bytes!(concat!($folder, "/", $name)))),*]
+    ($($name:literal),*) => {
+        &[$(($name, include_bytes!(concat!("../assets/examples/", $name)))),*]
     };
 }
 
@@ -149,18 +149,18 @@ pub(crate) const EXAMPLES: &[Example] = &[
         title: "Photo filters",
         about: "Five outputs from one photograph. Untick one and its kernels are pruned.",
         icon: icons::IMAGE,
-        files: files!("../../examples/photo": "photo.toml", "photo.wgsl", "rocket.jpg"),
+        files: files!("photo.toml", "photo.wgsl", "rocket.jpg"),
     },
     Example {
         title: "Heat on a plate",
         about: "A loop on the device. Drag the steps and the picture follows.",
         icon: icons::HEAT,
-        files: files!("../assets/examples": "heat.toml", "heat.wgsl"),
+        files: files!("heat.toml", "heat.wgsl"),
     },
     Example {
         title: "Many small kernels",
         about: "256 nodes in 16 lanes. Run it to see them fused and batched.",
         icon: icons::SCHEDULE,
-        files: files!("../assets/examples": "lanes.toml", "lanes.wgsl"),
+        files: files!("lanes.toml", "lanes.wgsl"),
     },
 ];
