@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Device, convert, gpu::Gpu, platform};
 
 /// A GPU, or a stand-in for one, that has not been opened.
+///
+/// The calls that start with `request` are async and work everywhere. Their twins block, so browsers lack them.
 #[derive(Clone, Debug)]
 pub struct Adapter {
     raw: wgpu::Adapter,
@@ -16,18 +18,43 @@ pub struct Adapter {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// Its place in [`Adapter::all`]. A host application's device has 0.
+    /// Its place in [`Adapter::request_all`]. A host application's device has 0.
     pub index: usize,
     /// Its name.
     pub name: String,
-    /// The API that drives it: `vulkan`, `metal`, `dx12`, `gl` or `webgpu`.
-    pub backend: String,
+    /// The API that drives it.
+    pub backend: Backend,
     /// What kind of hardware it is.
     pub kind: DeviceKind,
     /// The driver's name and version.
     pub driver: String,
     /// Whether it can time work, which profiling needs.
     pub timestamps: bool,
+}
+
+/// The API that drives an adapter. It prints in lower case: `vulkan`, `webgpu`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Backend {
+    /// Vulkan.
+    Vulkan,
+    /// Metal.
+    Metal,
+    /// Direct3D 12.
+    Dx12,
+    /// OpenGL or OpenGL ES.
+    Gl,
+    /// A browser's WebGPU.
+    WebGpu,
+    /// One of wgpu's that has no name here.
+    Other,
+}
+
+impl std::fmt::Display for Backend {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
 }
 
 /// What kind of hardware an adapter is, best first.
@@ -59,7 +86,14 @@ impl DeviceInfo {
         Self {
             index: 0,
             name: convert::device_name(&info),
-            backend: info.backend.to_str().to_owned(),
+            backend: match info.backend {
+                wgpu::Backend::Vulkan => Backend::Vulkan,
+                wgpu::Backend::Metal => Backend::Metal,
+                wgpu::Backend::Dx12 => Backend::Dx12,
+                wgpu::Backend::Gl => Backend::Gl,
+                wgpu::Backend::BrowserWebGpu => Backend::WebGpu,
+                wgpu::Backend::Noop => Backend::Other,
+            },
             kind: match info.device_type {
                 wgpu::DeviceType::DiscreteGpu => DeviceKind::Discrete,
                 wgpu::DeviceType::IntegratedGpu => DeviceKind::Integrated,
@@ -77,7 +111,7 @@ impl DeviceInfo {
 
 impl Adapter {
     /// Every adapter that can run compute shaders, best first. `WGPU_BACKEND` narrows the search.
-    pub async fn all() -> Vec<Self> {
+    pub async fn request_all() -> Vec<Self> {
         let found = platform::adapters().await.into_iter().filter(computes);
         let mut all: Vec<Self> = found
             .map(|raw| Self {
@@ -85,7 +119,7 @@ impl Adapter {
                 raw,
             })
             .collect();
-        all.sort_by_key(|adapter| (adapter.info.kind, adapter.info.backend == "gl"));
+        all.sort_by_key(|adapter| (adapter.info.kind, adapter.info.backend == Backend::Gl));
         all.iter_mut()
             .enumerate()
             .for_each(|(index, adapter)| adapter.info.index = index);
@@ -98,7 +132,7 @@ impl Adapter {
     }
 
     /// Opens a device with the adapter's own limits, and all its features that kernels can use.
-    pub async fn open(&self) -> Result<Device> {
+    pub async fn request_device(&self) -> Result<Device> {
         let opened = self
             .raw
             .request_device(&crate::wgpu_30::device_descriptor(&self.raw))

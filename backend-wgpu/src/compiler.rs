@@ -97,7 +97,7 @@ impl<'a> Compiler<'a> {
     /// Compiles what `outputs` need of `graph`, and nothing else.
     ///
     /// In the browser this does not wait for the browser's own compiler. Its errors come from
-    /// [`Executable::ready`], and from every run and read.
+    /// [`Executable::finish`], and from every run and read.
     pub fn compile(mut self, graph: &Graph, outputs: impl Outputs) -> Result<Executable> {
         let exported: Vec<Resource> = self.exports.iter().map(|export| export.0).collect();
         let plan = Arc::new(Plan::new(

@@ -197,6 +197,7 @@ pub(crate) fn sampler(sampler: Sampler) -> wgpu::SamplerDescriptor<'static> {
         AddressMode::Clamp => wgpu::AddressMode::ClampToEdge,
         AddressMode::Repeat => wgpu::AddressMode::Repeat,
         AddressMode::Mirror => wgpu::AddressMode::MirrorRepeat,
+        other => unreachable!("{other:?} has no wgpu address mode"),
     };
     let (filter, mipmap_filter) = if sampler.linear {
         (wgpu::FilterMode::Linear, wgpu::MipmapFilterMode::Linear)

@@ -46,11 +46,11 @@ impl Device {
 
     /// Opens the best adapter. Outside the browser, `Device::best` does the same and blocks.
     pub async fn request() -> Result<Self> {
-        Adapter::all()
+        Adapter::request_all()
             .await
             .first()
             .ok_or_else(no_adapter)?
-            .open()
+            .request_device()
             .await
     }
 

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use kernelgraph::{
     Data, Lifetime, Node, Parameter, Plan, Region, Resource, Result, Rewrites, Site, Value, ensure,
     error,
-    internal::{AllocationKind, GraphData, ResourceKey, Schedule, Slice},
+    internal::{AllocationKind, GraphData, ResourceKey, Slice},
 };
 
 use crate::{
@@ -162,13 +162,9 @@ impl Executable {
         Ok(())
     }
 
-    /// Resolves once the device has accepted every kernel. Only the browser can still refuse one after `compile`.
-    #[must_use]
-    pub fn ready(&self) -> Pending<()> {
-        self.finish()
-    }
-
     /// Resolves once the calls so far have finished, with the last run's error if it had one.
+    ///
+    /// A browser compiles kernels in the background, so before any run this tells whether it accepted them.
     #[must_use]
     pub fn finish(&self) -> Pending<()> {
         match &self.form {
@@ -203,15 +199,6 @@ impl Executable {
     /// What runs and what was pruned.
     pub fn plan(&self) -> &Plan {
         &self.plan
-    }
-
-    /// The first of its [devices](Self::devices).
-    ///
-    /// # Panics
-    ///
-    /// If it was compiled for none.
-    pub fn device(&self) -> &Device {
-        self.devices.first().expect("it was compiled for no device")
     }
 
     /// The devices that it was compiled for.
@@ -296,12 +283,6 @@ impl Executable {
     pub fn warnings(&self) -> Vec<String> {
         let (all, mut seen) = (self.parts().flat_map(Single::warnings), HashSet::default());
         all.filter(|warning| seen.insert(warning.clone())).collect()
-    }
-
-    /// The schedule of a graph that runs on one device alone.
-    #[doc(hidden)]
-    pub fn schedule(&self) -> Arc<Schedule> {
-        self.single().expect("it has one schedule").schedule()
     }
 
     pub(crate) fn graph(&self) -> &GraphData {

@@ -49,13 +49,25 @@ mod transfer;
 mod verdict;
 pub mod wgpu_30;
 
-pub use adapter::{Adapter, DeviceInfo, DeviceKind};
+pub use adapter::{Adapter, Backend, DeviceInfo, DeviceKind};
 pub use compiler::Compiler;
 pub use device::Device;
 #[cfg(all(feature = "driver-stats", not(target_arch = "wasm32")))]
 pub use driver_stats::{DriverStats, Statistic, StatisticValue};
 pub use executable::{Executable, Stats};
-pub use kernelgraph::*;
+#[doc(hidden)]
+pub use kernelgraph::internal;
+// Not a glob, which would bring the hidden `error!` and `ensure!` into programs that use one themselves.
+pub use kernelgraph::{
+    Access, AddressMode, Binding, BindingInfo, BindingKind, Buffer, BufferRange, Count, Data, Edge,
+    EdgeKind, Element, Error, ErrorKind, Extent, Feature, Format, GeneratedKernel, Graph, Grid,
+    HostData, Kernel, KernelInfo, KernelRef, Lifetime, Location, Mips, Module, Node, Obstacle, Op,
+    Optimize, Outputs, OverrideInfo, Parameter, Plan, Probe, Reason, Refusal, Region, Resource,
+    Result, Rewrite, Rewrites, Sampler, Site, TaskContext, TaskResult, Texture, TextureShape,
+    Value, fields,
+};
+#[cfg(feature = "files")]
+pub use kernelgraph::{capture, file};
 pub use pending::Pending;
 pub use placed::Transfer;
 pub use saved_state::SavedState;

@@ -145,29 +145,43 @@ fn import(executable: &mut Executable, key: ResourceKey, object: Object) -> Resu
     })
 }
 
-impl Compiler<'_> {
-    /// Makes `buffer` an output with extra usages, for [`export_buffer`] to hand to the host.
-    pub fn export_buffer<T>(mut self, buffer: Buffer<T>, usages: wgpu::BufferUsages) -> Self {
+/// Lets a [`Compiler`] make resources that the host can use.
+pub trait Export: sealed::Sealed {
+    /// Makes `buffer` an output with extra usages, for [`exported_buffer`] to hand to the host.
+    #[must_use]
+    fn export_buffer<T>(self, buffer: Buffer<T>, usages: wgpu::BufferUsages) -> Self;
+
+    /// Makes `texture` an output with extra usages, for [`exported_texture`] to hand to the host.
+    #[must_use]
+    fn export_texture(self, texture: Texture, usages: wgpu::TextureUsages) -> Self;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for crate::Compiler<'_> {}
+}
+
+impl Export for Compiler<'_> {
+    fn export_buffer<T>(mut self, buffer: Buffer<T>, usages: wgpu::BufferUsages) -> Self {
         self.exports
             .push((buffer.into(), Usage::ExportedBuffer(usages)));
         self
     }
 
-    /// Makes `texture` an output with extra usages, for [`export_texture`] to hand to the host.
-    pub fn export_texture(mut self, texture: Texture, usages: wgpu::TextureUsages) -> Self {
+    fn export_texture(mut self, texture: Texture, usages: wgpu::TextureUsages) -> Self {
         self.exports
             .push((texture.into(), Usage::ExportedTexture(usages)));
         self
     }
 }
 
-/// The buffer behind a resource that was [exported](Compiler::export_buffer). Ask again after a swap.
-pub fn export_buffer<T>(executable: &Executable, buffer: Buffer<T>) -> Result<wgpu::Buffer> {
+/// The buffer behind a resource that was [exported](Export::export_buffer). Ask again after a swap.
+pub fn exported_buffer<T>(executable: &Executable, buffer: Buffer<T>) -> Result<wgpu::Buffer> {
     Ok(exported(executable, buffer.into())?.buffer().clone())
 }
 
-/// The texture behind a resource that was [exported](Compiler::export_texture). Ask again after a swap.
-pub fn export_texture(executable: &Executable, texture: Texture) -> Result<wgpu::Texture> {
+/// The texture behind a resource that was [exported](Export::export_texture). Ask again after a swap.
+pub fn exported_texture(executable: &Executable, texture: Texture) -> Result<wgpu::Texture> {
     Ok(exported(executable, texture.into())?.texture().clone())
 }
 

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use kernelgraph_wgpu::Device;
+use kernelgraph_wgpu::{Adapter, Device};
 
 use crate::{Result, print};
 
 pub fn list(json: bool, out: &mut dyn Write) -> Result {
-    let adapters = Device::adapters();
+    let adapters = Adapter::all();
     if adapters.is_empty() {
         // The library's error says what to install.
         Device::best()?;
@@ -23,7 +23,7 @@ pub fn list(json: bool, out: &mut dyn Write) -> Result {
         vec![
             info.index.to_string(),
             info.name.clone(),
-            info.backend.clone(),
+            info.backend.to_string(),
             info.kind.to_string(),
             info.driver.clone(),
         ]
@@ -36,9 +36,7 @@ pub fn open(names: &[String]) -> Result<Vec<Device>> {
     if !names.is_empty() {
         return names.iter().map(|name| Ok(Device::select(name)?)).collect();
     }
-    let opened = Device::adapters()
-        .into_iter()
-        .map(|adapter| adapter.open_blocking());
+    let opened = Adapter::all().into_iter().map(|adapter| adapter.open());
     let devices: Vec<_> = opened
         .filter_map(|device| {
             device

@@ -17,8 +17,8 @@ impl Points {
     pub fn new(render: &egui_wgpu::RenderState, simulation: &Simulation) -> Result<Self> {
         Ok(Self {
             pipeline: pipeline(&render.device, render.target_format),
-            positions: wgpu_30::export_buffer(&simulation.program, simulation.positions)?,
-            velocities: wgpu_30::export_buffer(&simulation.program, simulation.velocities)?,
+            positions: wgpu_30::exported_buffer(&simulation.program, simulation.positions)?,
+            velocities: wgpu_30::exported_buffer(&simulation.program, simulation.velocities)?,
             count: 0,
         })
     }

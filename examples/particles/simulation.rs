@@ -2,7 +2,8 @@
 
 use kernelgraph_wgpu::{
     Buffer, Count, Device, Executable, Graph, Lifetime, Optimize, Parameter, Result, State, Value,
-    fields, wgpu_30::wgpu::BufferUsages,
+    fields,
+    wgpu_30::{Export, wgpu::BufferUsages},
 };
 
 pub const MAX_PARTICLES: u32 = 1 << 20;

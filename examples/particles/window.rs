@@ -77,14 +77,14 @@ impl Window {
         ui.label("Drag in the picture to move the star.");
         ui.separator();
         let program = &self.simulation.program;
-        ui.weak(&program.device().info().name);
+        ui.weak(&program.devices()[0].info().name);
         ui.weak(format!(
             "Dispatches in a step: {}",
             program.stats().dispatches
         ));
         ui.weak(format!(
             "Pipelines built: {}",
-            program.device().pipelines_built()
+            program.devices()[0].pipelines_built()
         ));
         if let Some(error) = &self.error {
             ui.colored_label(ui.visuals().error_fg_color, error.to_string());

@@ -123,6 +123,7 @@ pub struct OverrideInfo {
 #[non_exhaustive]
 pub enum Obstacle {
     /// It needs more of something than the device allows.
+    #[non_exhaustive]
     Limit {
         /// What is limited.
         what: String,

@@ -20,16 +20,16 @@ mod kernel_info;
 mod place;
 mod plan;
 mod schedule;
+mod sealed;
 mod shader;
 
 pub use error::{Error, ErrorKind, Location, Result};
-pub use graph::NumberType as Element;
 pub use graph::{
-    AddressMode, Binding, Buffer, BufferRange, Count, Data, Extent, Format, Graph, Grid, Kernel,
-    KernelRef, Lifetime, Mips, Module, Node, Op, Outputs, Parameter, Probe, Region, Resource,
-    Sampler, Texture, TextureShape, Value,
+    AddressMode, Binding, Buffer, BufferRange, Count, Data, Element, Extent, Format, Graph, Grid,
+    Kernel, KernelRef, Lifetime, Mips, Module, Node, Op, Outputs, Parameter, Probe, Region,
+    Resource, Sampler, Texture, TextureShape, Value,
 };
-pub use host::{Context, HostData, TaskResult};
+pub use host::{HostData, TaskContext, TaskResult};
 pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
 pub use place::Site;
 pub use plan::{Edge, EdgeKind, Plan, Reason};

@@ -25,7 +25,7 @@ pub(crate) async fn a_long_repeat_compiles_without_unrolling(device: &Device) ->
     graph.add(Op::repeat(times, [ops.increase(x, 2)]))?;
     graph.add(Op::repeat(u32::MAX, [ops.increase(never_run, 2)]))?;
     assert_eq!(evaluate(device, &graph, x).await?, [6]);
-    device.compile(&graph, never_run)?.ready().await
+    device.compile(&graph, never_run)?.finish().await
 }
 
 pub(crate) async fn a_while_stops_at_its_flag_or_its_limit(device: &Device) -> Result<()> {
@@ -120,7 +120,7 @@ pub(crate) async fn a_short_while_with_a_long_body_runs_on_a_host_s_device(
         .compiler()
         .optimize(Optimize::Off)
         .compile(&graph, x)?;
-    program.ready().await?;
+    program.finish().await?;
     assert_eq!(next(&mut program, x).await?, [3300]);
     Ok(())
 }

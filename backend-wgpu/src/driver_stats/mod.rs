@@ -101,7 +101,7 @@ impl Device {
     pub fn driver_stats(
         &self,
         graph: &Graph,
-        kernel: impl KernelRef + Copy,
+        kernel: impl KernelRef,
     ) -> Result<Option<DriverStats>> {
         let info = self.kernel_info(graph, kernel)?;
         let failure = |kind, cause: &dyn fmt::Display| {

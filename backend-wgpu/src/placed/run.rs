@@ -14,7 +14,7 @@ use std::{
 
 use futures_channel::oneshot;
 use kernelgraph::{
-    Context, Error, Result, Site, error,
+    Error, Result, Site, TaskContext, error,
     internal::{
         Action, Dag, DagBuilder, GraphData, Hold, HostTask, Job, NodeKey, NodeKind, Outcome,
         Placement, Slice, Turn, Views,
@@ -168,8 +168,8 @@ impl Run {
     }
 
     #[inline]
-    fn context(&self) -> Context<'_> {
-        Context::new(self.number, &self.core.first_wanted)
+    fn context(&self) -> TaskContext<'_> {
+        TaskContext::new(self.number, &self.core.first_wanted)
     }
 
     #[inline]

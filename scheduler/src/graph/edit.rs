@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Graph, Lifetime, Node, NodeDef, NodeKey, NodeKind, Resource, ResourceDef};
-use crate::{Result, plan};
+use crate::{Result, plan, sealed::Sealed};
 
 impl Graph {
     /// Adds explicit edges, each `(earlier, later)`, as [`Op::after`](super::Op::after) does. They may run
@@ -130,7 +130,7 @@ impl Graph {
 }
 
 /// A handle to a whole resource, which [`Graph::probe`] can give a twin of.
-pub trait Probe: Into<Resource> {
+pub trait Probe: Into<Resource> + Sealed {
     #[doc(hidden)]
     fn from_probe(resource: Resource) -> Self;
 }

@@ -2,10 +2,13 @@
 
 use std::{
     fmt,
+    hash::{Hash, Hasher},
     marker::PhantomData,
     ops::{Bound, Range, RangeBounds},
     sync::atomic::{AtomicU32, Ordering},
 };
+
+use crate::sealed::Sealed;
 
 slotmap::new_key_type! {
     /// A kernel within its graph.
@@ -120,11 +123,11 @@ impl Texture {
 }
 
 /// Some mip levels of a [`Texture`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mips(Region);
 
 /// A resource or part of one, without its type. Buffers, textures and their ranges convert into it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Region {
     pub(crate) resource: Resource,
     /// In bytes of a buffer, or mip levels of a texture.
@@ -168,7 +171,7 @@ impl Resource {
 }
 
 /// Something that the host can read or write as elements of a type: a buffer, a texture, or a range of one.
-pub trait Data: Into<Region> {
+pub trait Data: Into<Region> + Sealed {
     /// The host's view of the contents. Textures and untyped handles give bytes, with no row padding.
     type Element: bytemuck::Pod + Send;
 }
@@ -243,6 +246,12 @@ macro_rules! plain_handle {
 
         impl<T> Eq for $name<T> {}
 
+        impl<T> Hash for $name<T> {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.$field.hash(state);
+            }
+        }
+
         impl<T> fmt::Debug for $name<T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_tuple(stringify!($name))
@@ -254,65 +263,3 @@ macro_rules! plain_handle {
 }
 plain_handle!(Buffer.resource);
 plain_handle!(BufferRange.region);
-
-/// What a run is asked for: one resource, or an array, slice, tuple or `Vec` of them.
-pub trait Outputs {
-    /// Appends the resources to `list`.
-    fn append_to(&self, list: &mut Vec<Resource>);
-}
-
-macro_rules! single_output {
-    ($($(<$generic:ident>)? $handle:ident),*) => {$(
-        impl$(<$generic>)? Outputs for $handle$(<$generic>)? {
-            fn append_to(&self, list: &mut Vec<Resource>) {
-                list.push((*self).into());
-            }
-        }
-    )*};
-}
-single_output!(Resource, Texture, <T> Buffer);
-
-impl<O: Outputs> Outputs for [O] {
-    fn append_to(&self, list: &mut Vec<Resource>) {
-        self.iter().for_each(|output| output.append_to(list));
-    }
-}
-
-impl<O: Outputs, const N: usize> Outputs for [O; N] {
-    fn append_to(&self, list: &mut Vec<Resource>) {
-        self[..].append_to(list);
-    }
-}
-
-impl<O: Outputs> Outputs for Vec<O> {
-    fn append_to(&self, list: &mut Vec<Resource>) {
-        self[..].append_to(list);
-    }
-}
-
-impl<O: Outputs + ?Sized> Outputs for &O {
-    fn append_to(&self, list: &mut Vec<Resource>) {
-        (**self).append_to(list);
-    }
-}
-
-/// No outputs: only nodes marked `keep` run.
-impl Outputs for () {
-    fn append_to(&self, _: &mut Vec<Resource>) {}
-}
-
-macro_rules! tuple_outputs {
-    () => {};
-    ($first:ident $($rest:ident)*) => {
-        impl<$first: Outputs, $($rest: Outputs),*> Outputs for ($first, $($rest),*) {
-            #[allow(non_snake_case)]
-            fn append_to(&self, list: &mut Vec<Resource>) {
-                let ($first, $($rest),*) = self;
-                $first.append_to(list);
-                $($rest.append_to(list);)*
-            }
-        }
-        tuple_outputs!($($rest)*);
-    };
-}
-tuple_outputs!(A B C D E F G H);

@@ -9,6 +9,7 @@ use super::{Graph, GraphData, Kernel, KernelKey};
 use crate::{
     Error, Result, error,
     error::{quoted, unknown_name},
+    sealed::Sealed,
     shader::{KernelDef, Shader},
 };
 
@@ -55,7 +56,7 @@ pub(super) struct Catalogue {
 }
 
 /// A way to name a kernel: its handle, its name, or `module::name` where the name alone is ambiguous.
-pub trait KernelRef {
+pub trait KernelRef: Copy + Sealed {
     #[doc(hidden)]
     fn find(self, graph: &GraphData) -> Result<&Arc<KernelDef>>;
 }

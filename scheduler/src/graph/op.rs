@@ -5,7 +5,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::{Count, GraphData, Kernel, Node, Region, Sampler, Value, add::MAX_NESTING};
-use crate::host::{Context, HostData, Recipe, TaskResult};
+use crate::host::{HostData, Recipe, TaskContext, TaskResult};
 
 /// A description of a node. [`Graph::add`](super::Graph::add) checks it and makes it part of a graph.
 ///
@@ -200,7 +200,7 @@ impl Op {
     pub fn host<R: HostData, W: HostData>(
         reads: R,
         writes: W,
-        task: impl for<'a> Fn(R::Read<'a>, W::Write<'a>, &Context<'_>) -> TaskResult
+        task: impl for<'a> Fn(R::Read<'a>, W::Write<'a>, &TaskContext<'_>) -> TaskResult
         + Send
         + Sync
         + 'static,

@@ -30,16 +30,21 @@ impl Lifetime {
 
 /// The number types that tools can print a buffer as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub enum NumberType {
+#[non_exhaustive]
+pub enum Element {
+    /// `u8`
     U8,
+    /// `u32`
     U32,
+    /// `i32`
     I32,
+    /// `f16`
     F16,
+    /// `f32`
     F32,
 }
 
-impl NumberType {
+impl Element {
     /// The numbers that `T` is made of, if it is one of these or a short array of them.
     fn of<T: 'static>() -> Option<Self> {
         fn made_of<T: 'static, N: 'static>() -> bool {
@@ -74,7 +79,7 @@ pub enum Shape {
         /// The size of the host's element type.
         element_size: u32,
         /// The numbers in the host's element type, where they are known.
-        number: Option<NumberType>,
+        number: Option<Element>,
     },
     /// A texture.
     Texture(TextureShape),
@@ -192,7 +197,7 @@ fn buffer_shape<T: Pod>(len: usize) -> Shape {
     Shape::Buffer {
         size,
         element_size: size_of::<T>() as u32,
-        number: NumberType::of::<T>(),
+        number: Element::of::<T>(),
     }
 }
 

@@ -227,6 +227,7 @@ pub struct Sampler {
 
 /// What a [`Sampler`] finds past a texture's edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum AddressMode {
     /// The texel at the edge.
     Clamp,

@@ -82,7 +82,7 @@ macro_rules! numbers {
         }
     )*};
 }
-numbers!(Integer as i128: bool, u8, u16, u32, u64, usize, i32, i64);
+numbers!(Integer as i128: bool, u8, u16, u32, u64, usize, i8, i16, i32, i64);
 numbers!(Float as f64: f32, f64);
 
 impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {

@@ -6,7 +6,7 @@ mod task;
 
 pub use flow::{Dag, DagBuilder, Flow, Hold, Job, Outcome, Turn, Work};
 pub(crate) use task::Recipe;
-pub use task::{Context, HostData, HostTask, TaskResult, Views};
+pub use task::{HostData, HostTask, TaskContext, TaskResult, Views};
 
 /// What `pool` and `flow` synchronise with. `tests/pool-check` compiles both over shuttle's instead.
 mod sync {

@@ -11,6 +11,7 @@ use std::{
 use crate::{
     Buffer, BufferRange, Data, Mips, Region, Resource, Result, Texture, ensure,
     graph::{GraphData, Slice},
+    sealed::Sealed,
 };
 
 /// What a host task returns. Any error converts into it with `?`, and a string with `.into()`.
@@ -18,12 +19,12 @@ pub type TaskResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 /// What a host task knows of the run that it is part of.
 #[derive(Debug)]
-pub struct Context<'a> {
+pub struct TaskContext<'a> {
     run: u64,
     first_wanted: &'a AtomicU64,
 }
 
-impl<'a> Context<'a> {
+impl<'a> TaskContext<'a> {
     /// Runs before `first_wanted` are cancelled.
     #[doc(hidden)]
     #[inline]
@@ -62,7 +63,7 @@ pub struct Operand {
 /// What a host task reads or writes: a buffer, a texture, a range of one, `()`, or a tuple or `Vec` of these.
 ///
 /// The task gets the same structure, with a slice in the place of each handle.
-pub trait HostData: Send + Sync + 'static {
+pub trait HostData: Sealed + Send + Sync + 'static {
     /// The task's view when it reads this.
     type Read<'a>;
     /// The task's view when it writes this.
@@ -157,7 +158,7 @@ macro_rules! tuples {
 }
 tuples!(A B C D E F G H);
 
-type Untyped = dyn Fn(&mut Views<'_, '_>, &Context<'_>) -> TaskResult + Send + Sync;
+type Untyped = dyn Fn(&mut Views<'_, '_>, &TaskContext<'_>) -> TaskResult + Send + Sync;
 
 /// A closure, without its types.
 #[derive(Clone)]
@@ -181,7 +182,7 @@ impl Recipe {
     pub fn new<R: HostData, W: HostData>(
         reads: R,
         writes: W,
-        task: impl for<'a> Fn(R::Read<'a>, W::Write<'a>, &Context<'_>) -> TaskResult
+        task: impl for<'a> Fn(R::Read<'a>, W::Write<'a>, &TaskContext<'_>) -> TaskResult
         + Send
         + Sync
         + 'static,
@@ -226,7 +227,7 @@ pub struct HostTask {
 impl HostTask {
     /// Runs the closure.
     #[inline]
-    pub fn call(&self, views: &mut Views<'_, '_>, context: &Context<'_>) -> TaskResult {
+    pub fn call(&self, views: &mut Views<'_, '_>, context: &TaskContext<'_>) -> TaskResult {
         (self.body.0)(views, context)
     }
 

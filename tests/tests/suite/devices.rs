@@ -3,7 +3,9 @@
 use std::{fs, sync::Barrier, thread};
 
 use kernelgraph_tests::support::{assert_error, evaluate, graph, next};
-use kernelgraph_wgpu::{Buffer, Device, ErrorKind, Graph, Op, Optimize, Result, State, wgpu_30};
+use kernelgraph_wgpu::{
+    Adapter, Backend, Buffer, Device, ErrorKind, Graph, Op, Optimize, Result, State, wgpu_30,
+};
 use pollster::block_on;
 
 use crate::{device, interop::Host};
@@ -56,8 +58,8 @@ fn a_state_belongs_to_one_device() -> Result<()> {
 
 #[test]
 fn threads_can_look_for_adapters_at_once() {
-    let expected = Device::adapters().len();
-    let search = || (0..20).for_each(|_| assert_eq!(Device::adapters().len(), expected));
+    let expected = Adapter::all().len();
+    let search = || (0..20).for_each(|_| assert_eq!(Adapter::all().len(), expected));
     thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(search)));
 }
 
@@ -175,7 +177,7 @@ fn a_corrupt_or_foreign_disk_cache_is_ignored_and_replaced() -> Result<()> {
     session()?;
     let files = fs::read_dir(&folder).into_iter().flatten();
     let files = Vec::from_iter(files.map(|entry| entry.unwrap().path()));
-    let has_cache = device().info().backend.eq_ignore_ascii_case("vulkan");
+    let has_cache = device().info().backend == Backend::Vulkan;
     assert_eq!(files.len(), usize::from(has_cache));
     for file in files {
         let good = fs::read(&file).unwrap();

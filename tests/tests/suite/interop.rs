@@ -3,7 +3,7 @@
 use kernelgraph_tests::support::{assert_error, graph};
 use kernelgraph_wgpu::{
     Device, ErrorKind, Format, Graph, Lifetime, Op, Result, TextureShape,
-    wgpu_30::{self, wgpu},
+    wgpu_30::{self, Export, wgpu},
 };
 use wgpu::{BufferUsages as Usage, util::DeviceExt};
 
@@ -218,8 +218,8 @@ fn exports_have_the_extra_usages_and_show_each_run() -> Result<()> {
     let compiler = compiler.export_texture(image, wgpu::TextureUsages::RENDER_ATTACHMENT);
     let mut program = compiler.compile(&graph, (x, image))?;
     let (buffer, texture) = (
-        wgpu_30::export_buffer(&program, x)?,
-        wgpu_30::export_texture(&program, image)?,
+        wgpu_30::exported_buffer(&program, x)?,
+        wgpu_30::exported_texture(&program, image)?,
     );
     assert!(buffer.usage().contains(Usage::VERTEX));
     assert!(

@@ -11,7 +11,7 @@ mod refusals;
 mod workflows;
 
 use kernelgraph_tests::{CASES, with_cases};
-use kernelgraph_wgpu::Device;
+use kernelgraph_wgpu::{Backend, Device};
 
 /// A fresh device, with nothing compiled.
 fn device() -> Device {
@@ -27,7 +27,8 @@ fn run_case(name: &str) {
     let device = device();
     if let Err(error) = pollster::block_on((case.run)(&device)) {
         // OpenGL has only plain 2D textures. There a case may end in that refusal, never in a wrong result.
-        let excused = device.info().backend == "gl" && error.to_string().contains("under OpenGL");
+        let excused =
+            device.info().backend == Backend::Gl && error.to_string().contains("under OpenGL");
         assert!(excused, "{error}");
     }
 }

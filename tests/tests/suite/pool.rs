@@ -14,7 +14,7 @@ use kernelgraph_tests::{
     support::{assert_error, graph, next},
 };
 use kernelgraph_wgpu::{
-    Compiler, Device, ErrorKind, Graph, Op, Optimize, Result, Site, TaskResult, wgpu_30,
+    Adapter, Compiler, Device, ErrorKind, Graph, Op, Optimize, Result, Site, TaskResult, wgpu_30,
 };
 use pollster::block_on;
 
@@ -22,11 +22,11 @@ use crate::device;
 
 /// The usual device and one of another adapter, such as Mesa's Vulkan and GL. With one adapter, it is opened twice.
 fn two_devices() -> Result<[Device; 2]> {
-    let (first, adapters) = (device(), Device::adapters());
+    let (first, adapters) = (device(), Adapter::all());
     let other = adapters
         .iter()
         .find(|adapter| adapter.info().backend != first.info().backend);
-    Ok([first, other.unwrap_or(&adapters[0]).open_blocking()?])
+    Ok([first, other.unwrap_or(&adapters[0]).open()?])
 }
 
 /// Fails where a missing overlap would otherwise hang.

@@ -42,7 +42,7 @@ impl Runner {
             Some(program) => program,
             None => self.compile(document, devices)?,
         };
-        program.ready().await?;
+        program.finish().await?;
         for (parameter, value) in document.values() {
             program.set(parameter, value)?;
         }

@@ -96,10 +96,7 @@ pub(crate) fn wait_briefly(ended: &mpsc::Receiver<()>) {
 pub(crate) async fn breathe() {}
 
 pub(crate) async fn devices() -> Result<Vec<Device>> {
-    let opened: Vec<Result<Device>> = Device::adapters()
-        .iter()
-        .map(Adapter::open_blocking)
-        .collect();
+    let opened: Vec<Result<Device>> = Adapter::all().iter().map(Adapter::open).collect();
     let devices: Vec<Device> = opened.into_iter().flatten().collect();
     // With none, this gives the error that says what to install.
     if devices.is_empty() {

@@ -62,7 +62,7 @@ async fn is_refused(device: &Device, source: &str, cause: &str) -> Result<()> {
         );
     };
     let mut program = device.compile(&graph, bad)?;
-    let (ready, run, read) = (program.ready(), program.run()?, program.read(bad));
+    let (ready, run, read) = (program.finish(), program.run()?, program.read(bad));
     check("read", read.await.map(drop));
     check("run", run.await);
     check("ready", ready.await);

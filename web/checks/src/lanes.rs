@@ -52,7 +52,7 @@ impl Builder {
             .compiler()
             .optimize(optimize)
             .compile(&self.graph, outputs.clone())?;
-        program.ready().await?;
+        program.finish().await?;
         Ok(Lanes { program, outputs })
     }
 }

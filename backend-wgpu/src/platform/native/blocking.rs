@@ -15,14 +15,9 @@ impl Device {
         pollster::block_on(Self::request())
     }
 
-    /// Every adapter that can run compute shaders, best first.
-    pub fn adapters() -> Vec<Adapter> {
-        pollster::block_on(Adapter::all())
-    }
-
     /// Opens the adapter with this index, or else the best whose backend is `which` or whose name contains it.
     pub fn select(which: &str) -> Result<Self> {
-        let (adapters, wanted) = (Self::adapters(), which.trim().to_lowercase());
+        let (adapters, wanted) = (Adapter::all(), which.trim().to_lowercase());
         let mut infos = adapters.iter().map(Adapter::info);
         let found = match wanted.parse::<usize>() {
             Ok(index) if index < adapters.len() => Some(index),
@@ -30,11 +25,11 @@ impl Device {
             Ok(..10) => None,
             _ => infos
                 .clone()
-                .position(|info| info.backend == wanted)
+                .position(|info| info.backend.to_string() == wanted)
                 .or_else(|| infos.position(|info| info.name.to_lowercase().contains(&wanted))),
         };
         if let Some(index) = found {
-            return adapters[index].open_blocking();
+            return adapters[index].open();
         }
         let all: Vec<String> = adapters
             .iter()
@@ -54,9 +49,14 @@ impl Device {
 }
 
 impl Adapter {
-    /// Opens a device, as [`open`](Self::open) does.
-    pub fn open_blocking(&self) -> Result<Device> {
-        pollster::block_on(self.open())
+    /// Every adapter that can run compute shaders, best first. `WGPU_BACKEND` narrows the search.
+    pub fn all() -> Vec<Self> {
+        pollster::block_on(Self::request_all())
+    }
+
+    /// Opens a device with the adapter's own limits, and all its features that kernels can use.
+    pub fn open(&self) -> Result<Device> {
+        pollster::block_on(self.request_device())
     }
 }
 
