@@ -133,10 +133,14 @@ impl Adapter {
 
     /// Opens a device with the adapter's own limits, and all its features that kernels can use.
     pub async fn request_device(&self) -> Result<Device> {
-        let opened = self
-            .raw
-            .request_device(&crate::wgpu_30::device_descriptor(&self.raw))
-            .await;
+        let opened = match platform::spare_device(&self.raw) {
+            Some(spare) => Ok(spare),
+            None => {
+                self.raw
+                    .request_device(&crate::wgpu_30::device_descriptor(&self.raw))
+                    .await
+            }
+        };
         let (device, queue) =
             opened.map_err(|cause| error!(Device, "cannot open {}: {cause}", self.info.name))?;
         Ok(Device::new(

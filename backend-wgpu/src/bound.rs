@@ -12,12 +12,12 @@ use crate::{
     convert,
     gpu::Gpu,
     memory::{Object, SharedObject},
-    pipelines::Pipeline,
+    pipelines::Lease,
 };
 
 pub(crate) struct Bound {
     pub schedule: Arc<Schedule>,
-    pub pipelines: Arc<[Pipeline]>,
+    pub pipelines: Arc<Lease>,
     /// One for each of the schedule's allocations.
     pub objects: Vec<SharedObject>,
     pub bind_groups: Vec<wgpu::BindGroup>,
@@ -34,7 +34,7 @@ impl Bound {
     pub fn new(
         gpu: &Gpu,
         schedule: Arc<Schedule>,
-        pipelines: Arc<[Pipeline]>,
+        pipelines: Arc<Lease>,
         objects: Vec<SharedObject>,
         values: &wgpu::Buffer,
     ) -> Self {

@@ -1,6 +1,6 @@
 //! A wgpu device and queue, with errors as values.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, atomic::AtomicBool};
 
 use kernelgraph::{Error, ErrorKind, Result, error, internal::DeviceFacts};
 use parking_lot::Mutex;
@@ -25,6 +25,8 @@ pub(crate) struct Gpu {
     pub facts: DeviceFacts,
     /// Whether the device is a host application's, which keeps its callbacks and must not be stalled.
     pub hosted: bool,
+    /// Whether wgpu's own handles were given out, so that the device may be in use after this is gone.
+    pub lent: AtomicBool,
     /// Whether the device is OpenGL's, whose one context all threads take turns with.
     pub is_gl: bool,
     pub loss: Loss,
@@ -54,6 +56,7 @@ impl Gpu {
             queue,
             facts,
             hosted,
+            lent: AtomicBool::new(false),
             loss,
         }
     }

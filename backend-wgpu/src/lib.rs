@@ -37,6 +37,7 @@ mod gpu;
 mod loops;
 mod memory;
 mod pending;
+mod pipeline_cache;
 mod pipelines;
 mod placed;
 mod platform;

@@ -1,11 +1,13 @@
 //! One device's pipelines, each built on first need and only once, however many threads ask.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    ops::Deref,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
-use foldhash::HashMap;
 use kernelgraph::{
     ErrorKind, Location,
     internal::{CompileTime, KernelDef, Schedule, Shader},
@@ -13,7 +15,13 @@ use kernelgraph::{
 use parking_lot::Mutex;
 use web_time::Instant;
 
-use crate::{convert, gpu::Gpu, platform, verdict::Verdict};
+use crate::{
+    Device, convert,
+    gpu::Gpu,
+    pipeline_cache::{PipelineCache, Slot},
+    platform,
+    verdict::Verdict,
+};
 
 #[derive(Clone)]
 pub(crate) struct Pipeline {
@@ -23,33 +31,43 @@ pub(crate) struct Pipeline {
     pub verdict: Verdict,
 }
 
-#[derive(Default)]
-struct Slot {
-    /// With naga's guard against endless loops, and without. The proof can rest on one graph's constants.
-    pipelines: [OnceLock<Pipeline>; 2],
-    compile_time: CompileTime,
+/// A schedule's pipelines. The device keeps them for other compiles at least as long as this lives.
+pub(crate) struct Lease {
+    pipelines: Vec<Pipeline>,
+    _slots: Vec<Arc<Slot>>,
+}
+
+impl Deref for Lease {
+    type Target = [Pipeline];
+
+    fn deref(&self) -> &[Pipeline] {
+        &self.pipelines
+    }
 }
 
 /// A pipeline that a schedule needs.
-struct Wanted<'a> {
-    kernel: &'a KernelDef,
+#[derive(Clone)]
+struct Wanted {
+    kernel: Arc<KernelDef>,
     slot: Arc<Slot>,
     unguarded: bool,
 }
 
-impl Wanted<'_> {
+impl Wanted {
     fn cell(&self) -> &OnceLock<Pipeline> {
         &self.slot.pipelines[usize::from(self.unguarded)]
     }
+
+    fn get(&self, device: &Device) -> &Pipeline {
+        self.cell()
+            .get_or_init(|| device.shared.pipelines.build(&device.gpu, self))
+    }
 }
 
-type ModuleSlot = Arc<OnceLock<(wgpu::ShaderModule, Verdict)>>;
-
-/// The maps' locks are held only to find a slot. Building happens in the slot's own `OnceLock`.
+/// The cache's lock is held only to find a slot. Building happens in the slot's own `OnceLock`.
 #[derive(Default)]
 pub(crate) struct Pipelines {
-    slots: Mutex<HashMap<Arc<KernelDef>, Arc<Slot>>>,
-    modules: Mutex<HashMap<(Arc<Shader>, bool), ModuleSlot>>,
+    cache: Mutex<PipelineCache>,
     built: AtomicUsize,
     pub disk: platform::DiskCache,
 }
@@ -60,64 +78,56 @@ impl Pipelines {
     }
 
     /// Where the time will stand once the kernel's pipeline is built.
-    pub fn compile_time(&self, kernel: &Arc<KernelDef>) -> CompileTime {
-        self.slot(kernel).compile_time.clone()
-    }
-
-    fn slot(&self, kernel: &Arc<KernelDef>) -> Arc<Slot> {
-        self.slots.lock().entry(kernel.clone()).or_default().clone()
+    pub fn compile_time(&self, kernel: &KernelDef) -> CompileTime {
+        let mut cache = self.cache.lock();
+        let slot = cache.kernel(kernel);
+        cache.sweep();
+        slot.compile_time.clone()
     }
 
     /// A schedule's pipelines. The missing ones are built in parallel, and `progress` hears of each.
     pub fn get_all(
-        &self,
-        gpu: &Gpu,
+        device: &Device,
         schedule: &Schedule,
         progress: &mut dyn FnMut(usize, usize),
-    ) -> Vec<Pipeline> {
-        let wanted =
-            schedule
-                .pipelines
-                .iter()
-                .zip(&schedule.loops_end)
-                .map(|(kernel, &loops_end)| Wanted {
-                    kernel,
-                    slot: self.slot(kernel),
-                    unguarded: loops_end && platform::GUARDS_LOOPS,
-                });
-        let wanted: Vec<Wanted<'_>> = wanted.collect();
-        let get = |one: &Wanted<'_>| one.cell().get_or_init(|| self.build(gpu, one)).clone();
+    ) -> Lease {
+        let mut cache = device.shared.pipelines.cache.lock();
+        let kernels = schedule.pipelines.iter().zip(&schedule.loops_end);
+        let wanted = kernels.map(|(kernel, &loops_end)| Wanted {
+            kernel: kernel.clone(),
+            slot: cache.kernel(kernel),
+            unguarded: loops_end && platform::GUARDS_LOOPS,
+        });
+        let wanted: Vec<Wanted> = wanted.collect();
+        cache.sweep();
+        drop(cache);
         let missing: Vec<_> = wanted
             .iter()
             .filter(|one| one.cell().get().is_none())
+            .cloned()
             .collect();
-        if !missing.is_empty() {
-            progress(0, missing.len());
-            platform::for_each_in_parallel(
-                gpu,
-                &missing,
-                |one| drop(get(one)),
-                |done| progress(done, missing.len()),
-            );
+        if let count @ 1.. = missing.len() {
+            progress(0, count);
+            let owned = device.clone();
+            let build = move |one: &Wanted| _ = one.get(&owned);
+            platform::for_each_in_parallel(&device.gpu, missing, build, |done| {
+                progress(done, count)
+            });
         }
-        wanted.iter().map(get).collect()
+        Lease {
+            pipelines: wanted.iter().map(|one| one.get(device).clone()).collect(),
+            _slots: wanted.into_iter().map(|one| one.slot).collect(),
+        }
     }
 
-    fn build(&self, gpu: &Gpu, wanted: &Wanted<'_>) -> Pipeline {
-        let (
-            start,
-            &Wanted {
-                kernel,
-                ref slot,
-                unguarded,
-            },
-        ) = (Instant::now(), wanted);
-        let module = self
-            .modules
-            .lock()
-            .entry((kernel.shader.clone(), unguarded))
-            .or_default()
-            .clone();
+    fn build(&self, gpu: &Gpu, wanted: &Wanted) -> Pipeline {
+        let start = Instant::now();
+        let &Wanted {
+            ref kernel,
+            ref slot,
+            unguarded,
+        } = wanted;
+        let module = self.cache.lock().module(&kernel.shader, unguarded);
         let (module, parsed) = module.get_or_init(|| {
             let (module, parsed) = gpu.catch(ErrorKind::Shader, || {
                 shader_module(gpu, &kernel.shader, unguarded)

@@ -15,6 +15,7 @@ use crate::{
     engine::{Engine, Setting},
     loops::Load,
     pending::InFlight,
+    pipelines::Pipelines,
     platform::MaybeSend,
     timeline::Pace,
     verdict::Verdict,
@@ -177,10 +178,7 @@ fn build(
 ) -> Result<(Engine, Compiled)> {
     let (device, schedule) = (&setting.device, Arc::new(schedule));
     device.gpu.check_alive()?;
-    let pipelines = device
-        .shared
-        .pipelines
-        .get_all(&device.gpu, &schedule, progress);
+    let pipelines = Pipelines::get_all(device, &schedule, progress);
     let verdicts = pipelines
         .iter()
         .zip(&schedule.pipelines)

@@ -180,7 +180,7 @@ fn read_back<T: Pod + Send>(
         let data = gather(
             &staging.get_mapped_range(0..size).map_err(|_| lost())?,
             &parts,
-        );
+        )?;
         drop(owner.catch(ErrorKind::Device, || staging.unmap()));
         let mut pool = owner.staging.lock();
         if staging.size() <= POOLED_SIZE {
@@ -209,10 +209,11 @@ fn staging_buffer(gpu: &Gpu, size: u64) -> Owned<wgpu::Buffer> {
     }
 }
 
-fn gather<T: Pod>(mapped: &[u8], parts: &[Rows]) -> Vec<T> {
+fn gather<T: Pod>(mapped: &[u8], parts: &[Rows]) -> Result<Vec<T>> {
     let total: u64 = parts.iter().map(|rows| rows.length * rows.count).sum();
     let mut data: Vec<T> =
-        bytemuck::zeroed_vec((total as usize).checked_div(size_of::<T>()).unwrap_or(0));
+        bytemuck::try_zeroed_vec((total as usize).checked_div(size_of::<T>()).unwrap_or(0))
+            .map_err(|()| error!(Device, "the host has no memory for a read of {total} bytes"))?;
     let mut rest: &mut [u8] = bytemuck::cast_slice_mut(&mut data);
     for rows in parts {
         for row in 0..rows.count {
@@ -223,5 +224,5 @@ fn gather<T: Pod>(mapped: &[u8], parts: &[Rows]) -> Vec<T> {
             rest = after;
         }
     }
-    data
+    Ok(data)
 }

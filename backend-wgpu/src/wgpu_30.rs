@@ -4,6 +4,8 @@
 //! sees their results; only a graph with a long `while` must be waited for first. The host's error and
 //! device-lost callbacks stay its own.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use kernelgraph::{
     Buffer, ErrorKind, Lifetime, Resource, Result, Texture, ensure, error,
     internal::{ResourceDef, ResourceKey},
@@ -39,6 +41,7 @@ pub fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue
 ///
 /// A device that kernelgraph opened does not validate indirect calls, as it guards its own.
 pub fn raw(device: &Device) -> (&wgpu::Adapter, &wgpu::Device, &wgpu::Queue) {
+    device.gpu.lent.store(true, Relaxed);
     (&device.gpu.adapter, &device.gpu.device, &device.gpu.queue)
 }
 

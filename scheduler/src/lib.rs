@@ -10,6 +10,7 @@ mod analysis;
 #[cfg(feature = "files")]
 pub mod capture;
 mod codegen;
+mod crew;
 mod device_facts;
 mod error;
 #[cfg(feature = "files")]
@@ -39,6 +40,6 @@ pub use shader::{Access, Feature};
 /// What kernelgraph's other crates need of this one. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::{crew::*, host::*, place::*};
     pub use crate::{device_facts::*, graph::*, kernel_info::CompileTime, schedule::*, shader::*};
-    pub use crate::{host::*, place::*};
 }

@@ -20,7 +20,7 @@ use crate::{
     encode::Counts,
     gpu::Gpu,
     memory::{Object, Residence, SharedObject, Usage},
-    pipelines::Pipeline,
+    pipelines::Lease,
     state::Contents,
     verdict::Verdict,
 };
@@ -46,7 +46,7 @@ pub(crate) struct Engine {
     gpu: Arc<Gpu>,
     setting: Setting,
     schedule: Arc<Schedule>,
-    pipelines: Arc<[Pipeline]>,
+    pipelines: Arc<Lease>,
     /// By allocation. `None` for those that live in the state.
     own_objects: Vec<Option<SharedObject>>,
     values: SharedObject,
@@ -68,7 +68,7 @@ impl Engine {
     pub fn new(
         setting: Setting,
         schedule: Arc<Schedule>,
-        pipelines: Vec<Pipeline>,
+        pipelines: Lease,
         compiled: Verdict,
     ) -> Result<Self> {
         let gpu = setting.device.gpu.clone();

@@ -41,6 +41,10 @@ pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
         .collect()
 }
 
+pub(crate) fn spare_device(_: &wgpu::Adapter) -> Option<(wgpu::Device, wgpu::Queue)> {
+    None
+}
+
 pub(crate) fn source_of(shader: &Shader) -> String {
     shader.browser_source()
 }
@@ -48,7 +52,7 @@ pub(crate) fn source_of(shader: &Shader) -> String {
 /// The browser compiles on its own threads, so each call here returns at once.
 pub(crate) fn for_each_in_parallel<T>(
     _: &Gpu,
-    items: &[T],
+    items: Vec<T>,
     work: impl Fn(&T),
     mut progress: impl FnMut(usize),
 ) {

@@ -1,65 +1,26 @@
 //! The success path allocates nothing that it need not.
 
-use std::{
-    alloc::{GlobalAlloc, Layout, System},
-    hint::black_box,
-    process::Command,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-};
+use std::hint::black_box;
 
 use kernelgraph_tests::support::{OPS, graph};
 use kernelgraph_wgpu::{Optimize, Result, wgpu_30::wgpu};
 
-use crate::{device, interop::Host};
-
-static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
-
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every request goes to the system's allocator unchanged, and counting allocates nothing.
-#[allow(unsafe_code)]
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, Relaxed);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: `alloc` got the pointer from the same allocator.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
+use crate::{device, interop::Host, process};
 
 /// The allocations that all threads make during `work`.
 fn allocations<T>(work: impl FnOnce() -> T) -> u64 {
-    let before = ALLOCATIONS.load(Relaxed);
+    let before = process::allocations();
     black_box(work());
-    ALLOCATIONS.load(Relaxed) - before
+    process::allocations() - before
 }
 
 /// Runs are encoded on worker threads, so the count is of the whole process, and no other test may share it.
 #[test]
 fn counted_in_a_process_of_their_own() -> Result<()> {
-    const ALONE: &str = "KERNELGRAPH_TEST_ALONE";
-    if std::env::var_os(ALONE).is_some() {
+    process::alone(|| {
         a_repeated_query_allocates_nothing();
-        return replay_allocates_nothing_per_node_beyond_wgpu_s_own();
-    }
-    let mut child = Command::new(std::env::current_exe().unwrap());
-    let child = child
-        .args(["allocations::", "--test-threads=1"])
-        .env(ALONE, "1");
-    let output = child.output().unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(
-        output.status.success() && report.contains("1 passed"),
-        "{report}"
-    );
-    Ok(())
+        replay_allocates_nothing_per_node_beyond_wgpu_s_own()
+    })
 }
 
 fn a_repeated_query_allocates_nothing() {

@@ -7,7 +7,10 @@ mod devices;
 mod interop;
 mod plans;
 mod pool;
+mod process;
 mod refusals;
+mod soak;
+mod strain;
 mod workflows;
 
 use kernelgraph_tests::{CASES, with_cases};

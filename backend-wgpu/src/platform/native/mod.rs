@@ -2,6 +2,7 @@
 
 mod blocking;
 mod disk_cache;
+mod spare;
 mod waiting;
 mod workers;
 
@@ -14,6 +15,7 @@ use std::{
 pub(crate) use disk_cache::DiskCache;
 use futures_util::FutureExt;
 use kernelgraph::internal::Shader;
+pub(crate) use spare::spare_device;
 pub(crate) use waiting::{Poller, finish, hold_back, watch};
 pub(crate) use workers::{Driver, Task, for_each_in_parallel, worker_count};
 

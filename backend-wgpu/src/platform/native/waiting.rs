@@ -161,7 +161,9 @@ impl Drop for Poller {
     fn drop(&mut self) {
         if let Some((watches, thread)) = self.0.take() {
             drop(watches);
-            super::workers::join_unless_current(thread);
+            if thread.thread().id() != thread::current().id() {
+                _ = thread.join();
+            }
         }
     }
 }

@@ -1,12 +1,9 @@
 //! Threads: for compiling, for encoding ahead, and for runs that wait.
 
-use std::{
-    num::NonZero,
-    sync::LazyLock,
-    thread::{self, JoinHandle},
-};
+use std::{num::NonZero, sync::LazyLock, thread};
 
 use crossbeam_channel::{Receiver, Sender};
+use kernelgraph::internal::{Crew, Shift};
 use parking_lot::Mutex;
 
 use super::{BoxFn, contain};
@@ -22,37 +19,42 @@ const COMPILER_STACK: usize = if cfg!(target_pointer_width = "64") {
 static CORES: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
+static COMPILERS: Crew = Crew::new("kernelgraph-compile", Some(COMPILER_STACK));
+static DRIVERS: Crew = Crew::new("kernelgraph-run", None);
+
 /// Calls `work` on each item, on all cores. `progress` runs on this thread with the number done.
-pub(crate) fn for_each_in_parallel<T: Sync>(
+pub(crate) fn for_each_in_parallel<T: Send + 'static>(
     gpu: &Gpu,
-    items: &[T],
-    work: impl Fn(&T) + Sync,
+    items: Vec<T>,
+    work: impl Fn(&T) + Clone + Send + 'static,
     mut progress: impl FnMut(usize),
 ) {
-    let ((queue, next), (finished, done)) = (
-        crossbeam_channel::unbounded(),
-        crossbeam_channel::unbounded(),
-    );
-    items.iter().for_each(|item| _ = queue.send(item));
-    drop(queue);
     // GL has one context, and wgpu panics if a thread waits too long for it.
     let threads = if gpu.is_gl {
         1
     } else {
         items.len().min(*CORES)
     };
-    thread::scope(|scope| {
-        for _ in 0..threads {
-            let (finished, next, work) = (finished.clone(), &next, &work);
-            let serve = move || next.iter().map(work).for_each(|()| _ = finished.send(()));
-            // Where no thread can start, the caller finds the items undone and does them itself.
-            _ = thread::Builder::new()
-                .stack_size(COMPILER_STACK)
-                .spawn_scoped(scope, serve);
-        }
-        drop(finished);
-        done.iter().zip(1..).for_each(|((), count)| progress(count));
-    });
+    let ((queue, next), (finished, done)) = (
+        crossbeam_channel::unbounded(),
+        crossbeam_channel::unbounded(),
+    );
+    items.into_iter().for_each(|item| _ = queue.send(item));
+    drop(queue);
+    // Where no thread can start, the caller finds the items undone and does them itself.
+    let start = |_| {
+        let (finished, next, work) = (finished.clone(), next.clone(), work.clone());
+        let serve = move || {
+            next.iter()
+                .map(|item| work(&item))
+                .for_each(|()| _ = finished.send(()))
+        };
+        COMPILERS.spawn(serve).ok()
+    };
+    let shifts: Vec<Shift> = (0..threads).filter_map(start).collect();
+    drop(finished);
+    done.iter().zip(1..).for_each(|((), count)| progress(count));
+    shifts.into_iter().for_each(Shift::join);
 }
 
 /// How many threads encode ahead.
@@ -114,21 +116,22 @@ impl<T> Drop for Task<T> {
 
 /// The thread that works off a timeline's queue, while there is one.
 #[derive(Default)]
-pub(crate) struct Driver(Mutex<Option<JoinHandle<()>>>);
+pub(crate) struct Driver(Mutex<Option<Shift>>);
 
 impl Driver {
-    pub fn start<F: Future<Output = ()>>(&self, work: impl FnOnce() -> F + Send + 'static) {
-        *self.0.lock() = Some(thread::spawn(|| pollster::block_on(work())));
+    /// Where no thread can start, the caller does the work.
+    pub fn start<F: Future<Output = ()>>(&self, work: impl FnOnce() -> F + Clone + Send + 'static) {
+        let serve = move || pollster::block_on(work());
+        let mut shift = self.0.lock();
+        *shift = DRIVERS.spawn(serve.clone()).ok();
+        if shift.is_none() {
+            drop(shift);
+            serve();
+        }
     }
 
     pub fn join(&self) {
-        let thread = self.0.lock().take();
-        thread.into_iter().for_each(join_unless_current);
-    }
-}
-
-pub(super) fn join_unless_current(thread: JoinHandle<()>) {
-    if thread.thread().id() != thread::current().id() {
-        _ = thread.join();
+        let shift = self.0.lock().take();
+        shift.into_iter().for_each(Shift::join);
     }
 }

@@ -1,0 +1,176 @@
+//! Memory stays flat over many runs and compiles. The long ones are for a release build.
+
+use std::ops::Range;
+
+use kernelgraph_tests::support::graph;
+use kernelgraph_wgpu::{Device, Format, Graph, Op, Result, TextureShape, fields, wgpu_30};
+
+use crate::{
+    device,
+    process::{self, alone},
+};
+
+/// Bytes in use. Only some backends and systems tell the last two.
+#[derive(Clone, Copy, Debug)]
+struct Memory {
+    heap: u64,
+    device: Option<u64>,
+    /// With the driver's own.
+    resident: Option<u64>,
+}
+
+impl Memory {
+    fn of(device: &Device) -> Self {
+        let (_, raw, queue) = wgpu_30::raw(device);
+        queue.submit([]);
+        raw.poll(wgpu_30::wgpu::PollType::wait_indefinitely())
+            .unwrap();
+        Self {
+            heap: process::heap_bytes(),
+            device: raw
+                .generate_allocator_report()
+                .map(|report| report.total_allocated_bytes),
+            resident: process::status("VmRSS"),
+        }
+    }
+
+    fn least(self, other: Self) -> Self {
+        Self {
+            heap: self.heap.min(other.heap),
+            device: self.device.min(other.device),
+            resident: self.resident.min(other.resident),
+        }
+    }
+}
+
+/// Does `steps` in tenths. Pools and caches may fill during the first half, and after that nothing may grow.
+///
+/// `slack` is for what comes and goes on the heap. Each side is the least of two samples for the same reason.
+fn stays_flat(
+    device: &Device,
+    steps: u32,
+    slack: u64,
+    mut work: impl FnMut(Range<u32>) -> Result<()>,
+) -> Result<()> {
+    let mut samples = Vec::new();
+    for tenth in 0..10 {
+        work(steps / 10 * tenth..steps / 10 * (tenth + 1))?;
+        samples.push(Memory::of(device));
+    }
+    let (early, late) = (samples[3].least(samples[4]), samples[8].least(samples[9]));
+    println!("half way: {early:?}\nat the end: {late:?}");
+    let flat = late.heap <= early.heap + slack
+        && late.device <= early.device.map(|bytes| bytes + 4096)
+        && late.resident <= early.resident.map(|bytes| bytes + bytes / 8);
+    assert!(flat, "{samples:?}");
+    Ok(())
+}
+
+/// Every kind of call between runs, most of them not waited for.
+fn replays(runs: u32) -> Result<()> {
+    let (device, (mut graph, ops)) = (device(), graph());
+    let [total, x, spare] = ["total", "x", "spare"].map(|name| graph.buffer_from(name, &[0u32]));
+    let (y, step) = (graph.buffer::<u32>("y", 1), graph.parameter("step", 1));
+    graph.add(ops.scale(x, step, y))?;
+    graph.add(ops.increase(total, 1))?;
+    let mut program = device.compile(&graph, (y, total))?;
+    stays_flat(&device, runs, 64 << 10, |runs| {
+        for run in runs {
+            if run % 10 == 9 {
+                program.write(spare, &[run])?;
+                program.swap(x, spare)?;
+                program.set(step, run % 7)?;
+            }
+            program.run()?;
+            if run % 100 == 99 {
+                drop(program.read(total));
+                assert_eq!(pollster::block_on(program.read(y))?, [run * (run % 7)]);
+                assert_eq!(program.read(total).wait()?, [run + 1]);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// A new graph each time, with a loop and a texture.
+fn compiles(cycles: u32) -> Result<()> {
+    let device = device();
+    stays_flat(&device, cycles, 16 << 10, |cycles| {
+        for cycle in cycles {
+            let (mut graph, ops) = graph();
+            let x = graph.buffer_from("x", &[cycle; 1024]);
+            let [y, left] = ["y", "left"].map(|name| graph.buffer::<u32>(name, 1024));
+            let image = graph.texture("image", TextureShape::d2(32, 32, Format::R32Uint));
+            graph.add(Op::copy(x, image))?;
+            graph.add(Op::copy(image, y))?;
+            graph.add(ops.fill(left, 2))?;
+            graph.add(Op::repeat_while(
+                left,
+                100,
+                [ops.count_down(left), ops.increase(y, 1)],
+            ))?;
+            let mut program = device.compile(&graph, y)?;
+            program.run()?;
+            let read = program.read(y);
+            program.run()?;
+            drop(program);
+            assert_eq!(read.wait()?[0], cycle + 2);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn memory_is_flat_over_ten_thousand_runs() -> Result<()> {
+    alone(|| replays(10_000))
+}
+
+#[test]
+fn memory_is_flat_over_two_hundred_compiles() -> Result<()> {
+    alone(|| compiles(200))
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn memory_is_flat_over_a_million_runs() -> Result<()> {
+    alone(|| replays(1_000_000))
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn memory_is_flat_over_ten_thousand_compiles() -> Result<()> {
+    alone(|| compiles(10_000))
+}
+
+/// As in an editor, or a program that generates its kernels.
+#[test]
+#[ignore = "takes minutes"]
+fn memory_is_flat_over_four_thousand_different_kernels() -> Result<()> {
+    alone(|| {
+        let device = device();
+        // The cache is swept each time it has grown by an eighth, which is 128 kernels.
+        stays_flat(&device, 4000, 4 << 20, |cycles| {
+            for cycle in cycles {
+                let mut graph = Graph::new();
+                let module = graph.module(&format!(
+                    "struct Terms {{ a: u32 }}
+                     @group(0) @binding(0) var<uniform> terms: Terms;
+                     @group(0) @binding(1) var<storage, read_write> y: u32;
+                     @compute @workgroup_size(1) fn main() {{ y = terms.a + {cycle}; }}"
+                ))?;
+                let (kernel, y) = (module.kernel("main")?, graph.buffer::<u32>("y", 1));
+                graph.add(
+                    kernel
+                        .threads(1)
+                        .bind("terms", fields! { a: 1 })
+                        .bind("y", y),
+                )?;
+                let mut program = device.compile(&graph, y)?;
+                assert!(device.kernel_info(&graph, kernel)?.compile_time().is_some());
+                program.run()?;
+                assert_eq!(program.read(y).wait()?, [cycle + 1]);
+            }
+            Ok(())
+        })
+    })
+}
