@@ -122,8 +122,10 @@ impl Device {
         let Some(twin) = Twin::open(adapter, device.features()).map_err(refused)? else {
             return Ok(None);
         };
-        let translated = spirv::translate(kernel.find(graph.data())?, twin.target);
-        let translated = translated.map_err(|cause| failure(ErrorKind::Shader, &cause))?;
+        let (kernel, target) = (kernel.find(graph.data())?, twin.target);
+        let translated = kernel.shader.nesting.with_stack(|| {
+            spirv::translate(kernel, target).map_err(|cause| failure(ErrorKind::Shader, &cause))
+        })?;
         let all = twin.statistics(&translated).map_err(refused)?;
         Ok((!all.is_empty()).then(|| DriverStats::new(all)))
     }

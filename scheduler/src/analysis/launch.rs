@@ -60,11 +60,15 @@ impl KernelDef {
                     .map(|found| found.0)
             });
             let globals: Option<Vec<_>> = globals.collect();
-            let mut traits = Traits::of(Entry {
+            let entry = Entry {
                 module: &module,
                 info: &info,
                 index,
-            });
+            };
+            let mut traits = self.shader.nesting.with_stack(|| Traits::of(entry));
+            if self.shader.nesting.is_deep() {
+                traits.obstacle = Some(("very deep nesting", naga::Span::UNDEFINED));
+            }
             if globals.is_none() {
                 traits.obstacle =
                     Some(("a binding that its overrides remove", naga::Span::UNDEFINED));

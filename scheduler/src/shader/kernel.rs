@@ -121,12 +121,9 @@ impl KernelDef {
             return Ok((Cow::Borrowed(module), Cow::Borrowed(info), self.entry_index));
         }
         let entry = Some((naga::ShaderStage::Compute, self.entry_point()));
-        match process_overrides(
-            module,
-            info,
-            entry,
-            &self.pipeline_constants().into_iter().collect(),
-        ) {
+        let constants = self.pipeline_constants().into_iter().collect();
+        let apply = || process_overrides(module, info, entry, &constants).map_err(Box::new);
+        match self.shader.nesting.with_stack(apply) {
             Ok((module, info)) => Ok((module, info, 0)),
             Err(cause) => Err(self
                 .override_error(&cause)

@@ -2,6 +2,7 @@
 
 mod binding;
 mod directives;
+mod expansion;
 mod feature;
 mod kernel;
 mod layout;
@@ -28,6 +29,8 @@ pub struct Shader {
     pub features: Vec<Feature>,
     /// What native wgpu accepts here and browsers refuse.
     pub warnings: Vec<String>,
+    /// How much stack a pass over the module needs.
+    pub nesting: nesting::Nesting,
     pub(crate) module: naga::Module,
     pub(crate) info: naga::valid::ModuleInfo,
     source_hash: u64,
@@ -37,23 +40,20 @@ impl Shader {
     /// Parses and validates `source`.
     pub fn new(name: &str, source: &str) -> Result<Self> {
         let source = source.trim_start_matches('\u{feff}');
+        let nesting = nesting::Nesting::of(name, source)?;
+        nesting.with_stack(|| Self::parse(name, source, nesting))
+    }
+
+    fn parse(name: &str, source: &str, nesting: nesting::Nesting) -> Result<Self> {
         let text = directives::without_subgroups(source);
-        let (module, (info, features)) = nesting::guarded(name, source, || {
-            let module = naga::front::wgsl::parse_str(&text).map_err(|error| {
-                diagnostic(
-                    name,
-                    &error.emit_to_string_with_path(source, name),
-                    error.location(source),
-                )
-            })?;
-            let validated = feature::validate(&module).map_err(|error| {
-                diagnostic(
-                    name,
-                    &error.emit_to_string_with_path(source, name),
-                    error.location(source),
-                )
-            })?;
-            Ok((module, validated))
+        let module = naga::front::wgsl::parse_str(&text).map_err(|error| {
+            let report = error.emit_to_string_with_path(source, name);
+            diagnostic(name, &report, error.location(source))
+        })?;
+        expansion::check(name, source, &module)?;
+        let (info, features) = feature::validate(&module).map_err(|error| {
+            let report = error.emit_to_string_with_path(source, name);
+            diagnostic(name, &report, error.location(source))
         })?;
         let warnings = uniformity::divergent_barriers(&module, &info)
             .into_iter()
@@ -69,6 +69,7 @@ impl Shader {
             source: source.to_owned(),
             features,
             warnings,
+            nesting,
             module,
             info,
             source_hash: foldhash::fast::FixedState::default().hash_one(source),
@@ -121,10 +122,13 @@ fn location(name: &str, at: naga::SourceLocation) -> Location {
 
 #[cold]
 fn diagnostic(name: &str, report: &str, at: Option<naga::SourceLocation>) -> Error {
-    let error = Error::new(
-        ErrorKind::Shader,
-        report.trim().trim_start_matches("error: "),
-    );
+    // The report quotes whole lines, and generated source may be one line of any length.
+    const WIDEST: usize = 400;
+    let lines = report.trim().trim_start_matches("error: ").lines();
+    let lines: Vec<&str> = lines
+        .map(|line| line[..line.floor_char_boundary(WIDEST)].trim_end())
+        .collect();
+    let error = Error::new(ErrorKind::Shader, lines.join("\n"));
     match at {
         Some(at) => error.at(location(name, at)),
         None => error.context(name),
