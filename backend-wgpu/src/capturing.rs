@@ -25,7 +25,8 @@ impl Device {
         format!("{name} ({})", self.info().backend)
     }
 
-    /// How each of a graph's kernels fits this device, for [`Capture::devices`]. It compiles nothing.
+    /// How each of a graph's kernels fits this device, for a capture. It compiles nothing.
+    #[doc(hidden)]
     pub fn capture(&self, graph: &Graph) -> Result<capture::Device> {
         capture::Device::new(self.label(), graph, |kernel| {
             self.kernel_info(graph, kernel).cloned()

@@ -211,7 +211,7 @@ impl Request {
                     .rmatch_indices(':')
                     .map(|(colon, _)| (&probe[..colon], &probe[colon + 1..]))
             };
-            let known = splits().find(|(_, resource)| file.resources.contains_key(*resource));
+            let known = splits().find(|(_, resource)| file.resource(resource).is_ok());
             let (node, resource) = known.or_else(|| splits().next()).unwrap_or_default();
             file.probe(node, resource)
                 .map_err(|error| error.context("--probe"))?;

@@ -27,7 +27,7 @@ struct Entry<'a> {
 pub fn info(arguments: &Info, out: &mut dyn Write) -> Result {
     let file = arguments.source.load()?;
     let kernels = match &arguments.kernels[..] {
-        [] => file.kernels.values().copied().collect(),
+        [] => file.kernels().map(|(_, kernel)| kernel).collect(),
         names => names
             .iter()
             .map(|name| Ok(file.kernel(name)?))

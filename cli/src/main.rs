@@ -7,7 +7,7 @@ mod new;
 mod plan;
 mod print;
 mod run;
-mod values;
+mod signals;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
@@ -21,22 +21,22 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
     let command = Command::parse();
+    signals::survive_the_file_size_limit();
     let mut out = BufWriter::new(io::stdout().lock());
-    match execute(command, &mut out).and_then(|()| Ok(out.flush()?)) {
-        Ok(()) => ExitCode::SUCCESS,
+    let Err(error) = execute(command, &mut out).and_then(|()| Ok(out.flush()?)) else {
+        return ExitCode::SUCCESS;
+    };
+    // An error about any other file is the library's, or a message that names it.
+    match error.downcast_ref::<io::Error>() {
         // Whoever was reading has all that they wanted.
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            print::message("error", &error);
-            ExitCode::FAILURE
-        }
+        Some(cause) if cause.kind() == ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+        Some(cause) => print::message(
+            "error",
+            &format_args!("cannot write to standard output: {cause}"),
+        ),
+        None => print::message("error", &error),
     }
+    ExitCode::FAILURE
 }
 
 fn execute(command: Command, out: &mut dyn Write) -> Result {
@@ -46,7 +46,10 @@ fn execute(command: Command, out: &mut dyn Write) -> Result {
         Command::Info(arguments) => info::info(&arguments, out),
         Command::Devices { json } => devices::list(json, out),
         #[cfg(feature = "view")]
-        Command::View { file } => Ok(kernelgraph_viewer::show(file.as_deref())?),
+        Command::View { file } => {
+            let subject = file.map(kernelgraph_viewer::Subject::from);
+            Ok(kernelgraph_viewer::show(subject.unwrap_or_default())?)
+        }
         Command::New { folder } => new::new(&folder, out),
         Command::Schema => Ok(out.write_all(kernelgraph_wgpu::file::SCHEMA.as_bytes())?),
         Command::Completions { shell } => {

@@ -10,7 +10,8 @@ use serde::Serialize;
 pub fn plain(text: impl Display) -> String {
     let mut plain = String::new();
     for c in text.to_string().chars() {
-        if c.is_control() {
+        // Separators end a line of WGSL, and the others reverse the text around them.
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
             plain.extend(c.escape_default())
         } else {
             plain.push(c)

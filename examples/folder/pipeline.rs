@@ -81,7 +81,7 @@ pub fn add_filter(
     ]));
     let mut file = loader.input("photo", "blank.npy").load("photo.toml")?;
     for port in ["photo", filter] {
-        file.graph.make_port(file.resource(port)?.id)?;
+        file.graph.make_port(file.resource(port)?.handle)?;
     }
     let shape = TextureShape::d2(size[0], size[1], Format::Rgba8Unorm);
     let [photo, result] = ["photo", filter].map(|name| graph.texture(name, shape));

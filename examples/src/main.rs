@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use kernelgraph_wgpu::file::{Array, Loader, file_stem};
+use kernelgraph_wgpu::file::{Array, Loader};
 use kernelgraph_wgpu::{Device, ErrorKind, Result};
 
 /// Takes a photograph through a graph of kernels.
@@ -51,16 +51,9 @@ fn run(arguments: &Arguments) -> Result<()> {
     );
     for (name, output) in file.named_outputs() {
         let bytes = program.read(output.contents()).wait()?;
-        Array::new(output.layout.clone(), bytes)?.save(&arguments.save, name)?;
-        let extension = if output.layout.image.is_some() {
-            "png"
-        } else {
-            "npy"
-        };
-        println!(
-            "saved     {}.{extension}",
-            arguments.save.join(file_stem(name)).display()
-        );
+        for path in Array::new(output.layout.clone(), bytes)?.save(&arguments.save, name)? {
+            println!("saved     {}", path.display());
+        }
     }
     Ok(())
 }

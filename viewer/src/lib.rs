@@ -27,5 +27,7 @@ mod view;
 mod widgets;
 
 pub use app::Viewer;
+/// The version of egui that [`Viewer`] draws with.
+pub use egui;
 pub use platform::entry::*;
 pub use subject::Subject;

@@ -36,7 +36,8 @@ pub(crate) enum Kind {
 
 impl Subject {
     /// A built-in example, such as `photo`.
-    pub fn example(name: &str) -> Option<Self> {
+    #[cfg(any(test, target_arch = "wasm32"))]
+    pub(crate) fn example(name: &str) -> Option<Self> {
         EXAMPLES
             .iter()
             .find(|example| {
@@ -70,6 +71,12 @@ impl Subject {
     }
 }
 
+impl std::fmt::Debug for Subject {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Subject").finish_non_exhaustive()
+    }
+}
+
 impl From<&Path> for Subject {
     fn from(path: &Path) -> Self {
         Self(Kind::Files {
@@ -79,9 +86,9 @@ impl From<&Path> for Subject {
     }
 }
 
-impl From<Option<&Path>> for Subject {
-    fn from(path: Option<&Path>) -> Self {
-        path.map(Self::from).unwrap_or_default()
+impl From<PathBuf> for Subject {
+    fn from(path: PathBuf) -> Self {
+        path.as_path().into()
     }
 }
 

@@ -111,12 +111,8 @@ fn compile(device: &Device, file: &GraphFile, optimize: Optimize) -> Result<Exec
 
 fn first_result(program: &mut Executable, file: &GraphFile) -> Result<Vec<Array>> {
     program.run()?;
-    let outputs = file
-        .resources
-        .values()
-        .filter(|resource| file.outputs.contains(&resource.id));
-    outputs
-        .map(|output| {
+    file.named_outputs()
+        .map(|(_, output)| {
             Ok(Array::new(
                 output.layout.clone(),
                 program.read(output.contents()).wait()?,

@@ -95,21 +95,19 @@ fn the_photo_example_compiles_only_what_is_asked_for() {
 }
 
 #[test]
-fn the_manual_and_the_starter_run() {
+fn the_starter_runs() {
     let folder = Folder::with("");
-    let manual = include_str!("../../../docs/graph-files.md");
-    let outputs = manual.split("```toml").skip(1).map(|rest| {
-        folder.write("g.toml", rest.split("```").next().unwrap());
-        folder.json("run g.toml")["outputs"].take()
-    });
-    let expected = [
-        json!({ "y": [2.0, 4.0, 6.0] }),
-        json!({ "total": [2.0] }),
-        json!({ "y": [3, 4, 1, 2] }),
-    ];
-    assert_eq!(outputs.collect::<Vec<_>>(), expected);
-
     folder.text("new hello");
     assert_eq!(folder.output("run hello/graph.toml", "total"), [12.0]);
     assert!(folder.error("new hello").contains("exists"));
+}
+
+/// A package cannot reach outside its folder, so the viewer has copies.
+#[test]
+fn the_viewer_carries_the_photo_example_as_it_is() {
+    for name in ["photo.toml", "photo.wgsl", "rocket.jpg"] {
+        let [original, copy] = ["examples/photo", "viewer/assets/examples"]
+            .map(|folder| std::fs::read(crate::repository(folder).join(name)).unwrap());
+        assert!(original == copy, "copy {name} to viewer/assets/examples");
+    }
 }

@@ -1,10 +1,18 @@
 //! The binary, run as a user runs it.
 
+#[cfg(unix)]
+mod faults;
+mod formats;
 mod graph_files;
 mod inspect;
+#[cfg(target_os = "linux")]
+mod limits;
+// Only on Linux can `view` be kept from opening its window.
+#[cfg(all(target_os = "linux", feature = "view"))]
+mod manual;
 mod run;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -37,6 +45,26 @@ nodes = [
     { name = "triple", kernel = "scale", bind = { input = "y", output = "z", amount = 3 }, threads = ["x.len"] },
 ]"#;
 
+/// A path in the repository.
+fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+/// The files in a folder and below it, but for what tools put there.
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if !entry.file_type().unwrap().is_dir() {
+            files.push(entry.path());
+        } else if !name.starts_with('.') && name != "target" && name != "node_modules" {
+            files.extend(files_under(&entry.path()));
+        }
+    }
+    files.sort();
+    files
+}
+
 /// A folder to run in, with `ops.wgsl` and `g.toml`.
 struct Folder(tempfile::TempDir);
 
@@ -68,6 +96,26 @@ impl Folder {
             .current_dir(self.0.path())
             .env("KERNELGRAPH_CACHE", self.path("cache"));
         command
+    }
+
+    /// Runs a line of shell in which `kernelgraph` is the binary under test.
+    #[cfg(unix)]
+    fn shell(&self, line: &str) -> (Option<i32>, String) {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_kernelgraph")).parent();
+        let output = Command::new("sh")
+            .args(["-c", &format!("PATH=$0:$PATH; {line}")])
+            .args(binaries)
+            .current_dir(self.0.path())
+            .env("KERNELGRAPH_CACHE", self.path("cache"))
+            .env("HOME", self.path("home"))
+            .env_remove("DISPLAY")
+            .env_remove("WAYLAND_DISPLAY")
+            .output()
+            .unwrap();
+        (
+            output.status.code(),
+            String::from_utf8_lossy(&output.stderr).into_owned(),
+        )
     }
 
     fn expect(&self, status: i32, arguments: &str) -> (String, String) {

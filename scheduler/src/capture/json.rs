@@ -38,6 +38,7 @@ impl Capture {
     }
 
     /// Whether a file is meant to be a capture, rather than a graph file in JSON. It may still be damaged.
+    #[doc(hidden)]
     pub fn recognizes(bytes: &[u8]) -> bool {
         encoding_rs::UTF_8
             .decode(bytes)

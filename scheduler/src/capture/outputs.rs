@@ -80,9 +80,8 @@ impl Capture {
     /// Adds what only the graph's file knows: the shapes of its buffers, and which of them are pictures.
     pub fn describe_file(&mut self, file: &GraphFile) {
         let named = file
-            .resources
-            .values()
-            .map(|named| (named.id.key, &named.layout));
+            .resources()
+            .map(|(_, named)| (named.handle.key, &named.layout));
         let by_key: HashMap<_, _> = named.collect();
         let buffers = file
             .graph

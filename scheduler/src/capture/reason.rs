@@ -20,6 +20,7 @@ pub struct Reason {
 
 impl Capture {
     /// Why a node runs or is pruned, as a sentence.
+    #[doc(hidden)]
     pub fn explain(&self, node: NodeIndex) -> String {
         let (verdict, words) = (
             if self[node].is_live() {
@@ -34,6 +35,7 @@ impl Capture {
     }
 
     /// A node, the one that needs it, and so on to one that writes an output or is kept.
+    #[doc(hidden)]
     pub fn path_to_output(&self, node: NodeIndex) -> Vec<NodeIndex> {
         // The bound is for a damaged file, whose reasons may go round.
         std::iter::successors(Some(node), |&node| self[node].reason.needed_by)

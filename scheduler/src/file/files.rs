@@ -31,7 +31,8 @@ impl Files for Disk {
             return Err(too_long(limit));
         }
         // Pipes and devices have no length, so the read is bounded too.
-        let mut bytes = Vec::with_capacity(len as usize);
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(len as usize)?;
         file.take(limit).read_to_end(&mut bytes)?;
         if bytes.len() as u64 == limit && len < limit {
             Err(too_long(limit))
@@ -41,7 +42,7 @@ impl Files for Disk {
     }
 }
 
-/// Reads a text file of up to 64 MiB from disk, as [`decode_text`] does.
+/// Reads a text file of up to 64 MiB from disk. It is UTF-8, or UTF-16 with a byte-order mark; the mark is dropped.
 pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
     read_text_from(&Disk, path.as_ref())
 }
@@ -101,8 +102,7 @@ impl Files for MemoryFiles {
 }
 
 /// Removes `.` and `..` as far as the path's text allows, so that two spellings of one file compare equal.
-#[doc(hidden)]
-pub fn simplify(path: &Path) -> PathBuf {
+pub(super) fn simplify(path: &Path) -> PathBuf {
     let mut simple = PathBuf::new();
     for part in path.components() {
         match part {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Layout, suggest::unknown};
-use crate::{Count, Graph, Kernel, Parameter, Region, Resource, Result, Value, error};
+use crate::{Count, Graph, Kernel, Parameter, Region, Resource, Result, error};
 
 /// A graph with the names that its file gave. What is inside a subgraph has a name such as `instance/name`.
 #[derive(Debug, Default)]
@@ -13,16 +13,12 @@ pub struct GraphFile {
     pub graph: Graph,
     /// The resources that the file asks for.
     pub outputs: Vec<Resource>,
-    /// The kernels that the file declares, or all the compute entry points of a shader.
-    pub kernels: IndexMap<String, Kernel>,
-    /// The buffers and textures.
-    pub resources: IndexMap<String, NamedResource>,
-    /// The parameters, with their first values.
-    pub parameters: IndexMap<String, (Parameter, Value)>,
-    /// The counts, with their first and greatest values.
-    pub counts: IndexMap<String, (Count, u32, u32)>,
     /// What native devices accept in the shaders and browsers refuse.
     pub warnings: Vec<String>,
+    pub(super) kernels: IndexMap<String, Kernel>,
+    pub(super) resources: IndexMap<String, NamedResource>,
+    pub(super) parameters: IndexMap<String, Parameter>,
+    pub(super) counts: IndexMap<String, Count>,
 }
 
 /// A buffer or texture of a [`GraphFile`].
@@ -30,7 +26,7 @@ pub struct GraphFile {
 #[non_exhaustive]
 pub struct NamedResource {
     /// Its handle.
-    pub id: Resource,
+    pub handle: Resource,
     /// The type and shape of its [contents](Self::contents).
     pub layout: Layout,
     pub(super) is_texture: bool,
@@ -40,9 +36,9 @@ impl NamedResource {
     /// What to read for an [`Array`](super::Array): all of a buffer, or a texture's first mip level.
     pub fn contents(&self) -> Region {
         if self.is_texture {
-            self.id.region(0..1)
+            self.handle.region(0..1)
         } else {
-            self.id.into()
+            self.handle.into()
         }
     }
 }
@@ -50,26 +46,39 @@ impl NamedResource {
 impl GraphFile {
     /// Finds a buffer or texture by name.
     pub fn resource(&self, name: &str) -> Result<&NamedResource> {
-        let known = self.resources.keys().map(String::as_str);
-        self.resources
-            .get(name)
-            .ok_or_else(|| error!(Name, "{}", unknown("buffer or texture", name, known)))
+        find(&self.resources, "buffer or texture", name)
     }
 
     /// Finds a kernel by name.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let known = self.kernels.keys().map(String::as_str);
-        self.kernels
-            .get(name)
-            .copied()
-            .ok_or_else(|| error!(Name, "{}", unknown("kernel", name, known)))
+        find(&self.kernels, "kernel", name).copied()
+    }
+
+    /// Finds a parameter by name.
+    pub fn parameter(&self, name: &str) -> Result<Parameter> {
+        find(&self.parameters, "parameter", name).copied()
+    }
+
+    /// Finds a count by name.
+    pub fn count(&self, name: &str) -> Result<Count> {
+        find(&self.counts, "count", name).copied()
+    }
+
+    /// The buffers and textures, with their names.
+    pub fn resources(&self) -> impl ExactSizeIterator<Item = (&str, &NamedResource)> {
+        self.resources.iter().map(|(name, it)| (name.as_str(), it))
+    }
+
+    /// The kernels that the file declares, or all the compute entry points of a shader, with their names.
+    pub fn kernels(&self) -> impl ExactSizeIterator<Item = (&str, Kernel)> {
+        self.kernels.iter().map(|(name, &it)| (name.as_str(), it))
     }
 
     /// Replaces the [outputs](Self::outputs).
     pub fn set_outputs<S: AsRef<str>>(&mut self, names: impl IntoIterator<Item = S>) -> Result<()> {
         let outputs = names
             .into_iter()
-            .map(|name| Ok(self.resource(name.as_ref())?.id));
+            .map(|name| Ok(self.resource(name.as_ref())?.handle));
         self.outputs = outputs
             .collect::<Result<indexmap::IndexSet<_>>>()?
             .into_iter()
@@ -102,13 +111,20 @@ impl GraphFile {
             }
             indexmap::map::Entry::Vacant(free) => {
                 free.insert(NamedResource {
-                    id: self.graph.probe(found, original.id)?,
+                    handle: self.graph.probe(found, original.handle)?,
                     ..original
                 })
-                .id
+                .handle
             }
         };
         self.outputs.push(probe);
         Ok(probe)
     }
+}
+
+fn find<'a, T>(named: &'a IndexMap<String, T>, what: &str, name: &str) -> Result<&'a T> {
+    let known = named.keys().map(String::as_str);
+    named
+        .get(name)
+        .ok_or_else(|| error!(Name, "{}", unknown(what, name, known)))
 }

@@ -2,6 +2,10 @@
 
 /// Bytes in a graph file or a shader.
 pub(super) const TEXT_BYTES: u64 = 64 << 20;
+/// Tables written in a graph file.
+pub(super) const WRITTEN_TABLES: u64 = 1_000_000;
+/// Values written in a graph file.
+pub(super) const WRITTEN_VALUES: u64 = 4_000_000;
 /// Bytes in a data file, and in the array that it decodes to.
 pub(super) const DATA_BYTES: u64 = 1 << 30;
 /// Bytes of data in all the resources of one graph file.
@@ -12,6 +16,8 @@ pub(super) const RESOURCE_BYTES: u64 = 16 << 30;
 pub(super) const IMAGE_PIXELS: u64 = 1 << 27;
 /// Nodes and declarations, once subgraphs and `for` are expanded.
 pub(super) const ITEMS: u64 = 2_000_000;
+/// A node or declaration counts once more for each time that its text is this many bytes long.
+pub(super) const ITEM_BYTES: u64 = 512;
 /// Depth of blocks, subgraphs, values and expressions.
 pub(super) const NESTING: usize = 32;
 /// Bytes in a name, with the names of the groups around it.

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use indexmap::{IndexMap, IndexSet};
 
 use super::document::{Document, Subgraph};
-use super::files::{read_from, read_text_from};
+use super::files::{read_from, read_text_from, simplify};
 use super::limits::{DATA_BYTES, INCLUDED_FILES, TEXT_BYTES};
 use super::syntax::{Content, Name, parse_json, parse_toml};
 use super::text::Text;
-use super::{Array, Disk, Files, GraphFile, build, has_extension, simplify};
+use super::{Array, Disk, Files, GraphFile, build, has_extension};
 use crate::{Element, Result, Value, ensure, error};
 
 /// Loads graph files, with other inputs and values than they name if it is given any.

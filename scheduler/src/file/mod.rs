@@ -34,11 +34,12 @@ mod text;
 use std::path::Path;
 
 pub use data::{Array, Image, Layout};
-pub use files::{Disk, Files, MemoryFiles, read_text, simplify};
+pub use files::{Disk, Files, MemoryFiles, read_text};
 pub use graph_file::{GraphFile, NamedResource};
-pub use loader::{Loader, parse_value};
-pub use save::{file_stem, save};
-pub use text::decode_text;
+pub use loader::Loader;
+pub use save::save;
+#[doc(hidden)]
+pub use {loader::parse_value, save::file_stem, text::decode_text};
 
 /// A JSON Schema for graph files, for editors to check and complete them.
 pub const SCHEMA: &str = include_str!("schema.json");

@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// Replaces the file at `path` in one step: it holds either its old contents or all of `bytes`.
 ///
-/// Missing folders are created. A pipe or a device, which cannot be replaced, is written to.
+/// Missing folders are created, and a symbolic link is followed. A pipe or a device, which cannot be replaced, is written to.
 pub fn save(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
     let path = path.as_ref();
     replace(path, bytes).map_err(|cause| {
@@ -24,6 +24,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return std::fs::write(path, bytes);
     }
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty())

@@ -8,6 +8,8 @@ use serde::de::{self, DeserializeSeed};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::limits::{ITEM_BYTES, WRITTEN_TABLES, WRITTEN_VALUES};
+
 /// A byte offset into a graph file.
 pub(super) type Offset = u32;
 
@@ -59,6 +61,27 @@ impl Item {
         }
     }
 
+    /// How many nodes or declarations this one counts as, leaving out what is under the key `apart`.
+    pub fn items(&self, apart: Option<&str>) -> u64 {
+        let bytes = match &self.content {
+            Content::Table(entries) => {
+                table_bytes(entries.iter().filter(|(key, _)| Some(&*key.text) != apart))
+            }
+            _ => self.bytes(),
+        };
+        1 + bytes / ITEM_BYTES
+    }
+
+    /// About how long it is when written.
+    fn bytes(&self) -> u64 {
+        4 + match &self.content {
+            Content::Text(text) => text.len() as u64,
+            Content::List(items) => items.iter().map(Self::bytes).sum(),
+            Content::Table(entries) => table_bytes(entries.iter()),
+            _ => 0,
+        }
+    }
+
     /// The fault of finding this item where `wanted` should be.
     pub fn expected(&self, wanted: &str) -> Fault {
         let found = match &self.content {
@@ -73,7 +96,46 @@ impl Item {
     }
 }
 
+fn table_bytes<'a>(entries: impl Iterator<Item = &'a (Name, Item)>) -> u64 {
+    entries
+        .map(|(key, item)| key.text.len() as u64 + item.bytes())
+        .sum()
+}
+
+/// A parser needs up to a kilobyte for each table or value, so they are counted first, by their punctuation alone.
+fn check_length(text: &str) -> Result<(), Fault> {
+    let (mut tables, mut values) = (0, 0);
+    let (mut previous, mut in_key) = (b'\n', true);
+    for (at, &byte) in text.as_bytes().iter().enumerate() {
+        match byte {
+            b' ' | b'\t' | b'\r' => continue,
+            b'{' => tables += 1,
+            b'[' if previous == b'\n' && !starts_row(&text[at + 1..]) => tables += 1,
+            b'[' => values += 1,
+            b'.' if in_key && !previous.is_ascii_digit() => values += 1,
+            b',' | b'\n' if !b",\n[{".contains(&previous) => values += 1,
+            _ => {}
+        }
+        in_key = b",\n{".contains(&byte) || in_key && !b"=:".contains(&byte);
+        previous = byte;
+        if tables > WRITTEN_TABLES || values > WRITTEN_VALUES {
+            let message = format!(
+                "a graph file is past its limit at {WRITTEN_TABLES} tables or {WRITTEN_VALUES} values; \
+                 put data in a .npy file, and repeat nodes with `for`"
+            );
+            return Err(Fault::new(at as Offset, message));
+        }
+    }
+    Ok(())
+}
+
+/// Whether a bracket at the start of a line opens a row of numbers, and not the name of a table.
+fn starts_row(rest: &str) -> bool {
+    rest.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c.is_whitespace())
+}
+
 pub(super) fn parse_toml(text: &str) -> Result<Item, Fault> {
+    check_length(text)?;
     let table = DeTable::parse(text).map_err(|error| {
         Fault::new(
             error.span().map_or(0, |span| span.start as Offset),
@@ -135,6 +197,7 @@ fn from_toml(value: Spanned<DeValue>, depth: usize) -> Result<Item, Fault> {
 }
 
 pub(super) fn parse_json(text: &str) -> Result<Item, Fault> {
+    check_length(text)?;
     let mut reader = serde_json::Deserializer::from_str(text);
     let item = Json {
         text,

@@ -36,6 +36,13 @@ pub struct Viewer {
     has_fonts: bool,
 }
 
+impl std::fmt::Debug for Viewer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut viewer = f.debug_struct("Viewer");
+        viewer.field("title", &self.title).finish_non_exhaustive()
+    }
+}
+
 enum Leaving {
     Open(Subject),
     Close,

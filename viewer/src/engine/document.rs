@@ -98,13 +98,12 @@ impl Document {
         };
         let mut pictures = self
             .file
-            .resources
-            .iter()
-            .filter(|(_, named)| named.layout.image.is_some() && has_data(named.id));
+            .resources()
+            .filter(|(_, named)| named.layout.image.is_some() && has_data(named.handle));
         pictures
             .next()
             .filter(|_| pictures.next().is_none())
-            .map(|(name, _)| name.as_str())
+            .map(|(name, _)| name)
     }
 
     /// The persistent resources that the chosen phase's nodes write.

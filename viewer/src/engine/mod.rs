@@ -3,9 +3,9 @@
 //! The app sends [`Command`]s and gets [`Event`]s back. The worker takes all the commands that
 //! wait before it does any work, so a drag costs one run at a time however fast it goes.
 
-mod document;
+pub mod document;
 pub mod folder;
-mod runner;
+pub mod runner;
 mod source;
 mod worker;
 

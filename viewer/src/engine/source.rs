@@ -11,7 +11,7 @@ use crate::platform::Picked;
 use crate::problem::Problem;
 
 /// A capture longer than this is refused.
-const CAPTURE_BYTES: u64 = 2 << 30;
+const CAPTURE_BYTES: u64 = 1 << 30;
 
 pub struct Source {
     root: PathBuf,
@@ -86,10 +86,15 @@ impl Source {
 
     /// None if the file is no capture, or cannot be read: the loader then says what is wrong with it.
     fn capture(&self) -> Result<Option<Capture>, Problem> {
-        let bytes = self
-            .folder
-            .read_saved(&self.root, CAPTURE_BYTES)
-            .unwrap_or_default();
+        let bytes = match self.folder.read_saved(&self.root, CAPTURE_BYTES) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::FileTooLarge => {
+                return Err(Problem::new(format_args!(
+                    "cannot read {}: {cause}",
+                    self.root.display()
+                )));
+            }
+            read => read.unwrap_or_default(),
+        };
         let capture = Capture::recognizes(&bytes)
             .then(|| Capture::from_json(&bytes))
             .transpose();

@@ -54,7 +54,7 @@ fn a_saved_capture_opens_alone_and_a_damaged_one_gets_a_message() {
 
 #[test]
 fn a_bare_shader_opens_on_its_kernels() {
-    let session = Session::on(|folder| folder.join("ops.wgsl").as_path().into());
+    let session = Session::on(|folder| folder.join("ops.wgsl").into());
     assert!(session.has("Row scale") && session.has("Row greedy"));
 }
 

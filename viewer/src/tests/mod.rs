@@ -107,14 +107,14 @@ impl Session {
     }
 
     fn new() -> Self {
-        Self::on(|folder| folder.join("graph.toml").as_path().into())
+        Self::on(|folder| folder.join("graph.toml").into())
     }
 
     /// On a graph file with this text, beside the usual shader.
     fn on_text(graph: &str) -> Self {
         Self::on(|folder| {
             std::fs::write(folder.join("graph.toml"), graph).unwrap();
-            folder.join("graph.toml").as_path().into()
+            folder.join("graph.toml").into()
         })
     }
 

@@ -87,7 +87,7 @@ fn an_output_shows_in_every_form_with_its_nans_flagged() {
             GRAPH.replace("data = [1.0, 2.0, 3.0, 4.0]", r#"file = "x.bin""#),
         )
         .unwrap();
-        folder.join("graph.toml").as_path().into()
+        folder.join("graph.toml").into()
     });
     session.click("Run");
     session.click("Data tab");
@@ -181,4 +181,31 @@ fn the_timeline_has_a_lane_for_each_device_and_its_transfers() {
             "{lanes:?}"
         );
     }
+}
+
+#[test]
+fn a_device_with_no_timestamps_runs_and_the_timeline_says_so() {
+    use kernelgraph_wgpu::{Device, file::Loader, wgpu_30};
+
+    use crate::engine::{document::Document, runner::Runner};
+
+    let usual = Device::best().unwrap();
+    let adapter = wgpu_30::raw(&usual).0;
+    let (device, queue) = pollster::block_on(adapter.request_device(&Default::default())).unwrap();
+    let devices = [wgpu_30::adopt(adapter, &device, &queue)];
+    assert!(!devices[0].info().timestamps);
+    let mut session = Session::on(|folder| {
+        let file = Loader::new().load(folder.join("graph.toml")).unwrap();
+        let document = Document::of_file(file, "graph".into(), Vec::new());
+        let mut runner = Runner::default();
+        pollster::block_on(runner.run(&document, &devices))
+            .unwrap()
+            .into()
+    });
+    assert_eq!(session.values("y"), [-20.0, -40.0, -60.0, -80.0]);
+    assert!(session.says("no timestamp queries") && !session.says("Timeline from"));
+    for tab in ["Schedule", "Kernels", "Resources", "Data"] {
+        session.click(&format!("{tab} tab"));
+    }
+    assert!(session.has("0: -20, -40, -60, -80"));
 }

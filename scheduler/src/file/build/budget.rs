@@ -1,35 +1,64 @@
-//! Limits on what a small file can expand to, checked before the work is done wherever that can be foreseen.
+//! Limits on what a small file can expand to. The expansion is counted before it is made, so a refusal is quick.
 
 use foldhash::HashMap;
 
-use super::{Builder, Scope};
-use crate::file::document::{Action, Document, Expression, Node};
-use crate::file::expression::evaluate;
+use super::{Scope, Symbol};
+use crate::file::document::{Action, Declared, Document, Expression, Loop, Node};
+use crate::file::expression::whole;
 use crate::file::limits::{ITEMS, NESTING, TOTAL_DATA_BYTES};
+use crate::file::loader::Sources;
+use crate::file::syntax::{Content, Item, Name};
 use crate::{Result, ensure};
 
 #[derive(Default)]
 pub(super) struct Budget {
     items: u64,
     bytes: u64,
-    /// The fewest items that an instance of a subgraph makes.
-    least: HashMap<*const Document, u64>,
+    /// The whole file has been counted, so its parts need not be.
+    is_foreseen: bool,
 }
 
 impl Budget {
     pub fn spend(&mut self, items: u64) -> Result<()> {
-        self.foresee(items)?;
+        self.afford(items)?;
         self.items += items;
         Ok(())
     }
 
-    pub fn foresee(&self, items: u64) -> Result<()> {
-        let within = self.items.saturating_add(items) <= ITEMS;
+    fn afford(&self, items: u64) -> Result<()> {
         ensure!(
-            within,
+            self.items.saturating_add(items) <= ITEMS,
             Unsupported,
             "the file expands past the limit of {ITEMS} nodes and declarations"
         );
+        Ok(())
+    }
+
+    /// Refuses nodes that are sure to expand past the limit. The file's own come first, at depth 0.
+    pub fn foresee<'a>(
+        &mut self,
+        sources: &'a Sources,
+        scope: &Scope<'a, '_>,
+        nodes: &'a [Node],
+        depth: usize,
+    ) -> Result<()> {
+        if self.is_foreseen {
+            return Ok(());
+        }
+        let mut forecast = Forecast {
+            sources,
+            items: 0,
+            loops: 0,
+            unknowns: 0,
+            fixed: HashMap::default(),
+            open: Vec::new(),
+        };
+        for node in nodes {
+            forecast.node(scope, node);
+            self.afford(forecast.items)
+                .map_err(|error| scope.locate(node.at, error))?;
+        }
+        self.is_foreseen = depth == 0 && forecast.unknowns == 0;
         Ok(())
     }
 
@@ -45,46 +74,132 @@ impl Budget {
     }
 }
 
-impl<'a> Builder<'a, '_> {
-    /// The fewest items that `node` expands to. Below a subgraph, where `depth` is not 0, no name has a value yet.
-    pub(super) fn least_items(
-        &mut self,
-        scope: &Scope<'a, '_>,
-        node: &'a Node,
-        depth: usize,
-    ) -> u64 {
-        let bound = |expression: &Expression| match expression {
-            Expression::Number(_, number) => Some(*number),
-            Expression::Text(_, text) if depth == 0 => scope.evaluate(text).ok(),
-            Expression::Text(_, text) => evaluate(text, &|_| Err(String::new())).ok(),
-        };
-        let copies = node.each.as_ref().map_or(Some(1.0), |each| {
-            Some(bound(&each.end)? - bound(&each.start)?)
-        });
-        let inside = match &node.action {
-            Action::Repeat { nodes, .. } | Action::If { nodes, .. } | Action::Group(nodes) => {
-                self.least_in(scope, nodes, depth)
-            }
-            Action::Instance { subgraph, .. } if depth < NESTING => {
-                scope.subgraph(self.sources, subgraph).map_or(0, |inner| {
-                    let key = std::ptr::from_ref(inner.document);
-                    self.budget.least.get(&key).copied().unwrap_or_else(|| {
-                        // A subgraph that contains itself finds this 0, and is refused by name when it is expanded.
-                        self.budget.least.insert(key, 0);
-                        let least = self.least_in(&inner, &inner.document.nodes, depth + 1);
-                        self.budget.least.insert(key, least);
-                        least
-                    })
-                })
-            }
-            _ => 0,
-        };
-        (copies.unwrap_or(0.0) as u64).saturating_mul(inside.saturating_add(1))
+/// An expansion that only counts. What it cannot work out, such as the size of a subgraph's own buffer, counts as
+/// nothing, and is counted again when the builder gets there.
+struct Forecast<'a> {
+    sources: &'a Sources,
+    items: u64,
+    /// How many `for` have been met. What has none is the same size wherever it is used.
+    loops: u64,
+    unknowns: u32,
+    /// The sizes of such subgraphs.
+    fixed: HashMap<*const Document, u64>,
+    open: Vec<*const Document>,
+}
+
+impl<'a> Forecast<'a> {
+    fn is_over(&self) -> bool {
+        const MOST_UNKNOWNS: u32 = 1000;
+        self.items > ITEMS || self.unknowns > MOST_UNKNOWNS
     }
 
-    fn least_in(&mut self, scope: &Scope<'a, '_>, nodes: &'a [Node], depth: usize) -> u64 {
-        nodes.iter().fold(0, |sum: u64, node| {
-            sum.saturating_add(self.least_items(scope, node, depth))
-        })
+    fn add(&mut self, items: u64) {
+        self.items = self.items.saturating_add(items);
+    }
+
+    fn known<T, E>(&mut self, value: Result<T, E>) -> Option<T> {
+        self.unknowns += u32::from(value.is_err());
+        value.ok()
+    }
+
+    fn number(&mut self, scope: &Scope, expression: &Expression) -> Option<f64> {
+        match expression {
+            Expression::Number(_, number) => Some(*number),
+            Expression::Text(_, text) => self.known(scope.evaluate(text)),
+        }
+    }
+
+    fn nodes(&mut self, scope: &Scope<'a, '_>, nodes: &'a [Node]) {
+        for node in nodes {
+            if self.is_over() {
+                return;
+            }
+            self.node(scope, node);
+        }
+    }
+
+    fn node(&mut self, scope: &Scope<'a, '_>, node: &'a Node) {
+        match &node.each {
+            Some(each) => _ = self.copies(scope, node, each),
+            None => self.copy(scope, node),
+        }
+    }
+
+    fn copies(&mut self, scope: &Scope<'a, '_>, node: &'a Node, each: &'a Loop) -> Option<()> {
+        self.loops += 1;
+        self.add(1);
+        let start = whole(self.number(scope, &each.start)?).ok()?;
+        let end = whole(self.number(scope, &each.end)?).ok()?;
+        let mut inner = Scope::new(scope.source, scope.document, Some(scope));
+        for index in start..end {
+            let (items, loops) = (self.items, self.loops);
+            let variable = Symbol::Number(index as f64);
+            inner.symbols.insert(&each.variable.text, variable);
+            self.copy(&inner, node);
+            if self.loops == loops || self.is_over() {
+                let rest = if self.is_over() { 0 } else { end - index - 1 };
+                self.add((self.items - items).saturating_mul(rest));
+                break;
+            }
+        }
+        Some(())
+    }
+
+    fn copy(&mut self, scope: &Scope<'a, '_>, node: &'a Node) {
+        self.add(node.items);
+        match &node.action {
+            Action::Repeat { nodes, .. } | Action::If { nodes, .. } | Action::Group(nodes) => {
+                self.nodes(scope, nodes);
+            }
+            Action::Instance { subgraph, bind } => self.instance(scope, subgraph, bind),
+            Action::Launch { .. } | Action::Clear(_) | Action::Copy { .. } => {}
+        }
+    }
+
+    fn instance(&mut self, scope: &Scope<'a, '_>, name: &Name, bind: &'a [(Name, Item)]) {
+        let Some(mut inner) = scope.subgraph(self.sources, name) else {
+            return;
+        };
+        let (document, key) = (inner.document, std::ptr::from_ref(inner.document));
+        if let Some(&items) = self.fixed.get(&key) {
+            return self.add(items);
+        }
+        // The builder refuses these by name.
+        if self.open.len() >= NESTING || self.open.contains(&key) {
+            self.unknowns += 1;
+            return;
+        }
+        let (items, loops) = (self.items, self.loops);
+        self.add(document.declared_items);
+        self.define(scope, &mut inner, bind);
+        self.open.push(key);
+        self.nodes(&inner, &document.nodes);
+        self.open.pop();
+        if self.loops == loops {
+            self.fixed.insert(key, self.items - items);
+        }
+    }
+
+    /// Gives an instance what its loops' bounds may use: its ports, and its constants.
+    fn define(&mut self, scope: &Scope, inner: &mut Scope<'a, '_>, bind: &'a [(Name, Item)]) {
+        for (port, item) in bind {
+            let symbol = match &item.content {
+                Content::Text(text) => self.known(scope.named(text)),
+                &Content::Integer(number) => Some(Symbol::Number(number as f64)),
+                &Content::Float(number) => Some(Symbol::Number(number)),
+                _ => None,
+            };
+            let unknown = Symbol::Value(crate::Value::List(Vec::new()));
+            inner.symbols.insert(&port.text, symbol.unwrap_or(unknown));
+        }
+        for (name, declaration) in &inner.document.declarations {
+            if let Declared::Constant(value) = &declaration.kind
+                && !self.is_over()
+                && !inner.symbols.contains_key(name.as_str())
+                && let Some(number) = self.number(inner, value)
+            {
+                inner.symbols.insert(name, Symbol::Number(number));
+            }
+        }
     }
 }

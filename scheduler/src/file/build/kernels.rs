@@ -33,7 +33,6 @@ impl<'a> Builder<'a, '_> {
         name: &str,
         declared: &document::Kernel,
     ) -> Result<Kernel> {
-        self.budget.spend(1)?;
         let values = declared
             .overrides
             .iter()

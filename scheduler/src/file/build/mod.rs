@@ -3,8 +3,10 @@
 mod budget;
 mod kernels;
 mod nodes;
+mod order;
 mod resources;
 mod scope;
+mod subgraphs;
 mod view;
 
 use std::path::PathBuf;
@@ -28,8 +30,9 @@ struct Builder<'a, 'files> {
     replacements: &'a Replacements,
     file: GraphFile,
     modules: HashMap<PathBuf, Module>,
+    arrays: resources::Decoded,
     kernels: kernels::Specialized,
-    order: nodes::Order<'a>,
+    order: order::Order<'a>,
     budget: budget::Budget,
     /// The subgraphs being expanded, outermost first.
     open: Vec<(&'a str, &'a Document)>,
@@ -47,8 +50,9 @@ pub(super) fn graph_file(
         replacements,
         file: GraphFile::default(),
         modules: HashMap::default(),
+        arrays: resources::Decoded::default(),
         kernels: kernels::Specialized::default(),
-        order: nodes::Order::default(),
+        order: order::Order::default(),
         budget: budget::Budget::default(),
         open: Vec::new(),
     };
@@ -110,6 +114,7 @@ fn qualify(scope: &Scope, at: Offset, prefix: &str, name: &str) -> Result<String
 impl<'a> Builder<'a, '_> {
     /// Defines all that a document declares, each thing after those that its expressions name.
     fn declare_all(&mut self, scope: &mut Scope<'a, '_>, prefix: &str) -> Result<()> {
+        self.budget.spend(scope.document.declared_items)?;
         let declarations = &scope.document.declarations;
         let mut needs = DiGraph::<(), ()>::with_capacity(declarations.len(), 0);
         let indices: Vec<_> = declarations.iter().map(|_| needs.add_node(())).collect();
@@ -145,7 +150,6 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn declare(&mut self, scope: &Scope, name: &str, declaration: &Declaration) -> Result<Symbol> {
-        self.budget.spend(1)?;
         let replacement = self.replacements.values.get(name);
         let number = |written| match replacement {
             None => scope.number(written),
@@ -162,10 +166,8 @@ impl<'a> Builder<'a, '_> {
                     Value,
                     "a parameter's value cannot name a parameter or count"
                 );
-                let parameter = self.file.graph.parameter(name, value.clone());
-                self.file
-                    .parameters
-                    .insert(name.to_owned(), (parameter, value));
+                let parameter = self.file.graph.parameter(name, value);
+                self.file.parameters.insert(name.to_owned(), parameter);
                 Symbol::Value(parameter.into())
             }
             Declared::Count { value, max } => {
@@ -174,9 +176,7 @@ impl<'a> Builder<'a, '_> {
                     scope.whole(max)?,
                 );
                 let count = self.file.graph.count(name, value, max)?;
-                self.file
-                    .counts
-                    .insert(name.to_owned(), (count, value, max));
+                self.file.counts.insert(name.to_owned(), count);
                 Symbol::Count(count, max)
             }
             Declared::Buffer(buffer) => Symbol::View(self.buffer(scope, name, buffer)?),

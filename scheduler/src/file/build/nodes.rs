@@ -1,44 +1,16 @@
-//! Nodes, with groups, subgraphs and `for` expanded in place.
+//! Nodes, with groups and `for` expanded in place.
 
-use std::ops::Range;
-
-use foldhash::HashMap;
-
+use super::order::After;
 use super::{Builder, Scope, Symbol, qualify};
-use crate::file::document::{Action, Expression, Grid, Loop, Node, Subgraph};
+use crate::file::document::{Action, Expression, Grid, Loop, Node};
 use crate::file::limits::NESTING;
-use crate::file::loader::Sources;
-use crate::file::syntax::{Item, Name, Offset};
-use crate::file::text::Text;
-use crate::file::{simplify, suggest::unknown};
-use crate::{Op, Result, ensure, error};
-
-/// Positions in program order. A group covers those of its nodes.
-type Positions = Range<usize>;
-
-/// What is needed to add the explicit edges once every node exists, since they can point forwards.
-#[derive(Default)]
-pub(super) struct Order<'a> {
-    /// For each node, the position that follows it and its body.
-    ends: Vec<usize>,
-    names: HashMap<String, Positions>,
-    afters: Vec<After<'a>>,
-    anonymous: usize,
-    /// The nodes inside the block that is being described, to find which of them an error is about.
-    inner: Vec<(Op, &'a Text, Offset)>,
-}
-
-struct After<'a> {
-    text: &'a Text,
-    prefix: String,
-    earlier: &'a Name,
-    later: Positions,
-}
+use crate::file::syntax::{Item, Name};
+use crate::{Op, Result, ensure};
 
 /// What a node takes from the groups around it.
 #[derive(Clone, Copy, Default)]
-struct Context<'c> {
-    prefix: &'c str,
+pub(super) struct Context<'c> {
+    pub prefix: &'c str,
     phase: Option<&'c str>,
     device: Option<u8>,
     keep: bool,
@@ -46,7 +18,7 @@ struct Context<'c> {
 }
 
 /// The body of the block that is being described. Outside blocks, nodes go straight into the graph.
-type Body = Option<Vec<Op>>;
+pub(super) type Body = Option<Vec<Op>>;
 
 impl<'a> Builder<'a, '_> {
     pub(super) fn add_nodes(&mut self, scope: &Scope<'a, '_>) -> Result<()> {
@@ -54,20 +26,15 @@ impl<'a> Builder<'a, '_> {
         self.add_explicit_edges()
     }
 
-    fn nodes(
+    pub(super) fn nodes(
         &mut self,
         scope: &Scope<'a, '_>,
         nodes: &'a [Node],
         context: Context,
         body: &mut Body,
     ) -> Result<()> {
-        let mut foreseen: u64 = 0;
-        for node in nodes {
-            foreseen = foreseen.saturating_add(self.least_items(scope, node, 0));
-            self.budget
-                .foresee(foreseen)
-                .map_err(|error| scope.locate(node.at, error))?;
-        }
+        self.budget
+            .foresee(self.sources, scope, nodes, context.depth)?;
         nodes.iter().try_for_each(|node| {
             self.node(scope, node, context, body)
                 .map_err(|error| scope.locate(node.at, error))
@@ -131,6 +98,7 @@ impl<'a> Builder<'a, '_> {
         context: Context,
         body: &mut Body,
     ) -> Result<()> {
+        self.budget.spend(1)?;
         let variable = each.variable.text.as_str();
         ensure!(
             scope.find(variable).is_none(),
@@ -166,7 +134,7 @@ impl<'a> Builder<'a, '_> {
         context: Context,
         body: &mut Body,
     ) -> Result<()> {
-        self.budget.spend(1)?;
+        self.budget.spend(node.items)?;
         // Worked out here, for each copy, so that it can use the variable of a `for`.
         let device = node.device.as_ref().map(|device| scope.whole(device));
         let context = Context {
@@ -288,108 +256,6 @@ impl<'a> Builder<'a, '_> {
             }
         })
     }
-
-    fn instance(
-        &mut self,
-        scope: &Scope<'a, '_>,
-        name: &'a Name,
-        bind: &'a [(Name, Item)],
-        context: Context,
-        body: &mut Body,
-    ) -> Result<()> {
-        let mut inner = scope.subgraph(self.sources, name).ok_or_else(|| {
-            let known = scope
-                .chain()
-                .flat_map(|scope| scope.document.subgraphs.keys().map(|name| name.as_str()));
-            scope.fault(name.at, unknown("subgraph", &name.text, known))
-        })?;
-        let document = inner.document;
-        if let Some(first) = self
-            .open
-            .iter()
-            .position(|&(_, open)| std::ptr::eq(open, document))
-        {
-            let cycle: Vec<&str> = self.open[first..]
-                .iter()
-                .map(|&(name, _)| name)
-                .chain([name.text.as_str()])
-                .collect();
-            return Err(error!(
-                Cycle,
-                "a subgraph cannot contain itself, and these form a cycle: {}",
-                cycle.join(" -> ")
-            ));
-        }
-        let ports = || {
-            document
-                .ports
-                .iter()
-                .map(|port| port.text.as_str())
-                .chain(document.value_names())
-        };
-        for (port, item) in bind {
-            if !ports().any(|known| known == port.text) {
-                return Err(scope.fault(port.at, unknown("port", &port.text, ports())));
-            }
-            inner.symbols.insert(&port.text, scope.symbol(item)?);
-        }
-        if let Some(port) = document
-            .ports
-            .iter()
-            .find(|port| !inner.symbols.contains_key(port.text.as_str()))
-        {
-            return Err(error!(
-                Binding,
-                "nothing is bound to the port `{}` of `{}`", port.text, name.text
-            ));
-        }
-        self.open.push((&name.text, document));
-        self.declare_all(&mut inner, context.prefix)?;
-        self.nodes(&inner, &document.nodes, context, body)?;
-        self.open.pop();
-        Ok(())
-    }
-
-    fn add_explicit_edges(&mut self) -> Result<()> {
-        let Some(first) = self.order.afters.first() else {
-            return Ok(());
-        };
-        let handles: Vec<_> = self.file.graph.nodes().collect();
-        let mut edges = Vec::new();
-        for after in &self.order.afters {
-            let located = |error| after.text.locate(after.earlier.at, error);
-            let earlier: Vec<_> = self
-                .order
-                .outermost(self.order.find(after).map_err(located)?)
-                .collect();
-            let later: Vec<_> = self.order.outermost(after.later.clone()).collect();
-            self.budget
-                .spend((earlier.len() as u64 * later.len() as u64).saturating_sub(1))
-                .map_err(located)?;
-            edges.extend(
-                earlier
-                    .iter()
-                    .flat_map(|&from| later.iter().map(move |&to| (from, to))),
-            );
-        }
-        self.file
-            .graph
-            .order(
-                edges
-                    .into_iter()
-                    .map(|(from, to)| (handles[from], handles[to])),
-            )
-            .map_err(|error| {
-                // Only an edge against program order can close a cycle.
-                let backwards = |after: &&After| {
-                    self.order
-                        .find(after)
-                        .is_ok_and(|earlier| earlier.end > after.later.start)
-                };
-                let suspect = self.order.afters.iter().find(backwards).unwrap_or(first);
-                suspect.text.locate(suspect.earlier.at, error)
-            })
-    }
 }
 
 impl Context<'_> {
@@ -401,66 +267,6 @@ impl Context<'_> {
             op = op.device(device.into());
         }
         if self.keep { op.keep() } else { op }
-    }
-}
-
-impl Order<'_> {
-    /// Names the nodes from `start` to the latest.
-    fn name(&mut self, name: String, start: usize) -> Result<()> {
-        ensure!(
-            !self.names.contains_key(&name),
-            Name,
-            "two nodes are called `{name}`"
-        );
-        self.names.insert(name, start..self.ends.len());
-        Ok(())
-    }
-
-    /// A name for a group that has none.
-    fn make_up(&mut self, prefix: &str, label: &str) -> String {
-        self.anonymous += 1;
-        format!("{prefix}{label}#{}", self.anonymous - 1)
-    }
-
-    /// Looks for a name in the node's own group, then in each group around that.
-    fn find(&self, after: &After) -> Result<Positions> {
-        let (prefix, name) = (&after.prefix, after.earlier.text.as_str());
-        let mut groups = prefix
-            .rmatch_indices('/')
-            .map(|(slash, _)| &prefix[..=slash])
-            .chain([""]);
-        let found = groups.find_map(|group| self.names.get(&[group, name].concat()));
-        found.cloned().ok_or_else(|| {
-            error!(
-                Name,
-                "{}",
-                unknown("node", name, self.names.keys().map(String::as_str))
-            )
-        })
-    }
-
-    /// The nodes among `positions` that are in no block among them.
-    fn outermost(&self, positions: Positions) -> impl Iterator<Item = usize> {
-        let all = std::iter::successors(Some(positions.start), |&position| {
-            self.ends.get(position).copied()
-        });
-        all.take_while(move |&position| position < positions.end)
-    }
-}
-
-impl<'a> Scope<'a, '_> {
-    /// An empty scope for an instance of the subgraph called `name`.
-    pub fn subgraph<'s>(&'s self, sources: &'a Sources, name: &Name) -> Option<Scope<'a, 's>> {
-        let mut declaring = self.chain().filter(|scope| !scope.is_for());
-        let (outer, subgraph) =
-            declaring.find_map(|scope| Some((scope, scope.document.subgraphs.get(&name.text)?)))?;
-        match subgraph {
-            Subgraph::Inline(document) => Some(Scope::new(outer.source, document, Some(outer))),
-            Subgraph::File(path) => {
-                let source = sources.get(&simplify(&outer.source.resolve(path)))?;
-                Some(Scope::new(source, &source.document, None))
-            }
-        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Buffers and textures: their data, and sizes that are written or come with the data.
 
+use std::{path::PathBuf, sync::Arc};
+
 use super::{Builder, Scope, view::View};
 use crate::file::data::channel_type;
 use crate::file::document::{Buffer, Contents, Expression, Size, Texture};
@@ -8,6 +10,25 @@ use crate::file::syntax::{Content, Item};
 use crate::file::{Array, Layout, NamedResource};
 use crate::graph::{ResourceDef, Shape};
 use crate::{Element, Lifetime, Resource, Result, TextureShape, ensure, error};
+
+/// The first contents of a resource.
+#[derive(Clone)]
+pub(super) struct Data {
+    layout: Layout,
+    bytes: Arc<[u8]>,
+}
+
+impl From<Array> for Data {
+    fn from(array: Array) -> Self {
+        Self {
+            layout: array.layout().clone(),
+            bytes: array.into_bytes().into(),
+        }
+    }
+}
+
+/// Data files by their path, type and channels, so that the instances of a subgraph share them.
+pub(super) type Decoded = foldhash::HashMap<(PathBuf, Option<Element>, u32), Data>;
 
 impl Builder<'_, '_> {
     pub(super) fn buffer(&mut self, scope: &Scope, name: &str, buffer: &Buffer) -> Result<View> {
@@ -29,7 +50,7 @@ impl Builder<'_, '_> {
             buffer.element,
             in_pixel,
         )?;
-        let given = data.as_ref().map(Array::layout);
+        let given = data.as_ref().map(|data| &data.layout);
         let element = buffer
             .element
             .or(given.map(|given| given.element))
@@ -94,7 +115,7 @@ impl Builder<'_, '_> {
             Some(element),
             channels.min(4),
         )?;
-        let given = data.as_ref().map(Array::layout);
+        let given = data.as_ref().map(|data| &data.layout);
         let layers = texture
             .layers
             .as_ref()
@@ -173,22 +194,34 @@ impl Builder<'_, '_> {
         contents: Option<&Contents>,
         element: Option<Element>,
         channels: u32,
-    ) -> Result<Option<Array>> {
-        let array = match (self.replacements.inputs.get(name), contents) {
-            (Some(path), _) => self.reader.array(path, element, channels)?,
-            (None, Some(Contents::File(path))) => {
-                let array = self
-                    .reader
-                    .array(&scope.source.resolve(path), element, channels);
-                array.map_err(|error| scope.locate(path.at, error))?
-            }
+    ) -> Result<Option<Data>> {
+        let data = match (self.replacements.inputs.get(name), contents) {
+            (Some(path), _) => self.data_file(path.clone(), element, channels)?,
+            (None, Some(Contents::File(path))) => self
+                .data_file(scope.source.resolve(path), element, channels)
+                .map_err(|error| scope.locate(path.at, error))?,
             (None, Some(Contents::Data(item))) => {
-                written_array(scope, item, element.ok_or_else(|| needs_type(name))?)?
+                written_array(scope, item, element.ok_or_else(|| needs_type(name))?)?.into()
             }
             (None, None) => return Ok(None),
         };
-        self.budget.spend_bytes(array.layout().byte_len())?;
-        Ok(Some(array))
+        self.budget.spend_bytes(data.layout.byte_len())?;
+        Ok(Some(data))
+    }
+
+    fn data_file(
+        &mut self,
+        path: PathBuf,
+        element: Option<Element>,
+        channels: u32,
+    ) -> Result<Data> {
+        let key = (path, element, channels);
+        if let Some(data) = self.arrays.get(&key) {
+            return Ok(data.clone());
+        }
+        let data = Data::from(self.reader.array(&key.0, element, channels)?);
+        self.arrays.insert(key, data.clone());
+        Ok(data)
     }
 
     fn insert(
@@ -197,7 +230,7 @@ impl Builder<'_, '_> {
         shape: Shape,
         layout: Layout,
         lifetime: Lifetime,
-        data: Option<Array>,
+        data: Option<Data>,
     ) -> Result<Resource> {
         let (bytes, limit) = (layout.byte_len(), RESOURCE_BYTES >> 30);
         ensure!(
@@ -219,20 +252,20 @@ impl Builder<'_, '_> {
                 lifetime
             },
         );
-        let id = self.file.graph.insert_resource(ResourceDef {
-            data: data.map(|data| data.into_bytes().into()),
+        let handle = self.file.graph.insert_resource(ResourceDef {
+            data: data.map(|data| data.bytes),
             ..empty
         });
         let is_texture = matches!(shape, Shape::Texture(_));
         self.file.resources.insert(
             name.to_owned(),
             NamedResource {
-                id,
+                handle,
                 layout,
                 is_texture,
             },
         );
-        Ok(id)
+        Ok(handle)
     }
 }
 

@@ -235,7 +235,7 @@ impl<'a, 'outer> Scope<'a, 'outer> {
     }
 
     /// A name, a range of a resource, or an expression.
-    fn named(&self, text: &str) -> Result<Symbol, String> {
+    pub fn named(&self, text: &str) -> Result<Symbol, String> {
         if let Some(symbol) = self.find(text) {
             return Ok(symbol.clone());
         }

@@ -102,7 +102,7 @@ fn damaged(error: image::ImageError) -> crate::Error {
     ))
 }
 
-pub(super) fn to_pixels(array: &Array) -> Option<DynamicImage> {
+fn to_pixels(array: &Array) -> Option<DynamicImage> {
     let super::Image {
         width,
         height,

@@ -1,130 +1,17 @@
 //! Arrays on the host: what data files decode to, and what outputs are saved from.
 
 mod image;
+mod layout;
 mod npy;
 
-use std::{fmt, path::Path};
+use std::path::{Path, PathBuf};
 
 use half::f16;
 
+pub(super) use self::layout::channel_type;
+pub use self::layout::{Image, Layout};
 use super::limits::DATA_BYTES;
-use crate::shader::{SampleType, ViewDimension};
-use crate::{Element, Error, ErrorKind, Format, Result, TextureShape};
-
-impl Element {
-    pub(super) const NAMES: [(&str, Self); 5] = [
-        ("u32", Self::U32),
-        ("i32", Self::I32),
-        ("f32", Self::F32),
-        ("f16", Self::F16),
-        ("u8", Self::U8),
-    ];
-
-    /// The bytes in one element.
-    pub fn size(self) -> usize {
-        match self {
-            Self::U8 => 1,
-            Self::F16 => 2,
-            Self::U32 | Self::I32 | Self::F32 => 4,
-        }
-    }
-}
-
-impl fmt::Display for Element {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(
-            Self::NAMES
-                .iter()
-                .find(|(_, element)| element == self)
-                .map_or("", |&(name, _)| name),
-        )
-    }
-}
-
-/// How the bytes of a resource are read and printed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Layout {
-    /// The type of each element.
-    pub element: Element,
-    /// The length of each axis, with the last varying fastest.
-    pub shape: Vec<usize>,
-    /// Set if the elements are the channels of a picture, row by row.
-    pub image: Option<Image>,
-}
-
-/// The size of a picture.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Image {
-    /// Pixels in a row.
-    pub width: u32,
-    /// Rows.
-    pub height: u32,
-    /// Elements in a pixel: grey, grey and alpha, RGB, or RGBA.
-    pub channels: u32,
-}
-
-impl Layout {
-    /// An array that is not a picture.
-    pub fn new(element: Element, shape: impl Into<Vec<usize>>) -> Self {
-        Self {
-            element,
-            shape: shape.into(),
-            image: None,
-        }
-    }
-
-    /// A picture, of shape `[height, width, channels]`, or `[height, width]` if it has one channel.
-    pub fn of_image(element: Element, width: u32, height: u32, channels: u32) -> Self {
-        let axes = if channels == 1 { 2 } else { 3 };
-        let shape = [height, width, channels][..axes]
-            .iter()
-            .map(|&len| len as usize)
-            .collect();
-        Self {
-            element,
-            shape,
-            image: Some(Image {
-                width,
-                height,
-                channels,
-            }),
-        }
-    }
-
-    /// One mip level of a texture. A single 2D image in a format whose channels are elements is a picture.
-    pub fn of_texture(shape: &TextureShape, level: u32) -> Self {
-        let ([width, height, depth], (element, channels)) =
-            (shape.mip_size(level), Self::of_texel(shape.format));
-        let mut layout = Self::of_image(element, width, height, channels);
-        if shape.dimension != ViewDimension::D2 {
-            layout.shape.insert(0, depth as usize);
-        }
-        if shape.dimension != ViewDimension::D2 || channel_type(shape.format).is_none() {
-            layout.image = None;
-        }
-        layout
-    }
-
-    /// The elements in a texel: its channels, or else its bytes.
-    pub(super) fn of_texel(format: Format) -> (Element, u32) {
-        channel_type(format).map_or((Element::U8, format.texel_size()), |element| {
-            (element, format.channels())
-        })
-    }
-
-    /// The number of elements.
-    pub(super) fn len(&self) -> u64 {
-        self.shape
-            .iter()
-            .fold(1, |len: u64, &axis| len.saturating_mul(axis as u64))
-    }
-
-    pub(super) fn byte_len(&self) -> u64 {
-        self.len().saturating_mul(self.element.size() as u64)
-    }
-}
+use crate::{Element, Error, ErrorKind, Result};
 
 /// Elements in little-endian bytes, with their layout.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -233,34 +120,17 @@ impl Array {
         image::encode_png(self)
     }
 
-    /// Saves `name.npy` in `folder`, and `name.png` too if this is a picture. No name leads outside the folder.
-    pub fn save(&self, folder: impl AsRef<Path>, name: &str) -> Result<()> {
-        let path = |extension| {
-            folder
-                .as_ref()
-                .join(format!("{}.{extension}", super::file_stem(name)))
+    /// Saves `name.npy` in `folder`, and `name.png` too if this is a picture, and gives their paths.
+    ///
+    /// No name leads outside the folder: what is unsafe in a file's name becomes `%` and its bytes in hexadecimal.
+    pub fn save(&self, folder: impl AsRef<Path>, name: &str) -> Result<Vec<PathBuf>> {
+        let stem = super::file_stem(name);
+        let files = [("npy", Some(self.to_npy()?)), ("png", self.to_png())];
+        let save = |(extension, bytes): (&str, Option<Vec<u8>>)| {
+            let path = folder.as_ref().join(format!("{stem}.{extension}"));
+            Some(super::save(&path, &bytes?).map(|()| path))
         };
-        super::save(path("npy"), &self.to_npy()?)?;
-        self.to_png()
-            .map_or(Ok(()), |png| super::save(path("png"), &png))
-    }
-
-    /// Four bytes a pixel, or `None` if this is not a picture with at least one pixel.
-    pub fn to_rgba8(&self) -> Option<Vec<u8>> {
-        Some(image::to_pixels(self)?.into_rgba8().into_raw())
-    }
-}
-
-/// The type that holds a format's channels as they are, in the order red, green, blue, alpha.
-pub(super) fn channel_type(format: Format) -> Option<Element> {
-    match (format.channel_size(), format.sample_type()) {
-        _ if matches!(format, Format::Rgba8Snorm | Format::Bgra8Unorm) => None,
-        (1, SampleType::Float | SampleType::Unsigned) => Some(Element::U8),
-        (2, SampleType::Float) => Some(Element::F16),
-        (4, SampleType::Float) => Some(Element::F32),
-        (4, SampleType::Unsigned) => Some(Element::U32),
-        (4, SampleType::Signed) => Some(Element::I32),
-        _ => None,
+        files.into_iter().filter_map(save).collect()
     }
 }
 

@@ -44,6 +44,8 @@ pub(super) struct Document {
     pub kernels: Named<Kernel>,
     pub subgraphs: Named<Subgraph>,
     pub declarations: Named<Declaration>,
+    /// What the kernels and declarations count as, towards the limit.
+    pub declared_items: u64,
     pub nodes: Vec<Node>,
 }
 
@@ -103,6 +105,7 @@ impl Document {
             ..Self::default()
         };
         for (name, item) in fields.take("kernels", table)?.unwrap_or_default() {
+            document.declared_items += item.items(Some("source"));
             document.kernels.insert(name.text, Kernel::read(item)?);
         }
         for (name, item) in fields.take("subgraphs", table)?.unwrap_or_default() {
@@ -127,6 +130,7 @@ impl Document {
         ];
         for (section, read) in sections {
             for (name, item) in fields.take(section, table)?.unwrap_or_default() {
+                document.declared_items += item.items(None);
                 let mut needs = Vec::new();
                 collect_needs(
                     &item,

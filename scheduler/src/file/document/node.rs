@@ -29,6 +29,8 @@ pub(super) const KEYS: [&str; 19] = [
 
 pub(in crate::file) struct Node {
     pub at: Offset,
+    /// What each copy counts as, towards the limit.
+    pub items: u64,
     pub name: Option<Name>,
     pub action: Action,
     pub each: Option<Box<Loop>>,
@@ -95,10 +97,12 @@ impl Node {
     }
 
     fn read(item: Item, depth: usize) -> Read<Self> {
+        let items = item.items(Some("nodes"));
         let mut fields = Fields::new(item, &KEYS)?;
         let (action, chosen) = Action::read(&mut fields, depth)?;
         let node = Self {
             at: fields.at,
+            items,
             name: fields.take("name", name)?,
             action,
             each: fields.take("for", Loop::read)?.map(Box::new),

@@ -1,44 +1,20 @@
 //! `kernelgraph run`.
 
+mod report;
+mod values;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
-use kernelgraph_wgpu::file::{self, Array, GraphFile};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kernelgraph_wgpu::file::{self, Array, Disk, Files, GraphFile};
 use kernelgraph_wgpu::{Compiler, Device, Executable, Profile, Resource, SavedState, Site, State};
-use serde::{Serialize, Serializer};
 
+use self::report::{Report, Stats};
 use crate::arguments::Run;
-use crate::print::{self, counted, some_of};
-use crate::values::{self, Values};
-use crate::{Result, devices};
-
-#[derive(Serialize)]
-struct Report<'a> {
-    #[serde(serialize_with = "by_name")]
-    outputs: Vec<(&'a str, Array)>,
-    stats: Stats,
-}
-
-#[derive(Default, Serialize)]
-struct Stats {
-    device: String,
-    compiled: Vec<String>,
-    pruned: Vec<String>,
-    dispatches: u64,
-    device_bytes: u64,
-    transfers: u64,
-    compile_seconds: f64,
-    run_seconds: Vec<f64>,
-}
-
-fn by_name<S: Serializer>(
-    outputs: &[(&str, Array)],
-    serializer: S,
-) -> std::result::Result<S::Ok, S::Error> {
-    serializer.collect_map(outputs.iter().map(|(name, array)| (name, Values(array))))
-}
+use crate::signals::uninterrupted;
+use crate::{Result, devices, print};
 
 /// The phases of one command, which share their devices and a state.
 struct Session<'a> {
@@ -98,7 +74,8 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     }
     let mut program = session.compile(arguments.request.phase.as_deref(), &file.outputs)?;
     if cache.is_some()
-        && let Err(error) = session.devices.iter().try_for_each(Device::save_disk_cache)
+        && let Err(error) =
+            uninterrupted(|| session.devices.iter().try_for_each(Device::save_disk_cache))
     {
         print::message("warning", &error);
     }
@@ -135,8 +112,10 @@ fn cache_folder() -> Option<PathBuf> {
 }
 
 fn read_state(path: &Path) -> Result<SavedState> {
-    let bytes =
-        std::fs::read(path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+    const MOST_BYTES: u64 = 64 << 30;
+    let bytes = Disk
+        .read(path, MOST_BYTES)
+        .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
     Ok(SavedState::from_bytes(&bytes).map_err(|error| error.context(path.display()))?)
 }
 
@@ -238,108 +217,34 @@ impl Session<'_> {
             save_state,
             capture,
             trace,
+            request,
             ..
         } = self.arguments;
+        let write = |path, bytes: Vec<u8>| uninterrupted(|| file::save(path, &bytes));
         if let Some(folder) = save {
-            outputs
-                .iter()
-                .try_for_each(|(name, array)| array.save(folder, name))?;
+            for (name, array) in outputs {
+                uninterrupted(|| array.save(folder, name))?;
+            }
         }
         if let Some(path) = save_state {
-            file::save(path, &program.save_state().wait()?.to_bytes())?;
+            write(path, program.save_state().wait()?.to_bytes())?;
         }
-        if capture.is_some() || trace.is_some() {
-            let mut captured = program.capture(profile.as_ref()).wait()?;
-            captured.title = self
-                .arguments
-                .request
-                .source
-                .file
-                .file_name()
-                .unwrap_or_default()
-                .display()
-                .to_string();
-            if let Some(run) = &mut captured.run {
-                run.seconds = self.stats.run_seconds.last().copied();
-            }
-            captured.describe_file(self.file);
-            capture
-                .iter()
-                .try_for_each(|path| file::save(path, &captured.to_json()))?;
-            trace
-                .iter()
-                .try_for_each(|path| file::save(path, &captured.to_chrome_trace()))?;
+        if capture.is_none() && trace.is_none() {
+            return Ok(());
+        }
+        let mut captured = program.capture(profile.as_ref()).wait()?;
+        let title = request.source.file.file_name().unwrap_or_default();
+        captured.title = title.display().to_string();
+        if let Some(run) = &mut captured.run {
+            run.seconds = self.stats.run_seconds.last().copied();
+        }
+        captured.describe_file(self.file);
+        if let Some(path) = capture {
+            write(path, captured.to_json())?;
+        }
+        if let Some(path) = trace {
+            write(path, captured.to_chrome_trace())?;
         }
         Ok(())
-    }
-}
-
-impl Report<'_> {
-    fn print(&self, out: &mut dyn Write) -> Result {
-        let Stats {
-            device,
-            compiled,
-            pruned,
-            dispatches,
-            device_bytes,
-            compile_seconds,
-            run_seconds,
-            ..
-        } = &self.stats;
-        let row = |(name, array): &(&str, Array)| {
-            vec![
-                (*name).to_owned(),
-                values::kind(array),
-                values::summary(array),
-            ]
-        };
-        print::table(out, "", self.outputs.iter().map(row))?;
-        let time = |seconds: f64| format!("{:.1?}", Duration::from_secs_f64(seconds));
-        let listed = |title: String, names: &[String]| {
-            if names.is_empty() {
-                title
-            } else {
-                format!("{title}: {}", some_of(names))
-            }
-        };
-        let mut sorted = run_seconds.clone();
-        sorted.sort_by(f64::total_cmp);
-        let median = if sorted.len() == 1 {
-            String::new()
-        } else {
-            format!(", the median of {} runs", sorted.len())
-        };
-        let dispatches = counted(*dispatches as usize, "dispatch", "dispatches");
-        let rows = [
-            (
-                "device",
-                format!("{device}, using {}", HumanBytes(*device_bytes)),
-            ),
-            (
-                "compiled",
-                listed(
-                    format!(
-                        "{} in {}",
-                        counted(compiled.len(), "kernel", "kernels"),
-                        time(*compile_seconds)
-                    ),
-                    compiled,
-                ),
-            ),
-            (
-                "pruned",
-                listed(counted(pruned.len(), "node", "nodes"), pruned),
-            ),
-            (
-                "ran",
-                format!("{dispatches} in {}{median}", time(sorted[sorted.len() / 2])),
-            ),
-        ];
-        writeln!(out)?;
-        Ok(print::table(
-            out,
-            "",
-            rows.map(|(title, text)| vec![title.to_owned(), text]),
-        )?)
     }
 }

@@ -1,0 +1,108 @@
+//! What `run` prints.
+
+use std::io::Write;
+use std::time::Duration;
+
+use indicatif::HumanBytes;
+use kernelgraph_wgpu::file::Array;
+use serde::{Serialize, Serializer};
+
+use super::values::{self, Values};
+use crate::Result;
+use crate::print::{self, counted, some_of};
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    #[serde(serialize_with = "by_name")]
+    pub outputs: Vec<(&'a str, Array)>,
+    pub stats: Stats,
+}
+
+#[derive(Default, Serialize)]
+pub struct Stats {
+    pub device: String,
+    pub compiled: Vec<String>,
+    pub pruned: Vec<String>,
+    pub dispatches: u64,
+    pub device_bytes: u64,
+    pub transfers: u64,
+    pub compile_seconds: f64,
+    pub run_seconds: Vec<f64>,
+}
+
+fn by_name<S: Serializer>(
+    outputs: &[(&str, Array)],
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_map(outputs.iter().map(|(name, array)| (name, Values(array))))
+}
+
+impl Report<'_> {
+    pub fn print(&self, out: &mut dyn Write) -> Result {
+        let Stats {
+            device,
+            compiled,
+            pruned,
+            dispatches,
+            device_bytes,
+            compile_seconds,
+            run_seconds,
+            ..
+        } = &self.stats;
+        let row = |(name, array): &(&str, Array)| {
+            vec![
+                (*name).to_owned(),
+                values::kind(array),
+                values::summary(array),
+            ]
+        };
+        print::table(out, "", self.outputs.iter().map(row))?;
+        let time = |seconds: f64| format!("{:.1?}", Duration::from_secs_f64(seconds));
+        let listed = |title: String, names: &[String]| {
+            if names.is_empty() {
+                title
+            } else {
+                format!("{title}: {}", some_of(names))
+            }
+        };
+        let mut sorted = run_seconds.clone();
+        sorted.sort_by(f64::total_cmp);
+        let median = if sorted.len() == 1 {
+            String::new()
+        } else {
+            format!(", the median of {} runs", sorted.len())
+        };
+        let dispatches = counted(*dispatches as usize, "dispatch", "dispatches");
+        let rows = [
+            (
+                "device",
+                format!("{device}, using {}", HumanBytes(*device_bytes)),
+            ),
+            (
+                "compiled",
+                listed(
+                    format!(
+                        "{} in {}",
+                        counted(compiled.len(), "kernel", "kernels"),
+                        time(*compile_seconds)
+                    ),
+                    compiled,
+                ),
+            ),
+            (
+                "pruned",
+                listed(counted(pruned.len(), "node", "nodes"), pruned),
+            ),
+            (
+                "ran",
+                format!("{dispatches} in {}{median}", time(sorted[sorted.len() / 2])),
+            ),
+        ];
+        writeln!(out)?;
+        Ok(print::table(
+            out,
+            "",
+            rows.map(|(title, text)| vec![title.to_owned(), text]),
+        )?)
+    }
+}

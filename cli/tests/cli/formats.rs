@@ -1,0 +1,151 @@
+//! Stored formats. The files in `tests/version-1` are never changed, and must open as they do now for good.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use kernelgraph_wgpu::capture::Capture;
+use kernelgraph_wgpu::file::SCHEMA;
+use serde_json::{Value, json};
+
+use crate::{Folder, files_under, repository};
+
+pub fn fixture(name: &str) -> PathBuf {
+    repository("cli/tests/version-1").join(name)
+}
+
+fn with_fixtures() -> Folder {
+    let folder = Folder::with("");
+    for path in files_under(&fixture("")) {
+        std::fs::copy(&path, folder.path("").join(path.file_name().unwrap())).unwrap();
+    }
+    folder
+}
+
+fn read_toml(path: &Path) -> Value {
+    toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+fn fits_the_schema(graph: &Value) -> Result<(), String> {
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    let schema = serde_json::from_str(SCHEMA).unwrap();
+    compiler.add_resource("urn:schema", schema).unwrap();
+    let index = compiler.compile("urn:schema", &mut schemas).unwrap();
+    schemas
+        .validate(graph, index)
+        .map_err(|error| format!("{error:#}"))
+}
+
+pub fn check_against_the_schema(path: &Path) {
+    assert_eq!(
+        fits_the_schema(&read_toml(path)),
+        Ok(()),
+        "{}",
+        path.display()
+    );
+}
+
+/// Every table in a document, at any depth.
+fn tables(value: &Value) -> Vec<&serde_json::Map<String, Value>> {
+    match value {
+        Value::Object(table) => table.values().flat_map(tables).chain([table]).collect(),
+        Value::Array(items) => items.iter().flat_map(tables).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn a_graph_file_and_a_state_of_version_1_give_the_same_values() {
+    let folder = with_fixtures();
+    folder.write("graph.json", read_toml(&fixture("graph.toml")).to_string());
+    let expected = |total: f64| {
+        json!({
+            "doubled": [6.0, 8.0, 10.0, 12.0], "swapped": [10.0, 12.0, 6.0, 8.0], "total": [total], "left": [0],
+            "ones": [1.0, 1.0, 0.0, 1.0], "halves": [0.5, "NaN"], "signed": [-1, 8], "raw": [97, 98, 99, 100],
+            "grey": [10, 200], "sampled": [200.0], "volume": [1.0, 2.0], "layered": [3, 4],
+        })
+    };
+    for (arguments, total) in [
+        ("graph.toml --setup start", 1114.0),
+        ("graph.json --setup start --no-optimize", 1114.0),
+        (
+            "graph.toml --restore-state state.bin --set turns=1",
+            1114.0 + 112.0,
+        ),
+    ] {
+        assert_eq!(
+            folder.json(&format!("run {arguments}"))["outputs"],
+            expected(total),
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
+fn the_fixture_uses_every_key() {
+    let schema: Value = serde_json::from_str(SCHEMA).unwrap();
+    let graph = read_toml(&fixture("graph.toml"));
+    let used: BTreeSet<&String> = tables(&graph)
+        .into_iter()
+        .flat_map(|it| it.keys())
+        .collect();
+    let lists = tables(&schema)
+        .into_iter()
+        .filter_map(|it| it.get("properties")?.as_object());
+    let unused: Vec<_> = lists
+        .flat_map(|it| it.keys())
+        .filter(|key| !used.contains(key))
+        .collect();
+    assert!(
+        unused.is_empty(),
+        "a new key needs a fixture too: {unused:?}"
+    );
+}
+
+/// Whether `saved` holds all that `stored` does. It may have gained fields.
+fn holds(saved: &Value, stored: &Value) -> bool {
+    match (saved, stored) {
+        (Value::Object(_), Value::Object(fields)) => {
+            fields.iter().all(|(key, it)| holds(&saved[key], it))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
+        }
+        _ => saved == stored,
+    }
+}
+
+#[test]
+fn a_capture_of_version_1_opens_whole() {
+    let bytes = std::fs::read(fixture("capture.json")).unwrap();
+    let saved = Capture::from_json(&bytes).unwrap().to_json();
+    let [saved, stored] = [saved, bytes].map(|it| serde_json::from_slice::<Value>(&it).unwrap());
+    assert_eq!(stored["version"], 1);
+    for (key, part) in stored["capture"].as_object().unwrap() {
+        assert!(holds(&saved["capture"][key], part), "`{key}` has changed");
+    }
+}
+
+#[test]
+fn the_schema_takes_every_graph_file_in_the_repository_and_refuses_slips() {
+    let mut graphs = files_under(&repository(""));
+    graphs.retain(|path| {
+        let is_toml = path
+            .extension()
+            .is_some_and(|extension| extension == "toml");
+        is_toml
+            && !path.starts_with(repository("fuzz/corpus"))
+            && read_toml(path).get("nodes").is_some()
+    });
+    assert!(graphs.len() >= 6, "{graphs:?}");
+    graphs
+        .iter()
+        .for_each(|path| check_against_the_schema(path));
+    for slip in [
+        json!({ "version": 2 }),
+        json!({ "buffers": { "x": { "type": "f64" } } }),
+        json!({ "nodes": [{ "clear": "x", "kernel": "k" }] }),
+        json!({ "nodes": [{ "nodes": [{ "claer": "x" }] }] }),
+    ] {
+        assert!(fits_the_schema(&slip).is_err(), "{slip}");
+    }
+}

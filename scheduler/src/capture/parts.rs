@@ -1,0 +1,80 @@
+//! The smaller parts of a capture.
+
+use serde::{Deserialize, Serialize};
+
+use super::{NodeIndex, ShaderIndex};
+use crate::KernelInfo;
+
+/// A WGSL module.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Shader {
+    /// Its file, or the name that it was given.
+    pub name: String,
+    /// Its text.
+    pub source: String,
+}
+
+/// A compute entry point with its overrides.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// The name that nodes and errors use.
+    pub name: String,
+    /// The module that it is in.
+    pub shader: ShaderIndex,
+    /// The name of its function there.
+    pub entry_point: String,
+}
+
+/// A value that can change between runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    /// Its numbers, in the order that they are written.
+    pub numbers: Vec<f64>,
+    /// Only integers will do.
+    pub whole: bool,
+    /// Its least and greatest values, where they are declared.
+    pub range: Option<(f64, f64)>,
+}
+
+/// A device, and how each kernel fits it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Device {
+    /// The adapter's name and its backend.
+    pub name: String,
+    /// One for each of the capture's kernels.
+    pub kernels: Vec<KernelInfo>,
+}
+
+/// One launch on the device, which may stand for many nodes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Dispatch {
+    /// Its node's name, or a summary of its nodes' names.
+    pub label: String,
+    /// The nodes that it runs.
+    pub nodes: Vec<NodeIndex>,
+    /// It runs consecutive nodes as one.
+    pub fused: bool,
+    /// It runs nodes of one wave side by side.
+    pub batched: bool,
+    /// The module that was written for it.
+    pub generated: Option<ShaderIndex>,
+}
+
+/// Something that the optimiser left alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The nodes that it is about.
+    pub nodes: Vec<NodeIndex>,
+    /// The reason, in words.
+    pub message: String,
+    /// The module and the line, from 1, that stood in the way.
+    pub place: Option<(ShaderIndex, u32)>,
+}
