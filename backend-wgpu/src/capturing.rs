@@ -49,7 +49,7 @@ impl Executable {
         for part in self.parts() {
             capture.add_schedule(self.graph(), &part.schedule(), &places);
         }
-        if self.single().is_err() {
+        if self.is_placed() {
             // A resource may lie at several sites, and has no one place to show.
             capture
                 .resources

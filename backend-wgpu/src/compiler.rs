@@ -11,8 +11,8 @@ use crate::{
     Device, Executable, State,
     engine::Setting,
     executable::Form,
-    memory::Usage,
-    placed::{Capacity, Placed},
+    memory::{Exports, Usage},
+    placed::{Capacity, Placed, Venue},
     single::Single,
 };
 
@@ -106,31 +106,48 @@ impl<'a> Compiler<'a> {
             &(outputs, exported),
         )?);
         self.capacity.check()?;
+        let (exports, state) = (
+            Arc::new(self.checked_exports(graph)?),
+            self.state.clone().unwrap_or_default(),
+        );
         let form = if Placement::is_needed(&plan, self.devices.len()) {
-            // Placing comes first, as a pin to a missing device is the likelier mistake.
-            let facts: Vec<_> = self.devices.iter().map(Device::facts).collect();
-            let placement = Placement::new(&plan, &facts)?;
-            ensure!(
-                self.state.is_none() && self.exports.is_empty(),
-                Unsupported,
-                "a graph with host tasks or several devices can neither share a state nor export a resource"
-            );
-            let (devices, progress) = (&self.devices, &mut self.progress);
+            let venue = Venue {
+                devices: &self.devices,
+                state: &state,
+                exports,
+                capacity: self.capacity,
+            };
             Form::Placed(Placed::compile(
                 &plan,
-                placement,
-                devices,
+                venue,
                 &self.options,
-                self.capacity,
-                progress,
+                &mut self.progress,
             )?)
         } else {
-            Form::Single(self.compile_single(graph, plan.clone())?)
+            let options = ScheduleOptions {
+                shared_state: self.state.is_some(),
+                exported: exports.keys().collect(),
+                ..self.options
+            };
+            let setting = Setting {
+                device: self.devices[0].clone(),
+                plan: plan.clone(),
+                contents: state.contents.clone(),
+                exports,
+                carried: Arc::default(),
+                lasting_scratch: Arc::default(),
+            };
+            Form::Single(Single::compile(
+                setting,
+                state,
+                options,
+                &mut self.progress,
+            )?)
         };
-        Ok(Executable::new(plan, self.devices, form))
+        Ok(Executable::new(plan, self.devices, form, self.state))
     }
 
-    fn compile_single(&mut self, graph: &Graph, plan: Arc<Plan>) -> Result<Single> {
+    fn checked_exports(&self, graph: &Graph) -> Result<Exports> {
         let exports = self.exports.iter().map(|&(resource, usage)| {
             let key = graph.data().resource_key(resource)?;
             let def = &graph.data().resources[key];
@@ -142,21 +159,7 @@ impl<'a> Compiler<'a> {
             );
             Ok((key, usage))
         });
-        let exports = Arc::new(exports.collect::<Result<slotmap::SecondaryMap<_, _>>>()?);
-        let options = ScheduleOptions {
-            shared_state: self.state.is_some(),
-            exported: exports.keys().collect(),
-            ..self.options.clone()
-        };
-        let state = self.state.take().unwrap_or_default();
-        let setting = Setting {
-            device: self.devices[0].clone(),
-            plan,
-            contents: state.contents.clone(),
-            exports,
-            exported_scratch: Arc::default(),
-        };
-        Single::compile(setting, state, options, &mut self.progress)
+        exports.collect()
     }
 }
 

@@ -9,8 +9,16 @@ use kernelgraph::{
     internal::{AllocationKind, GraphData, ResourceKey, Slice},
 };
 
+use parking_lot::MutexGuard;
+
 use crate::{
-    Device, Pending, Profile, SavedState, Transfer, loops::Load, placed::Placed, single::Single,
+    Device, Pending, Profile, SavedState, State, Transfer,
+    engine::Engine,
+    loops::Load,
+    memory::Object,
+    placed::Placed,
+    single::Single,
+    tenancy::{Changes, Member, Tenancy},
     timeline::Pace,
 };
 
@@ -19,6 +27,8 @@ use crate::{
 /// Every call is queued at once and takes effect in the order of the calls. None plans or compiles.
 /// Outside the browser, dropping it waits for the host's part of the calls so far.
 pub struct Executable {
+    /// Its part in a shared state. Declared first, so that it moves out while its threads are there.
+    member: Option<Member>,
     form: Form,
     plan: Arc<Plan>,
     devices: Vec<Device>,
@@ -50,8 +60,14 @@ pub struct Stats {
 }
 
 impl Executable {
-    pub(crate) fn new(plan: Arc<Plan>, devices: Vec<Device>, form: Form) -> Self {
+    pub(crate) fn new(
+        plan: Arc<Plan>,
+        devices: Vec<Device>,
+        form: Form,
+        shared: Option<State>,
+    ) -> Self {
         Self {
+            member: shared.map(|state| Member::new(state, &plan)),
             form,
             outputs: plan.output_keys().iter().copied().collect(),
             plan,
@@ -66,6 +82,7 @@ impl Executable {
     /// Outside the browser it blocks only once dozens of runs are unfinished, and never for a host's device alone.
     pub fn run(&mut self) -> Result<Pending<()>> {
         self.has_run = true;
+        let _turn = enter(&self.member, &self.form, Changes::ByRunning);
         match &mut self.form {
             Form::Single(single) => single.run().so_far(),
             Form::Placed(placed) => Ok(placed.run(false).map(drop)),
@@ -76,6 +93,7 @@ impl Executable {
     #[must_use]
     pub fn profile(&mut self) -> Pending<Profile> {
         self.has_run = true;
+        let _turn = enter(&self.member, &self.form, Changes::ByRunning);
         match &mut self.form {
             Form::Single(single) => single.profile(),
             Form::Placed(placed) => placed.run(true),
@@ -94,6 +112,7 @@ impl Executable {
     /// Queues a read of an output, or of a range of one, as it is after the calls so far.
     #[must_use]
     pub fn read<D: Data<Element: 'static>>(&self, data: D) -> Pending<Vec<D::Element>> {
+        let _turn = self.enter(&[]);
         match (self.readable(data.into()), &self.form) {
             (Ok(slice), Form::Single(single)) => single.read(slice),
             (Ok(slice), Form::Placed(placed)) => placed.read(slice),
@@ -119,6 +138,7 @@ impl Executable {
             bytes.len()
         );
         graph.check_words(slice)?;
+        let _turn = self.enter(&[slice.resource]);
         match &self.form {
             Form::Single(single) => return single.write(slice, bytes),
             Form::Placed(placed) => placed.write(slice, bytes.to_vec()),
@@ -135,7 +155,7 @@ impl Executable {
             .parts()
             .try_for_each(|part| part.check_value(key, &value));
         fits.map_err(|error| error.context(format_args!("parameter `{}`", parameter.name)))?;
-        match &self.form {
+        match &mut self.form {
             Form::Single(single) => return single.change(move |engine| engine.set(key, &value)),
             Form::Placed(placed) => placed.set(key, value),
         }
@@ -155,6 +175,7 @@ impl Executable {
             first.name,
             second.name
         );
+        let _turn = self.enter(&[a, b]);
         match &self.form {
             Form::Single(single) => return single.change(move |engine| engine.swap(a, b)),
             Form::Placed(placed) => placed.swap(a, b),
@@ -167,6 +188,7 @@ impl Executable {
     /// A browser compiles kernels in the background, so before any run this tells whether it accepted them.
     #[must_use]
     pub fn finish(&self) -> Pending<()> {
+        let _turn = self.enter(&[]);
         match &self.form {
             Form::Single(single) => single.finish(),
             Form::Placed(placed) => placed.finish(),
@@ -176,6 +198,7 @@ impl Executable {
     /// Queues a read of all the graph's persistent resources, whichever executable of the state wrote them.
     #[must_use]
     pub fn save_state(&self) -> Pending<SavedState> {
+        let _turn = self.enter(&[]);
         match &self.form {
             Form::Single(single) => {
                 single.request(Pace::Immediate, async |engine| engine.save_state())
@@ -187,6 +210,7 @@ impl Executable {
     /// Puts every persistent resource back as it was saved. Names and sizes must match, or nothing changes.
     pub fn restore_state(&mut self, saved: &SavedState) -> Result<()> {
         let contents = saved.match_up(self.graph())?;
+        let _turn = self.enter(&Vec::from_iter(contents.iter().map(|(key, _)| *key)));
         match &self.form {
             Form::Single(single) => {
                 return single.change(move |engine| engine.restore_state(contents));
@@ -289,14 +313,26 @@ impl Executable {
         self.plan.graph().data()
     }
 
-    pub(crate) fn single(&self) -> Result<&Single> {
+    pub(crate) fn is_placed(&self) -> bool {
+        matches!(self.form, Form::Placed(_))
+    }
+
+    /// Makes an object of the first device stand for an imported resource.
+    pub(crate) fn import(&mut self, key: ResourceKey, object: Object) -> Result<()> {
+        let _turn = self.enter(&[]);
+        let import = move |engine: &mut Engine| {
+            engine.import(key, object);
+            Ok(())
+        };
         match &self.form {
-            Form::Single(single) => Ok(single),
-            Form::Placed(_) => Err(error!(
-                Unsupported,
-                "a graph with host tasks or several devices can neither import nor export a resource"
-            )),
+            Form::Single(single) => return single.change(import),
+            Form::Placed(placed) => placed.rehouse(0, import),
         }
+        Ok(())
+    }
+
+    fn enter(&self, changed: &[ResourceKey]) -> Option<MutexGuard<'_, Tenancy>> {
+        enter(&self.member, &self.form, Changes::Only(changed))
     }
 
     /// The one schedule, or those of all stages.
@@ -353,6 +389,16 @@ impl Executable {
         }
         Ok(key)
     }
+}
+
+/// Takes the turn with a shared state for one call.
+#[inline]
+fn enter<'a>(
+    member: &'a Option<Member>,
+    form: &Form,
+    changes: Changes<'_>,
+) -> Option<MutexGuard<'a, Tenancy>> {
+    Some(member.as_ref()?.enter(form, changes))
 }
 
 impl fmt::Debug for Executable {

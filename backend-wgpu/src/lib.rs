@@ -44,6 +44,7 @@ mod platform;
 mod saved_state;
 mod single;
 mod state;
+mod tenancy;
 mod timeline;
 mod timing;
 mod transfer;

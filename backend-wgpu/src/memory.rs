@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use kernelgraph::internal::AllocationKind;
+use kernelgraph::internal::{AllocationKind, ResourceKey};
 use wgpu::{BufferUsages, TextureUsages};
 
 use crate::{convert, gpu::Gpu, platform};
@@ -73,6 +73,9 @@ pub(crate) enum Object {
 }
 
 pub(crate) type SharedObject = Arc<Owned<Object>>;
+
+/// The resources that are exported, with the usages that each needs for that.
+pub(crate) type Exports = slotmap::SecondaryMap<ResourceKey, Usage>;
 
 /// Usages beyond those that every resource has.
 #[derive(Clone, Copy)]

@@ -29,6 +29,8 @@ pub(crate) enum Stage<T> {
     InFlight(InFlight<T>),
     /// It needs no device to be polled, or sees to that itself.
     Awaited(BoxFuture<Result<T>>),
+    /// The host's workers will send it.
+    Pooled(BoxFuture<Result<T>>),
     Failed(Error),
 }
 
@@ -112,11 +114,26 @@ impl<T> Pending<T> {
         Self(Stage::Awaited(Box::pin(result)))
     }
 
+    pub(crate) fn pooled(receiver: oneshot::Receiver<Result<T>>) -> Self
+    where
+        T: MaybeSend + 'static,
+    {
+        Self(Stage::Pooled(Box::pin(async {
+            receiver.await.map_err(|_| abandoned())?
+        })))
+    }
+
     pub(crate) fn map<U>(self, change: impl FnOnce(T) -> U + MaybeSend + 'static) -> Pending<U>
     where
         T: 'static,
     {
-        Pending::awaited(async move { self.await.map(change) })
+        let is_pooled = matches!(self.0, Stage::Pooled(_));
+        let stage = if is_pooled {
+            Stage::Pooled
+        } else {
+            Stage::Awaited
+        };
+        Pending(stage(Box::pin(async move { self.await.map(change) })))
     }
 
     pub(crate) fn failed(error: Error) -> Self {
@@ -144,7 +161,9 @@ impl<T> Future for Pending<T> {
                         .unwrap_or_else(|_| Err(abandoned()))
                         .into()
                 }
-                Stage::Awaited(result) => return result.poll_unpin(context),
+                Stage::Awaited(result) | Stage::Pooled(result) => {
+                    return result.poll_unpin(context);
+                }
                 Stage::Failed(error) => return Poll::Ready(Err(error.clone())),
                 Stage::InFlight(flight) => {
                     let polled = flight.poll_result(context);

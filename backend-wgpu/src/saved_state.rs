@@ -5,7 +5,7 @@ use std::fmt;
 use foldhash::HashMap;
 use kernelgraph::{
     Lifetime, Result, ensure, error,
-    internal::{GraphData, ResourceKey},
+    internal::{GraphData, ResourceDef, ResourceKey},
 };
 
 const MAGIC: &[u8; 8] = b"KGSTATE\0";
@@ -25,6 +25,13 @@ pub(crate) fn persistent(graph: &GraphData) -> impl Iterator<Item = ResourceKey>
         .iter()
         .filter(|(_, resource)| resource.lifetime == Lifetime::Persistent)
         .map(|(key, _)| key)
+}
+
+/// All of a resource, as it starts.
+pub(crate) fn initial(resource: &ResourceDef) -> Vec<u8> {
+    let mut bytes = resource.data.as_deref().unwrap_or_default().to_vec();
+    bytes.resize(resource.bytes(0..resource.extent()) as usize, 0);
+    bytes
 }
 
 impl SavedState {

@@ -64,7 +64,7 @@ impl Single {
         options: ScheduleOptions,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<Self> {
-        state.claim(setting.plan.graph().data().id, &setting.device)?;
+        state.claim(setting.plan.graph().data().id, Some(&setting.device))?;
         let schedule = Schedule::new(&setting.plan, &setting.device.gpu.facts, &options)?;
         let (engine, compiled) = build(&setting, schedule, progress)
             .or_else(|refusal| fall_back(&setting, &options, refusal))?;
@@ -121,6 +121,13 @@ impl Single {
 
     pub fn finish(&self) -> Pending<()> {
         self.request(Pace::Immediate, async |engine| engine.finish())
+    }
+
+    /// Holds back the state's later calls until `earlier` is over. The next run reports its error.
+    pub fn follow(&self, earlier: Pending<()>) {
+        self.enqueue(Pace::Waits, async |engine| {
+            earlier.await.unwrap_or_else(|error| engine.defer(error));
+        });
     }
 
     pub fn schedule(&self) -> Arc<Schedule> {

@@ -3,16 +3,19 @@
 use std::{fmt, sync::Arc};
 
 use kernelgraph::{
-    Lifetime, Result, ensure,
+    ErrorKind, Lifetime, Result, ensure,
     internal::{AllocationKind, GraphId, ResourceDef, ResourceKey, check_resource},
 };
 use parking_lot::Mutex;
 use slotmap::SecondaryMap;
 
 use crate::{
-    Device,
+    Device, Pending,
     gpu::Gpu,
     memory::{Object, Residence, Usage},
+    pending::Stage,
+    saved_state,
+    tenancy::Tenancy,
     timeline::Timeline,
     transfer,
 };
@@ -21,16 +24,23 @@ use crate::{
 ///
 /// Give the same state to several compiles, such as one for each phase, and their executables share the
 /// resources without copying, in the order of their calls. Clones are the same state.
+///
+/// With host tasks or several devices, this is the first device. What lies elsewhere is copied when one executable
+/// takes over from another, if it may have changed.
 #[derive(Clone, Default)]
 pub struct State {
     pub(crate) timeline: Arc<Timeline>,
     pub(crate) contents: Arc<Mutex<Contents>>,
+    pub(crate) tenancy: Arc<Mutex<Tenancy>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Contents {
-    owner: Option<(GraphId, usize)>,
-    /// A resource that is not here has not been needed yet, and still is as it started.
+    graph: Option<GraphId>,
+    device: Option<Device>,
+    /// What other sites have made of resources that the device has not needed yet.
+    stored: SecondaryMap<ResourceKey, Vec<u8>>,
+    /// A resource that is not here has not been needed yet.
     pub residents: SecondaryMap<ResourceKey, Residence>,
     /// Changes whenever a resource moves to another object.
     pub version: u64,
@@ -43,23 +53,30 @@ impl State {
     }
 
     /// Ties the state to a graph and a device, if it is not tied to others.
-    pub(crate) fn claim(&self, graph: GraphId, device: &Device) -> Result<()> {
-        let owner = *self
-            .contents
-            .lock()
-            .owner
-            .get_or_insert((graph, device.number));
+    pub(crate) fn claim(&self, graph: GraphId, device: Option<&Device>) -> Result<()> {
+        let mut contents = self.contents.lock();
         ensure!(
-            owner.0 == graph,
+            *contents.graph.get_or_insert(graph) == graph,
             Handle,
             "the state belongs to another graph"
         );
+        let is_owner = |device: &Device| {
+            contents.device.get_or_insert_with(|| device.clone()).number == device.number
+        };
         ensure!(
-            owner.1 == device.number,
+            device.is_none_or(is_owner),
             Handle,
             "the state belongs to another device"
         );
         Ok(())
+    }
+
+    /// The same memory, for an executable that orders its own calls.
+    pub(crate) fn on_own_timeline(&self) -> Self {
+        Self {
+            contents: self.contents.clone(),
+            ..Self::default()
+        }
     }
 }
 
@@ -98,7 +115,9 @@ impl Contents {
 
     /// Moves a resource into new memory, with the data that it starts as.
     pub fn settle(&mut self, gpu: &Gpu, key: ResourceKey, resource: &ResourceDef, home: Residence) {
-        if let Some(data) = &resource.data {
+        if let Some(data) = self.stored.get(key) {
+            transfer::upload(gpu, resource, &home, 0..resource.extent(), data);
+        } else if let Some(data) = &resource.data {
             let range = if resource.texture().is_some() {
                 0..1
             } else {
@@ -107,6 +126,46 @@ impl Contents {
             transfer::upload(gpu, resource, &home, range, data);
         }
         self.residents.insert(key, home);
+    }
+
+    /// Whether a resource may be other than it started.
+    pub fn is_touched(&self, key: ResourceKey) -> bool {
+        self.residents.contains_key(key) || self.stored.contains_key(key)
+    }
+
+    fn on_device(&self, key: ResourceKey) -> Option<(&Arc<Gpu>, &Residence)> {
+        Some((&self.device.as_ref()?.gpu, self.residents.get(key)?))
+    }
+
+    /// Reads all of a resource, without giving it a place on the device.
+    pub fn fetch(&self, key: ResourceKey, resource: &ResourceDef) -> Pending<Vec<u8>> {
+        if let Some((gpu, home)) = self.on_device(key) {
+            return Pending(Stage::from(transfer::download(
+                gpu,
+                resource,
+                home,
+                0..resource.extent(),
+            )));
+        }
+        let stored = self.stored.get(key).cloned();
+        let bytes = stored.unwrap_or_else(|| saved_state::initial(resource));
+        Pending::awaited(async { Ok(bytes) })
+    }
+
+    /// Replaces all of a resource, without giving it a place on the device.
+    pub fn store(
+        &mut self,
+        key: ResourceKey,
+        resource: &ResourceDef,
+        bytes: Vec<u8>,
+    ) -> Result<()> {
+        self.stored.remove(key);
+        let Some((gpu, home)) = self.on_device(key) else {
+            self.stored.insert(key, bytes);
+            return Ok(());
+        };
+        let upload = || transfer::upload(gpu, resource, home, 0..resource.extent(), &bytes);
+        gpu.catch(ErrorKind::Device, upload).1.so_far()
     }
 
     pub fn rehouse(&mut self, key: ResourceKey, home: Residence) {

@@ -3,14 +3,19 @@
 //! Most calls only submit, and run at once on the caller's thread. One that must wait for the device,
 //! such as a run with a `while`, goes to a driver, and later calls queue behind it. `busy` says that
 //! some thread is running jobs. It is cleared only under the lock and with the queue empty, so no job
-//! is stranded; and jobs wait only for the device, never for each other, so none can deadlock.
+//! is stranded; and jobs wait only for the device or an earlier tenant of the state, so none can deadlock.
 
 use std::{collections::VecDeque, sync::Arc};
 
+use futures_channel::oneshot;
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use parking_lot::Mutex;
 
-use crate::platform::{self, BoxFn, Driver, MaybeSend};
+use crate::{
+    Pending,
+    pending::abandoned,
+    platform::{self, BoxFn, Driver, MaybeSend},
+};
 
 /// Whether a job may wait for the device.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +76,13 @@ impl Timeline {
             drop(queue);
             drop(Turn(self));
         }
+    }
+
+    /// Resolves once the calls so far have been submitted.
+    pub fn passed(self: &Arc<Self>) -> Pending<()> {
+        let (sender, receiver) = oneshot::channel();
+        self.push(Pace::Immediate, async || _ = sender.send(()));
+        Pending::awaited(async { receiver.await.map_err(|_| abandoned()) })
     }
 
     async fn drain(self: Arc<Self>) {

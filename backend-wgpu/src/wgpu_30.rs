@@ -1,7 +1,8 @@
 //! Sharing a device, buffers and textures with an application that uses wgpu 30 itself.
 //!
 //! Nothing is copied. Runs go to the host's queue at the call, so work that the host submits afterwards
-//! sees their results; only a graph with a long `while` must be waited for first. The host's error and
+//! sees their results; only a graph with a long `while`, host tasks or several devices must be waited for first.
+//! The host's error and
 //! device-lost callbacks stay its own.
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,6 +15,7 @@ pub use wgpu;
 
 use crate::{
     Compiler, Device, DeviceInfo, Executable, convert,
+    engine::Setting,
     gpu::Gpu,
     memory::{Object, Usage},
     platform,
@@ -108,8 +110,7 @@ fn imported(executable: &Executable, resource: Resource) -> Result<(ResourceKey,
 }
 
 fn import(executable: &mut Executable, key: ResourceKey, object: Object) -> Result<()> {
-    let single = executable.single()?;
-    let gpu = &single.setting.device.gpu;
+    let gpu = &first_device(executable)?.device.gpu;
     // A command that is never submitted is enough for wgpu to compare the devices.
     let probe = || {
         let mut encoder = gpu.encoder();
@@ -142,9 +143,17 @@ fn import(executable: &mut Executable, key: ResourceKey, object: Object) -> Resu
             "what was imported as `{name}` is not this device's"
         ))
     })?;
-    single.change(move |engine| {
-        engine.import(key, object);
-        Ok(())
+    executable.import(key, object)
+}
+
+/// Imports and exports are the first device's.
+fn first_device(executable: &Executable) -> Result<&Setting> {
+    let first = executable.parts().next().map(|part| &part.setting);
+    first.ok_or_else(|| {
+        error!(
+            NoDevice,
+            "importing and exporting need a device, and the graph is compiled for none"
+        )
     })
 }
 
@@ -191,9 +200,9 @@ pub fn exported_texture(executable: &Executable, texture: Texture) -> Result<wgp
 fn exported(executable: &Executable, resource: Resource) -> Result<Object> {
     let (key, setting) = (
         executable.graph().resource_key(resource)?,
-        &executable.single()?.setting,
+        first_device(executable)?,
     );
-    let scratch = setting.exported_scratch.lock().get(key).cloned();
+    let scratch = setting.lasting_scratch.lock().get(key).cloned();
     let object =
         scratch.or_else(|| Some(setting.contents.lock().residents.get(key)?.object.clone()));
     let (name, usage) = (

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use kernelgraph_wgpu::{
-    Buffer, Compiler, Device, ErrorKind, Executable, Graph, Lane, Lifetime, Op, Result, Site,
+    Buffer, Compiler, Device, ErrorKind, Executable, Graph, Lane, Lifetime, Op, Result, Site, State,
 };
 
 use crate::{
@@ -167,6 +167,100 @@ pub async fn a_skipped_writer_leaves_persistent_data_as_it_was(device: &Device) 
     Ok(())
 }
 
+pub async fn tasks_read_parameters_as_they_were_at_the_call(_: &Device) -> Result<()> {
+    let mut graph = Graph::new();
+    let (gains, len) = (
+        graph.parameter("gains", [0.5, 2.0]),
+        graph.count("len", 1, 2)?,
+    );
+    let x = graph.buffer::<f32>("x", 2);
+    graph.add(Op::host((gains, len), x, |(gains, len), x, _| {
+        let (gains, len): ([f32; 2], _) = (gains.try_into()?, len as usize);
+        x[..len].copy_from_slice(&gains[..len]);
+        Ok(())
+    }))?;
+    let written = graph.add(Op::host((), gains, |(), (), _| Ok(())));
+    assert_error(written, ErrorKind::Usage, &["parameter", "reads"]);
+    let foreign = Graph::new().parameter("foreign", 1);
+    let foreign = graph.add(Op::host(foreign, (), |_, (), _| Ok(())));
+    assert_error(foreign, ErrorKind::Handle, &["parameter"]);
+
+    let mut program = Compiler::new(&[]).compile(&graph, x)?;
+    program.run()?;
+    let first = program.read(x);
+    program.set(gains, [3, 4])?;
+    program.set(len, 2)?;
+    assert_eq!(next(&mut program, x).await?, [3.0, 4.0]);
+    assert_eq!(first.await?, [0.5, 0.0]);
+    program.set(gains, [1e300, 0.0])?;
+    assert_error(
+        next(&mut program, x).await,
+        ErrorKind::Task,
+        &["`host#0`", "f32"],
+    );
+    Ok(())
+}
+
+/// `x` rests on the host, on the second device or on the first, as the last phase left it.
+pub async fn phases_share_a_state_across_sites(device: &Device) -> Result<()> {
+    let ((mut graph, ops), state) = (graph(), State::new());
+    let x = graph.buffer_from("x", &[1u32]);
+    let double = Op::host((), x, |(), x, _| {
+        x[0] *= 2;
+        Ok(())
+    });
+    graph.add(double.phase("host"))?;
+    graph.add(ops.increase(x, 100).device(1).phase("far"))?;
+    graph.add(ops.increase(x, 1).phase("near"))?;
+    let compile =
+        |compiler: Compiler<'_>, phase| compiler.phase(phase).state(&state).compile(&graph, x);
+    let mut programs = [
+        compile(Compiler::new(&[]), "host")?,
+        compile(twice(device), "far")?,
+        compile(device.compiler(), "near")?,
+    ];
+    let mut reads = Vec::new();
+    for phase in [0, 1, 2, 0, 0, 2, 1, 0] {
+        programs[phase].run()?;
+        reads.push(programs[(phase + 1) % 3].read(x));
+    }
+    programs[1].write(x, &[7])?;
+    reads.push(programs[0].read(x));
+    for (read, expected) in reads
+        .into_iter()
+        .zip([2, 102, 103, 206, 412, 413, 513, 1026, 7])
+    {
+        assert_eq!(read.await?, [expected]);
+    }
+    Ok(())
+}
+
+pub async fn a_state_needs_no_device_and_outlives_its_executables(device: &Device) -> Result<()> {
+    let ((mut graph, ops), state) = (graph(), State::new());
+    let (x, y) = (
+        graph.buffer_from("x", &[1u32]),
+        graph.buffer_from("y", &[0u32]),
+    );
+    graph.add(host_increment(x, y).phase("host"))?;
+    graph.add(host_increment(y, x).phase("host"))?;
+    graph.add(ops.scale(x, 10, y).phase("device"))?;
+    for expected in [3, 5] {
+        let compiler = Compiler::new(&[]).phase("host").state(&state);
+        assert_eq!(
+            next(&mut compiler.compile(&graph, x)?, x).await?,
+            [expected]
+        );
+    }
+    let compiler = device.compiler().phase("device");
+    let mut idle = compiler.state(&state).compile(&graph, ())?;
+    let saved = idle.save_state().await?;
+    idle.write(x, &[0])?;
+    idle.restore_state(&saved)?;
+    let compiler = device.compiler().phase("device").state(&state);
+    assert_eq!(next(&mut compiler.compile(&graph, y)?, y).await?, [50]);
+    Ok(())
+}
+
 pub async fn explicit_edges_cross_sites(device: &Device) -> Result<()> {
     let (mut graph, ops) = graph();
     let (x, clock) = (graph.buffer::<u32>("x", 1), Arc::new(AtomicU32::new(0)));
@@ -261,8 +355,8 @@ pub async fn what_cannot_be_placed_is_refused(device: &Device) -> Result<()> {
     let imported = graph.buffer_with::<u32>("imported", 4, Lifetime::Imported);
     graph.add(host_increment(imported, z))?;
     assert_error(
-        device.compile(&graph, z),
-        ErrorKind::Unsupported,
+        Compiler::new(&[]).compile(&graph, z),
+        ErrorKind::NoDevice,
         &["`imported`"],
     );
     let huge = graph.buffer::<u32>("huge", usize::MAX);

@@ -56,6 +56,10 @@ impl Engine {
         self.since_run.push(Verdict::Known(Err(error)));
     }
 
+    pub fn forget_last_run(&mut self) {
+        self.last_run = Verdict::OK;
+    }
+
     pub fn read<T: Pod + Send>(&mut self, slice: Slice) -> Result<InFlight<Vec<T>>> {
         let home = self.attempt(|engine| engine.home(slice.resource))?;
         Ok(transfer::download(
@@ -159,8 +163,8 @@ impl Engine {
         let plan = self.setting.plan.clone();
         let graph = plan.graph().data();
         let reads = saved_state::persistent(graph).map(|key| {
-            let resident = self.setting.contents.lock().residents.contains_key(key);
-            let read = resident
+            let touched = self.setting.contents.lock().is_touched(key);
+            let read = touched
                 .then(|| self.read::<u8>(graph.whole(key)))
                 .transpose()?;
             Ok((
@@ -187,22 +191,10 @@ impl Engine {
 
     pub fn restore_state(&mut self, saved: Vec<(ResourceKey, Option<Vec<u8>>)>) -> Result<()> {
         for (key, data) in saved {
-            let (resource, resident) = (
-                self.resource(key),
-                self.setting.contents.lock().residents.contains_key(key),
-            );
-            let whole = Slice {
-                resource: key,
-                start: 0,
-                end: resource.extent(),
-            };
-            let as_it_starts = || {
-                let mut bytes = resource.data.as_deref().unwrap_or_default().to_vec();
-                bytes.resize(resource.bytes(whole.range()) as usize, 0);
-                bytes
-            };
-            if let Some(bytes) = data.or_else(|| resident.then(as_it_starts)) {
-                self.write(whole, &bytes)?;
+            let touched = self.setting.contents.lock().is_touched(key);
+            let initial = || saved_state::initial(self.resource(key));
+            if let Some(bytes) = data.or_else(|| touched.then(initial)) {
+                self.write(self.setting.plan.graph().data().whole(key), &bytes)?;
             }
         }
         Ok(())

@@ -19,7 +19,7 @@ use crate::{
     bound::Bound,
     encode::Counts,
     gpu::Gpu,
-    memory::{Object, Residence, SharedObject, Usage},
+    memory::{Exports, Object, Residence, SharedObject, Usage},
     pipelines::Lease,
     state::Contents,
     verdict::Verdict,
@@ -34,8 +34,11 @@ pub(crate) struct Setting {
     pub device: Device,
     pub plan: Arc<Plan>,
     pub contents: Arc<Mutex<Contents>>,
-    pub exports: Arc<SecondaryMap<ResourceKey, Usage>>,
-    pub exported_scratch: Arc<Mutex<SecondaryMap<ResourceKey, SharedObject>>>,
+    pub exports: Arc<Exports>,
+    /// What is persistent only to pass from one stage of a placed graph to another, and so is not the state's.
+    pub carried: Arc<SecondaryMap<ResourceKey, ()>>,
+    /// The objects of scratch that is exported or carried.
+    pub lasting_scratch: Arc<Mutex<SecondaryMap<ResourceKey, SharedObject>>>,
 }
 
 pub(crate) struct Engine {
@@ -212,6 +215,12 @@ fn allocate(
         Usage::Plain
     });
     let new_object = || Object::allocate(gpu, &resource.name, allocation.kind, usage);
+    let is_scratch = !resource.lifetime.outlives_run();
+    if setting.carried.contains_key(key) || (is_scratch && export.is_some()) {
+        let mut objects = setting.lasting_scratch.lock();
+        let entry = objects.entry(key);
+        return Ok(entry.map(|entry| entry.or_insert_with(new_object).clone()));
+    }
     match resource.lifetime {
         Lifetime::Imported => {}
         Lifetime::Persistent
@@ -230,12 +239,6 @@ fn allocate(
                 };
                 contents.settle(gpu, key, &schedule.resources[key], home);
             }
-        }
-        _ if export.is_some() => {
-            let mut exported = setting.exported_scratch.lock();
-            return Ok(exported
-                .entry(key)
-                .map(|entry| entry.or_insert_with(new_object).clone()));
         }
         _ => return Ok(Some(new_object())),
     }

@@ -13,11 +13,13 @@ use parking_lot::Mutex;
 
 use super::{
     Core, Errand, Placed,
+    copies::Gather,
+    run::Failure,
     waiting::{Slot, guarded},
 };
 use crate::{
     Pending, SavedState,
-    pending::abandoned,
+    engine::Engine,
     platform::{BoxFn, BoxFuture, MaybeSend},
     saved_state,
     single::Single,
@@ -30,6 +32,7 @@ pub(super) struct Call {
 
 impl Call {
     /// A panic drops the call's sender, and its result says that it was abandoned.
+    #[inline(never)]
     pub fn perform(&self, job: &Arc<Job<Errand>>, turn: Turn) -> Outcome {
         let submit = self.submit.lock().take();
         match submit {
@@ -41,91 +44,9 @@ impl Call {
     }
 }
 
-/// A read that the devices have been asked for. Parts on the host have no pending result.
-struct Gather {
-    slice: Slice,
-    parts: Vec<(Slice, Option<Pending<Vec<u8>>>)>,
-}
-
-impl Gather {
-    /// The caller holds the gates of the devices that have a part.
-    fn submit(core: &Core, slice: Slice) -> Self {
-        let ask = |(site, part)| match site {
-            Site::Host => (part, None),
-            Site::Device(device) => (part, Some(core.queues[device].read(part))),
-        };
-        let parts = core.placement.locate(slice).into_iter().map(ask).collect();
-        Self { slice, parts }
-    }
-
-    /// # Safety
-    ///
-    /// The caller holds the resource's gate on the host, or for scratch the gate of `frame`.
-    async unsafe fn collect<T: Pod>(self, core: &Core, frame: u32) -> Result<Vec<T>> {
-        let resource = &core.graph().resources[self.slice.resource];
-        let offset = |end| resource.bytes(self.slice.start..end) as usize;
-        let len = offset(self.slice.end)
-            .checked_div(size_of::<T>())
-            .unwrap_or(0);
-        let mut data: Vec<u8> = Vec::new();
-        for (part, pending) in self.parts {
-            data.resize(offset(part.start), 0);
-            match pending {
-                Some(pending) => data.extend(pending.await?),
-                // SAFETY: the gate keeps writers away.
-                None => data.extend(unsafe {
-                    core.memory
-                        .bytes(frame, core.memory.extent(core.graph(), part))
-                }),
-            }
-        }
-        let mut elements = bytemuck::zeroed_vec(len);
-        bytemuck::cast_slice_mut(&mut elements)[..data.len()].copy_from_slice(&data);
-        Ok(elements)
-    }
-}
-
-impl Core {
-    /// Writes every copy of a persistent resource.
-    ///
-    /// # Safety
-    ///
-    /// The caller holds [`gates_to_write`](Self::gates_to_write).
-    unsafe fn scatter(&self, slice: Slice, bytes: &[u8]) -> Result<()> {
-        for site in self
-            .placement
-            .homes(slice.resource)
-            .filter(|_| !slice.is_empty())
-        {
-            match site {
-                Site::Device(device) => self.queues[device].write(slice, bytes)?,
-                Site::Host => {
-                    let extent = self.memory.extent(self.graph(), slice);
-                    // SAFETY: the gate keeps all others away.
-                    unsafe { self.memory.bytes_mut(0, extent) }.copy_from_slice(bytes);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Keeps the error of a call that has already returned.
-    fn defer(&self, result: Result<()>) -> Result<()> {
-        result.inspect_err(|error| _ = self.deferred.lock().get_or_insert(error.clone()))
-    }
-
-    fn gates_to_write(&self, resource: ResourceKey) -> Vec<Hold> {
-        let homes = self.placement.homes(resource);
-        homes
-            .filter_map(|site| self.gates.of(resource, site, true))
-            .collect()
-    }
-
-    fn device_gates(&self) -> Vec<Hold> {
-        (0..self.queues.len())
-            .map(|device| self.gates.device(device))
-            .collect()
-    }
+/// Leaves the error of a call that has already returned to the next run, and to the reads before that.
+fn defer(next_run: &Failure, result: Result<()>) -> Result<()> {
+    result.inspect_err(|error| _ = next_run.set(error.clone()))
 }
 
 impl Placed {
@@ -152,42 +73,54 @@ impl Placed {
         };
         self.flow
             .submit(&Arc::new(dag.build()), 0, Errand::Call(call));
-        Pending::awaited(async { receiver.await.map_err(|_| abandoned())? })
+        Pending::pooled(receiver)
     }
 
-    /// Queues a change behind `gates`, and leaves its error to the next run or read.
+    /// Queues work that starts after all earlier calls have ended, and ends before any later one starts.
+    pub(super) fn alone<F: Future<Output = Result<()>> + MaybeSend + 'static>(
+        &self,
+        work: impl FnOnce(Arc<Core>) -> F + MaybeSend + 'static,
+    ) -> Pending<()> {
+        self.call([self.core.gates.all(), self.core.gates.all()], work)
+    }
+
     fn change(
         &self,
         gates: Vec<Hold>,
         change: impl FnOnce(&Core) -> Result<()> + MaybeSend + 'static,
     ) {
+        let next_run = self.cursor.next_failure.clone();
         self.call([gates, Vec::new()], move |core| {
-            std::future::ready(core.defer(change(&core)))
+            std::future::ready(defer(&next_run, change(&core)))
         });
     }
 
-    /// Gives the last run's error, or that of a change since, to a step that holds [`Self::last_frame`].
-    fn outcome(&self) -> impl FnOnce(&Core) -> Result<()> + use<> {
-        let failure = self.last_failure.clone();
-        move |core| {
-            let error = failure
-                .get()
-                .cloned()
-                .or_else(|| core.deferred.lock().clone());
-            error.map_or(Ok(()), Err)
-        }
+    /// Changes which objects a device's resources live in.
+    pub fn rehouse(
+        &self,
+        device: usize,
+        change: impl FnOnce(&mut Engine) -> Result<()> + MaybeSend + 'static,
+    ) {
+        self.change(vec![self.core.gates.device(device)], move |core| {
+            core.queues[device].stages[0].change(change)
+        });
     }
 
-    fn last_frame(&self) -> Hold {
-        Hold {
-            gate: self.core.gates.frame(self.runs.saturating_sub(1)),
-            shared: true,
-        }
+    /// Gives the last run's error, or that of a change since, to a step that holds that run's frame.
+    fn outcome(&self) -> impl FnOnce(&Core) -> Result<()> + use<> {
+        let (run, changes) = (
+            self.cursor.last_failure.clone(),
+            self.cursor.next_failure.clone(),
+        );
+        move |core| core.outcome([&run, &changes])
     }
 
     fn gather<T: Pod + Send>(&self, slices: Vec<Slice>) -> Pending<Vec<Vec<T>>> {
-        let (frame, outcome) = (self.last_frame(), self.outcome());
-        let mut gates = [Vec::new(), vec![frame]];
+        let frame = Hold {
+            gate: self.core.gates.frame(self.cursor.runs.saturating_sub(1)),
+            shared: true,
+        };
+        let (outcome, mut gates) = (self.outcome(), [Vec::new(), vec![frame]]);
         for (site, part) in slices
             .iter()
             .flat_map(|&slice| self.core.placement.locate(slice))
@@ -196,10 +129,7 @@ impl Placed {
             gates[usize::from(site == Site::Host)].extend(hold);
         }
         self.call(gates, move |core| {
-            let reads: Vec<_> = slices
-                .into_iter()
-                .map(|slice| Gather::submit(&core, slice))
-                .collect();
+            let reads = Vec::from_iter(slices.iter().map(|&slice| Gather::submit(&core, slice)));
             async move {
                 outcome(&core)?;
                 let mut all = Vec::new();
@@ -219,11 +149,11 @@ impl Placed {
 
     pub fn write(&self, slice: Slice, bytes: Vec<u8>) {
         // SAFETY: the change holds the gates.
-        let write = move |core: &Core| unsafe { core.scatter(slice, &bytes) };
+        let write = move |core: &Core| unsafe { core.scatter(slice, &bytes, None) };
         self.change(self.core.gates_to_write(slice.resource), write);
     }
 
-    pub fn set(&self, parameter: ParameterKey, value: Value) {
+    pub fn set(&mut self, parameter: ParameterKey, value: Value) {
         for device in 0..self.core.queues.len() {
             let value = value.clone();
             self.change(vec![self.core.gates.device(device)], move |core| {
@@ -235,44 +165,46 @@ impl Placed {
                     })
             });
         }
+        if self.cursor.values.contains_key(parameter) {
+            Arc::make_mut(&mut self.cursor.values)[parameter] = value;
+        }
     }
 
-    /// Two resources that one device alone has change places there. Others go through the host.
+    /// Two resources that one device alone has change places there. Others go through the host, as do exported
+    /// ones: the application holds their objects, and could not tell when those had changed places.
     pub fn swap(&self, a: ResourceKey, b: ResourceKey) {
         let core = &self.core;
         let homes = |key| core.placement.homes(key).collect::<Vec<_>>();
-        let gates = [core.gates_to_write(a), core.gates_to_write(b)].concat();
         if let [Site::Device(device)] = homes(a)[..]
             && homes(a) == homes(b)
+            && !(core.exports.contains_key(a) || core.exports.contains_key(b))
         {
-            return self.change(gates, move |core| {
-                core.queues[device].stages[0].change(move |engine| engine.swap(a, b))
-            });
+            return self.rehouse(device, move |engine| engine.swap(a, b));
         }
-        let [a, b] = [a, b].map(|key| core.graph().whole(key));
+        let gates = [core.gates_to_write(a), core.gates_to_write(b)].concat();
+        let ([a, b], next_run) = (
+            [a, b].map(|key| core.graph().whole(key)),
+            self.cursor.next_failure.clone(),
+        );
         self.call([gates.clone(), gates], move |core| {
             let [first, second] = [a, b].map(|slice| Gather::submit(&core, slice));
             async move {
                 let swapped = async {
                     // SAFETY: both steps hold the gates to write both resources.
                     unsafe {
-                        let (first, second) = (
-                            first.collect(&core, 0).await?,
-                            second.collect(&core, 0).await?,
-                        );
-                        core.scatter(a, &second)
-                            .and_then(|()| core.scatter(b, &first))
+                        let first = first.collect(&core, 0).await?;
+                        core.scatter(a, &second.collect(&core, 0).await?, None)?;
+                        core.scatter(b, &first, None)
                     }
                 };
-                core.defer(swapped.await)
+                defer(&next_run, swapped.await)
             }
         });
     }
 
     pub fn finish(&self) -> Pending<()> {
-        let frames = (0..self.core.gates.frames as u32).map(|gate| Hold { gate, shared: true });
-        let outcome = self.outcome();
-        self.call([self.core.device_gates(), frames.collect()], move |core| {
+        let (gates, outcome) = (&self.core.gates, self.outcome());
+        self.call([gates.all_devices(), gates.all_frames()], move |core| {
             let stages = core.queues.iter().flat_map(|queue| &queue.stages);
             let ends: Vec<_> = stages.map(Single::finish).collect();
             async move {
@@ -298,15 +230,14 @@ impl Placed {
     }
 
     pub fn restore_state(&self, saved: Vec<(ResourceKey, Option<Vec<u8>>)>) {
-        for (key, data) in saved {
-            let (resource, whole) = (
-                &self.core.graph().resources[key],
-                self.core.graph().whole(key),
-            );
-            let mut bytes =
-                data.unwrap_or_else(|| resource.data.as_deref().unwrap_or_default().to_vec());
-            bytes.resize(resource.bytes(whole.range()) as usize, 0);
-            self.write(whole, bytes);
-        }
+        self.change(self.core.gates.all(), |core| {
+            core.broken.lock().take();
+            saved.into_iter().try_for_each(|(key, data)| {
+                let bytes =
+                    data.unwrap_or_else(|| saved_state::initial(&core.graph().resources[key]));
+                // SAFETY: the change holds every gate.
+                unsafe { core.scatter(core.graph().whole(key), &bytes, None) }
+            })
+        });
     }
 }

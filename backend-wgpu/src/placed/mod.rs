@@ -1,39 +1,40 @@
 //! A plan that is spread over the host and any number of devices.
 //!
-//! Each stage of a [`Placement`] is compiled as a [`Single`], and a device's stages share one state. Runs and the
-//! calls between them are jobs of a [`Flow`], which keeps them in order through these gates:
-//!
-//! | gate | stands for | held by a run |
-//! |---|---|---|
-//! | a frame | one copy of the host's scratch; runs take the frames in turn | from its start to its end |
-//! | a device | that device's queue, and so its memory | until all its work there is submitted |
-//! | a persistent resource | the host's copy | until its last use there, and shared if it only reads |
+//! Each stage of a [`Placement`] is compiled as a [`Single`]. Runs and the calls between them are jobs of a
+//! [`Flow`], which keeps them in order through [`gates`].
 
 mod calls;
+mod copies;
+mod gates;
 mod memory;
+mod queue;
 mod run;
+mod script;
+mod sharing;
 mod timings;
 mod waiting;
 
 use std::sync::{
-    Arc, OnceLock,
+    Arc,
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use calls::Call;
+use gates::Gates;
 use kernelgraph::{
-    Error, Plan, Resource, Result, Site, ensure, error,
+    Error, Lifetime, Plan, Resource, Result, Site, ensure, error,
     internal::{
-        Action, Flow, GraphData, Hold, Job, NodeKey, Outcome, Placement, ResourceKey,
-        ScheduleOptions, Share, Slice, Turn, Work,
+        Action, Flow, GraphData, HostValue, Job, NodeKey, Outcome, Placement, ResourceKey,
+        ScheduleOptions, Turn, Work,
     },
 };
 use memory::HostMemory;
-use parking_lot::{Mutex, MutexGuard};
-use run::{Run, Script};
-use slotmap::SecondaryMap;
+use parking_lot::Mutex;
+use queue::Queue;
+use run::{Failure, Run, Values};
+use script::Script;
 
-use crate::{Device, Pending, Profile, State, engine::Setting, single::Single};
+use crate::{Device, Pending, Profile, State, memory::Exports, single::Single, state::Contents};
 
 const MAX_WORKERS: usize = 1024;
 /// A device holds a worker back only for a run that is at least this far behind, which has then finished.
@@ -87,13 +88,31 @@ impl Capacity {
     }
 }
 
+/// What a placed graph is compiled for.
+pub(crate) struct Venue<'a> {
+    pub devices: &'a [Device],
+    /// Where the first device keeps the persistent resources.
+    pub state: &'a State,
+    pub exports: Arc<Exports>,
+    pub capacity: Capacity,
+}
+
+/// A clone queues on the same threads, and serves to move the graph out of a shared state.
+#[derive(Clone)]
 pub(crate) struct Placed {
     /// Declared first, so that its jobs end before anything else goes.
-    flow: Flow<Errand>,
+    flow: Arc<Flow<Errand>>,
     core: Arc<Core>,
+    cursor: Cursor,
+}
+
+/// Where the calls have got to.
+#[derive(Clone, Default)]
+struct Cursor {
     runs: u64,
-    /// The last run's error, once it has one.
-    last_failure: Arc<OnceLock<Error>>,
+    values: Values,
+    last_failure: Failure,
+    next_failure: Failure,
 }
 
 /// What all jobs share.
@@ -104,109 +123,12 @@ struct Core {
     memory: HostMemory,
     gates: Gates,
     queues: Vec<Queue>,
+    contents: Arc<Mutex<Contents>>,
+    exports: Arc<Exports>,
     /// Runs before this one are cancelled.
     first_wanted: AtomicU64,
-    /// The error of a call that had already returned, for the next run to report.
-    deferred: Mutex<Option<Error>>,
-}
-
-/// One device's stages. The first is empty, and serves reads and writes.
-struct Queue {
-    stages: Vec<Single>,
-    /// Held to submit. Calls that met on the state's timeline would cost a thread each.
-    submitting: Mutex<()>,
-}
-
-impl Queue {
-    fn compile(
-        device: &Device,
-        share: &Share,
-        options: &ScheduleOptions,
-        progress: &mut dyn FnMut(usize, usize),
-    ) -> Result<Self> {
-        let (state, data) = (State::new(), share.graph.data());
-        let stages = share.stages.iter().enumerate().map(|(index, stage)| {
-            let outputs: Vec<_> = stage
-                .outputs
-                .iter()
-                .map(|&key| data.resource(key))
-                .collect();
-            let setting = Setting {
-                device: device.clone(),
-                plan: Arc::new(share.graph.plan_phase(&index.to_string(), outputs)?),
-                contents: state.contents.clone(),
-                exports: Arc::default(),
-                exported_scratch: Arc::default(),
-            };
-            let options = ScheduleOptions {
-                shared_state: true,
-                ..options.clone()
-            };
-            Single::compile(setting, state.clone(), options, progress)
-        });
-        Ok(Self {
-            stages: stages.collect::<Result<_>>()?,
-            submitting: Mutex::new(()),
-        })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, ()> {
-        self.submitting.lock()
-    }
-
-    fn read(&self, slice: Slice) -> Pending<Vec<u8>> {
-        let _submitting = self.lock();
-        self.stages[0].read(slice)
-    }
-
-    fn write(&self, slice: Slice, bytes: &[u8]) -> Result<()> {
-        let _submitting = self.lock();
-        self.stages[0].write(slice, bytes)
-    }
-}
-
-/// Numbers the gates: frames, devices, then the host's persistent resources.
-struct Gates {
-    frames: usize,
-    resources: SecondaryMap<ResourceKey, u32>,
-    count: usize,
-}
-
-impl Gates {
-    fn new(graph: &GraphData, placement: &Placement, frames: usize) -> Self {
-        let kept = graph.resources.iter().filter(|(key, resource)| {
-            resource.lifetime.outlives_run() && placement.homes(*key).any(|at| at == Site::Host)
-        });
-        let first = frames + placement.shares.len();
-        let resources: SecondaryMap<_, _> = kept.map(|(key, _)| key).zip(first as u32..).collect();
-        Self {
-            frames,
-            count: first + resources.len(),
-            resources,
-        }
-    }
-
-    fn frame(&self, run: u64) -> u32 {
-        (run % self.frames as u64) as u32
-    }
-
-    fn device(&self, device: usize) -> Hold {
-        Hold {
-            gate: (self.frames + device) as u32,
-            shared: false,
-        }
-    }
-
-    /// What guards a resource at a site. The host's scratch is guarded by its frame.
-    fn of(&self, resource: ResourceKey, site: Site, writes: bool) -> Option<Hold> {
-        match site {
-            Site::Device(device) => Some(self.device(device)),
-            Site::Host => self.resources.get(resource).map(|&gate| Hold {
-                gate,
-                shared: !writes,
-            }),
-        }
-    }
+    /// Why the sites' copies of persistent data may disagree, once they may.
+    broken: Mutex<Option<Error>>,
 }
 
 enum Errand {
@@ -227,25 +149,29 @@ impl Work for Errand {
 impl Placed {
     pub fn compile(
         plan: &Arc<Plan>,
-        placement: Placement,
-        devices: &[Device],
+        venue: Venue<'_>,
         options: &ScheduleOptions,
-        capacity: Capacity,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<Self> {
-        let graph = plan.graph().data();
+        let (graph, Capacity { workers, in_flight }) = (plan.graph().data(), venue.capacity);
+        let facts: Vec<_> = venue.devices.iter().map(Device::facts).collect();
+        let placement = Placement::new(plan, &facts, &Vec::from_iter(venue.exports.keys()))?;
+        venue.state.claim(graph.id, venue.devices.first())?;
         // Each stage counts its pipelines up from 1.
         let mut built = 0;
         let mut progress = |done: usize, total: usize| {
             built += usize::from(done > 0);
             progress(built, built + total - done);
         };
-        let queues = (devices.iter().zip(&placement.shares))
-            .map(|(device, share)| Queue::compile(device, share, options, &mut progress))
-            .collect::<Result<_>>()?;
-        let memory = HostMemory::new(graph, &placement, capacity.in_flight)?;
-        let gates = Gates::new(graph, &placement, capacity.in_flight);
-        let flow = waiting::start(capacity.workers, gates.count)
+        let mut first = Some((venue.state.on_own_timeline(), venue.exports.clone()));
+        let queues = (venue.devices.iter().zip(&placement.shares)).map(|(device, share)| {
+            let home = first.take().unwrap_or_default();
+            Queue::compile(device, share, home, options, &mut progress)
+        });
+        let queues = queues.collect::<Result<_>>()?;
+        let memory = HostMemory::new(graph, &placement, in_flight)?;
+        let gates = Gates::new(graph, &placement, in_flight);
+        let flow = waiting::start(workers, gates.count)
             .map_err(|cause| error!(Task, "the worker threads cannot start: {cause}"))?;
         let core = Core {
             script: Script::new(graph, &placement, &memory, &gates),
@@ -254,31 +180,44 @@ impl Placed {
             memory,
             gates,
             queues,
+            contents: venue.state.contents.clone(),
+            exports: venue.exports,
             first_wanted: AtomicU64::new(0),
-            deferred: Mutex::new(None),
+            broken: Mutex::new(None),
+        };
+        let cursor = Cursor {
+            values: core.initial_values(),
+            ..Cursor::default()
         };
         Ok(Self {
-            flow,
+            flow: Arc::new(flow),
             core: Arc::new(core),
-            runs: 0,
-            last_failure: Arc::default(),
+            cursor,
         })
     }
 
     /// Queues a run. Its profile is empty unless it is `timed`.
     pub fn run(&mut self, timed: bool) -> Pending<Profile> {
         self.flow.wait_for_at_most(MAX_QUEUED);
-        let (run, result) = Run::new(self.core.clone(), self.runs, timed);
-        self.last_failure = run.failure.clone();
-        let frame = self.core.gates.frame(self.runs);
-        self.runs += 1;
-        self.flow
-            .submit(&self.core.script.dag, frame, Errand::Run(run));
+        let cursor = &mut self.cursor;
+        cursor.last_failure = std::mem::take(&mut cursor.next_failure);
+        let (number, values, failure) = (
+            cursor.runs,
+            cursor.values.clone(),
+            cursor.last_failure.clone(),
+        );
+        cursor.runs += 1;
+        let (run, result) = Run::new(self.core.clone(), number, values, failure, timed);
+        self.flow.submit(
+            &self.core.script.dag,
+            self.core.gates.frame(number),
+            Errand::Run(run),
+        );
         result
     }
 
     pub fn cancel(&self) {
-        self.core.first_wanted.store(self.runs, Relaxed);
+        self.core.first_wanted.store(self.cursor.runs, Relaxed);
     }
 
     pub fn site(&self, node: NodeKey) -> Option<Site> {
@@ -292,6 +231,7 @@ impl Placed {
             .collect()
     }
 
+    /// The first is the first device's empty stage.
     pub fn stages(&self) -> impl Iterator<Item = &Single> {
         self.core.queues.iter().flat_map(|queue| &queue.stages)
     }
@@ -300,6 +240,53 @@ impl Placed {
 impl Core {
     fn graph(&self) -> &GraphData {
         self.plan.graph().data()
+    }
+
+    fn initial_values(&self) -> Values {
+        let (graph, sites) = (self.graph(), self.placement.sites.iter());
+        let tasks = sites.filter(|(_, site)| **site == Site::Host);
+        let values = tasks.flat_map(|(node, _)| &script::host_task(graph, node).values);
+        let read = values.filter_map(|value| match *value {
+            HostValue::Parameter(key) => Some((key, graph.parameters[key].initial.clone())),
+            HostValue::Constant(_) => None,
+        });
+        Arc::new(read.collect())
+    }
+
+    /// Whether runs count on the copies of a resource that earlier ones left. The graph may be older than the key.
+    fn keeps(&self, key: ResourceKey) -> bool {
+        let lifetime = self
+            .graph()
+            .resources
+            .get(key)
+            .map(|resource| resource.lifetime);
+        lifetime == Some(Lifetime::Persistent) && !self.exports.contains_key(key)
+    }
+
+    /// Notes that a copy of a resource could not be made.
+    #[cold]
+    fn lose_track(&self, key: ResourceKey, error: &Error) {
+        if self.keeps(key) {
+            self.break_down(&format!("`{}`", self.graph().resources[key].name), error);
+        }
+    }
+
+    /// Fails every result from now on, as later runs would mix old data with new.
+    #[cold]
+    fn break_down(&self, what: &str, error: &Error) {
+        let context =
+            format_args!("{what} could not be copied, so restore a saved state or compile again");
+        self.broken
+            .lock()
+            .get_or_insert_with(|| error.clone().context(context));
+    }
+
+    /// The first of these failures, or else the reason why nothing can be trusted.
+    fn outcome<const N: usize>(&self, failures: [&Failure; N]) -> Result<()> {
+        let failure = failures.iter().find_map(|failure| failure.get().cloned());
+        failure
+            .or_else(|| self.broken.lock().clone())
+            .map_or(Ok(()), Err)
     }
 
     fn transfer(&self, action: &Action) -> Option<Transfer> {

@@ -14,109 +14,26 @@ use std::{
 
 use futures_channel::oneshot;
 use kernelgraph::{
-    Error, Result, Site, TaskContext, error,
-    internal::{
-        Action, Dag, DagBuilder, GraphData, Hold, HostTask, Job, NodeKey, NodeKind, Outcome,
-        Placement, Slice, Turn, Views,
-    },
+    Error, Result, TaskContext, Value, error,
+    internal::{Action, Body, HostValue, Job, NodeKey, Outcome, ParameterKey, Slice, Turn, Views},
 };
 use parking_lot::Mutex;
+use slotmap::SecondaryMap;
 
 use super::{
-    Core, Errand, Gates,
-    memory::{Extent, HostMemory},
+    Core, Errand,
+    memory::Extent,
+    script::{Line, host_task},
     timings::Timings,
     waiting::{Slot, guarded},
 };
-use crate::{Pending, Profile, pending::abandoned};
+use crate::{Pending, Profile};
 
-/// A placement's steps in the form that a run follows, between a start and an end.
-pub(super) struct Script {
-    pub dag: Arc<Dag>,
-    lines: Vec<Line>,
-    /// For each host step in turn: what it zeroes, reads and writes.
-    extents: Vec<Extent>,
-    slots: usize,
-}
+/// The first error of a run, once it has one.
+pub(super) type Failure = Arc<OnceLock<Error>>;
 
-enum Line {
-    Nothing,
-    Host {
-        task: Option<(NodeKey, HostTask)>,
-        /// Where its three kinds of extent start, and where the last ends.
-        bounds: [usize; 4],
-    },
-    /// Looked up in the placement. A submission and its `Settle` share a slot.
-    Device {
-        slot: usize,
-    },
-    End,
-}
-
-impl Script {
-    pub fn new(
-        graph: &GraphData,
-        placement: &Placement,
-        memory: &HostMemory,
-        gates: &Gates,
-    ) -> Self {
-        let frame = [Hold {
-            gate: 0,
-            shared: false,
-        }];
-        let (mut dag, mut lines, mut extents) =
-            (DagBuilder::default(), vec![Line::Nothing], vec![]);
-        let (start, mut slots) = (dag.add([], frame), 0);
-        let mut is_last = vec![true; placement.steps.len() + 1];
-        for step in &placement.steps {
-            let after = step.after.iter().map(|earlier| earlier + 1);
-            let after = after.chain(step.after.is_empty().then_some(start));
-            let kept = step.kept_on_host.iter();
-            let holds =
-                kept.filter_map(|&(resource, writes)| gates.of(resource, Site::Host, writes));
-            dag.add(
-                after.inspect(|&earlier| is_last[earlier as usize] = false),
-                holds.chain(step.action.device().map(|device| gates.device(device))),
-            );
-            lines.push(match &step.action {
-                Action::Join => Line::Nothing,
-                Action::Host { zero, task } => {
-                    let task = task.and_then(|node| match &graph.nodes[node].kind {
-                        NodeKind::Host(task) => Some((node, HostTask::clone(task))),
-                        _ => None,
-                    });
-                    let slices = task
-                        .as_ref()
-                        .map(|(_, task)| task.slices.split_at(task.reads));
-                    let (reads, writes) = slices.unwrap_or_default();
-                    let bounds = [&[], &zero[..], reads, writes].map(|slices| {
-                        extents.extend(slices.iter().map(|&slice| memory.extent(graph, slice)));
-                        extents.len()
-                    });
-                    Line::Host { task, bounds }
-                }
-                Action::Settle => {
-                    slots += 1;
-                    Line::Device { slot: slots - 1 }
-                }
-                _ => Line::Device { slot: slots },
-            });
-        }
-        dag.add(
-            (0..)
-                .zip(is_last)
-                .filter_map(|(step, last)| last.then_some(step)),
-            frame,
-        );
-        lines.push(Line::End);
-        Self {
-            dag: Arc::new(dag.build()),
-            lines,
-            extents,
-            slots,
-        }
-    }
-}
+/// The parameters that host tasks read.
+pub(super) type Values = Arc<SecondaryMap<ParameterKey, Value>>;
 
 /// What a device hands back.
 enum Arrival {
@@ -128,43 +45,68 @@ pub(super) struct Run {
     core: Arc<Core>,
     number: u64,
     frame: u32,
+    values: Values,
     slots: Vec<Slot<Arrival>>,
-    pub failure: Arc<OnceLock<Error>>,
+    failure: Failure,
     timings: Option<Timings>,
     result: Mutex<Option<oneshot::Sender<Result<Profile>>>>,
 }
 
 impl Run {
-    pub fn new(core: Arc<Core>, number: u64, timed: bool) -> (Self, Pending<Profile>) {
+    pub fn new(
+        core: Arc<Core>,
+        number: u64,
+        values: Values,
+        failure: Failure,
+        timed: bool,
+    ) -> (Self, Pending<Profile>) {
         let (sender, receiver) = oneshot::channel();
         let run = Self {
             number,
             frame: core.gates.frame(number),
+            values,
             slots: (0..core.script.slots).map(|_| Slot::default()).collect(),
-            failure: Arc::default(),
+            failure,
             timings: timed.then(Timings::new),
             result: Mutex::new(Some(sender)),
             core,
         };
-        (
-            run,
-            Pending::awaited(async { receiver.await.map_err(|_| abandoned())? }),
-        )
+        (run, Pending::pooled(receiver))
     }
 
     #[inline]
     pub fn perform(&self, job: &Arc<Job<Errand>>, turn: Turn, worker: usize) -> Outcome {
-        let result = match &self.core.script.lines[turn.step as usize] {
-            Line::Nothing => Ok(Outcome::Done),
-            Line::Host { .. } if self.skips(turn) => Ok(Outcome::Failed),
-            Line::Host { task, bounds } => self.on_host(task.as_ref(), bounds, worker),
-            Line::Device { slot } => guarded(|| self.on_device(job, turn, &self.slots[*slot])),
-            Line::End => Ok(self.end()),
+        let result = match self.core.script.lines[turn.step as usize] {
+            Line::Host { .. } if self.skips(turn) => return Outcome::Failed,
+            Line::Host {
+                ref body,
+                first,
+                zeroed,
+            } => {
+                let mut operands = Operands {
+                    run: self,
+                    step: turn.step,
+                    next_extent: first as usize,
+                    next_value: 0,
+                };
+                (0..zeroed).for_each(|_| operands.write().fill(0));
+                match (body, &self.timings) {
+                    (None, _) => return Outcome::Done,
+                    (Some(body), None) => self.call(body, &mut operands),
+                    (Some(body), Some(timings)) => self.time(body, &mut operands, timings, worker),
+                }
+            }
+            Line::Device { slot } => self.on_device(job, turn, &self.slots[slot]),
+            Line::Nothing => return Outcome::Done,
+            Line::End => return self.end(),
         };
-        result.unwrap_or_else(|error| {
-            _ = self.failure.set(error);
-            Outcome::Failed
-        })
+        result.unwrap_or_else(|error| self.fail(error))
+    }
+
+    #[cold]
+    fn fail(&self, error: Error) -> Outcome {
+        _ = self.failure.set(error);
+        Outcome::Failed
     }
 
     #[inline]
@@ -186,38 +128,26 @@ impl Run {
         cancelled
     }
 
+    /// The script's lines start one before the placement's steps.
+    fn action(&self, step: u32) -> &Action {
+        &self.core.placement.steps[step as usize - 1].action
+    }
+
+    fn task_at(&self, step: u32) -> NodeKey {
+        let &Action::Host {
+            task: Some(node), ..
+        } = self.action(step)
+        else {
+            unreachable!("the line has a body")
+        };
+        node
+    }
+
     #[inline]
-    fn on_host(
-        &self,
-        task: Option<&(NodeKey, HostTask)>,
-        bounds: &[usize; 4],
-        worker: usize,
-    ) -> Result<Outcome> {
-        let (memory, frame) = (&self.core.memory, self.frame);
-        let extents = |kind: usize| self.core.script.extents[bounds[kind]..bounds[kind + 1]].iter();
-        // SAFETY: the step declared these writes; see the module's argument.
-        let write = |&extent: &Extent| unsafe { memory.bytes_mut(frame, extent) };
-        // SAFETY: the step declared these reads.
-        let read = |&extent: &Extent| unsafe { memory.bytes(frame, extent) };
-        let timed = self
-            .timings
-            .as_ref()
-            .map(|timings| (timings, timings.now()));
-        extents(0).map(write).for_each(|bytes| bytes.fill(0));
-        let Some((node, task)) = task else {
-            return Ok(Outcome::Done);
-        };
-        let mut views = Views {
-            reads: &mut extents(1).map(read),
-            writes: &mut extents(2).map(write),
-        };
-        let called =
-            guarded(|| (task.call(&mut views, &self.context())).map_err(|cause| describe(&*cause)));
-        let graph = self.core.graph();
-        if let Some((timings, start)) = timed {
-            timings.task(graph.node(*node), worker, start);
-        }
-        called.map_err(|error| error.context(format_args!("node `{}`", graph.node_name(*node))))?;
+    fn call(&self, body: &Body, operands: &mut Operands<'_>) -> Result<Outcome> {
+        let context = self.context();
+        guarded(|| body.call(operands, &context).map_err(describe))
+            .map_err(|error| self.blame(operands.step, error))?;
         // A task that saw the cancellation may have left its work half done.
         Ok(if self.notice_cancellation() {
             Outcome::Failed
@@ -226,106 +156,119 @@ impl Run {
         })
     }
 
+    #[cold]
+    fn blame(&self, step: u32, error: Error) -> Error {
+        let name = self.core.graph().node_name(self.task_at(step));
+        error.context(format_args!("node `{name}`"))
+    }
+
+    #[inline(never)]
+    fn time(
+        &self,
+        body: &Body,
+        operands: &mut Operands<'_>,
+        timings: &Timings,
+        worker: usize,
+    ) -> Result<Outcome> {
+        let (node, start) = (
+            self.core.graph().node(self.task_at(operands.step)),
+            timings.now(),
+        );
+        let called = self.call(body, operands);
+        timings.task(node, worker, start);
+        called
+    }
+
     /// Persistent data is transferred whatever failed, as the next run counts on where it lies.
+    #[inline(never)]
     fn on_device(
         &self,
         job: &Arc<Job<Errand>>,
         turn: Turn,
         slot: &Slot<Arrival>,
     ) -> Result<Outcome> {
-        let (core, index) = (&*self.core, turn.step as usize - 1);
-        let is_scratch = |slice: Slice| {
-            !core.graph().resources[slice.resource]
-                .lifetime
-                .outlives_run()
-        };
-        let action = &core.placement.steps[index].action;
-        match *action {
-            Action::Stage { stage: 1.., .. } if self.skips(turn) => return Ok(Outcome::Failed),
-            Action::Upload { slice, .. } | Action::Download { slice, .. }
-                if is_scratch(slice) && self.skips(turn) =>
-            {
-                return Ok(Outcome::Failed);
+        let settles = *self.action(turn.step) == Action::Settle;
+        let step = turn.step - u32::from(settles);
+        let (skippable, moved) = match *self.action(step) {
+            Action::Upload { slice, .. } | Action::Download { slice, .. } => {
+                let lifetime = self.core.graph().resources[slice.resource].lifetime;
+                (!lifetime.outlives_run(), Some(slice.resource))
             }
-            Action::Settle => return self.settle(index - 1, slot.poll(job, turn)),
-            _ => {}
-        }
-        self.timings
-            .as_ref()
-            .inspect(|timings| timings.begin(index));
-        match *action {
+            Action::Stage { stage, .. } => (stage > 0, None),
+            _ => unreachable!("the script has other lines for the host"),
+        };
+        let done = if settles {
+            guarded(|| self.settle(step, slot.poll(job, turn)))
+        } else if skippable && self.skips(turn) {
+            Ok(Outcome::Failed)
+        } else {
+            guarded(|| self.submit(step, slot)).map(|()| Outcome::Done)
+        };
+        done.inspect_err(|error| {
+            moved
+                .into_iter()
+                .for_each(|key| self.core.lose_track(key, error))
+        })
+    }
+
+    fn submit(&self, step: u32, slot: &Slot<Arrival>) -> Result<()> {
+        let (queues, timings) = (&self.core.queues, self.timings.as_ref());
+        timings.inspect(|timings| timings.begin(step as usize - 1));
+        match *self.action(step) {
             Action::Stage { device, stage } => {
-                let (queue, timed) = (&core.queues[device], self.timings.is_some() && stage > 0);
+                let (queue, timed) = (&queues[device], timings.is_some() && stage > 0);
                 let (_submitting, stage) = (queue.lock(), &queue.stages[stage]);
-                if timed && stage.setting.device.info().timestamps {
-                    slot.start(
-                        stage
-                            .profile()
-                            .so_far()?
-                            .map(|spans| Arrival::Ran(Some(spans))),
-                    );
+                slot.start(if timed && stage.setting.device.info().timestamps {
+                    let spans = stage.profile().so_far()?;
+                    spans.map(|spans| Arrival::Ran(Some(spans)))
                 } else {
-                    slot.start(stage.run().so_far()?.map(|()| Arrival::Ran(None)));
-                }
+                    stage.run().so_far()?.map(|()| Arrival::Ran(None))
+                });
             }
             Action::Upload { device, slice } => {
                 // SAFETY: the step declared this read.
-                let bytes = unsafe {
-                    core.memory
-                        .bytes(self.frame, core.memory.extent(core.graph(), slice))
-                };
-                core.queues[device].write(slice, bytes)?;
-                self.timings
-                    .as_ref()
-                    .inspect(|timings| timings.end(index, None));
+                let bytes = unsafe { self.core.memory.bytes(self.frame, self.extent(slice)) };
+                queues[device].write(slice, bytes)?;
+                timings.inspect(|timings| timings.end(step as usize - 1, None));
             }
             Action::Download { device, slice } => {
-                slot.start(
-                    core.queues[device]
-                        .read(slice)
-                        .so_far()?
-                        .map(Arrival::Bytes),
-                );
+                slot.start(queues[device].read(slice).so_far()?.map(Arrival::Bytes));
             }
-            _ => unreachable!("the script has other lines for the host"),
+            _ => unreachable!("nothing else is submitted"),
         }
-        Ok(Outcome::Done)
+        Ok(())
     }
 
-    fn settle(&self, submitted: usize, arrival: Poll<Option<Result<Arrival>>>) -> Result<Outcome> {
-        let core = &*self.core;
+    fn settle(&self, submitted: u32, arrival: Poll<Option<Result<Arrival>>>) -> Result<Outcome> {
         let arrival = match arrival {
             Poll::Pending => return Ok(Outcome::Waiting),
             Poll::Ready(None) => return Ok(Outcome::Failed),
             Poll::Ready(Some(arrival)) => arrival?,
         };
-        let profile = match (arrival, &core.placement.steps[submitted].action) {
+        let profile = match (arrival, self.action(submitted)) {
             (Arrival::Bytes(bytes), &Action::Download { slice, .. }) => {
-                let extent = core.memory.extent(core.graph(), slice);
                 // SAFETY: the step declared this write.
-                unsafe { core.memory.bytes_mut(self.frame, extent) }.copy_from_slice(&bytes);
+                unsafe { self.core.memory.bytes_mut(self.frame, self.extent(slice)) }
+                    .copy_from_slice(&bytes);
                 None
             }
             (Arrival::Ran(profile), _) => profile,
             (Arrival::Bytes(_), _) => unreachable!("only a download gives bytes"),
         };
-        self.timings
-            .as_ref()
-            .inspect(|timings| timings.end(submitted, profile));
+        (self.timings.as_ref()).inspect(|timings| timings.end(submitted as usize - 1, profile));
         Ok(Outcome::Done)
     }
 
+    fn extent(&self, slice: Slice) -> Extent {
+        self.core.memory.extent(self.core.graph(), slice)
+    }
+
+    #[inline(never)]
     fn end(&self) -> Outcome {
-        if let Some(error) = self.core.deferred.lock().take() {
-            _ = self.failure.set(error);
-        }
-        let profile = || {
-            self.timings
-                .as_ref()
-                .map(|timings| timings.profile(&self.core))
-        };
-        let result =
-            (self.failure.get().cloned()).map_or_else(|| Ok(profile().unwrap_or_default()), Err);
+        let result = self.core.outcome([&self.failure]).map(|()| {
+            let timings = self.timings.as_ref();
+            timings.map_or_else(Profile::default, |timings| timings.profile(&self.core))
+        });
         if let Some(sender) = self.result.lock().take() {
             _ = sender.send(result);
         }
@@ -333,9 +276,50 @@ impl Run {
     }
 }
 
+/// Hands a host step what it declared. It asks for each operand once, in order, and as it declared it.
+struct Operands<'a> {
+    run: &'a Run,
+    step: u32,
+    next_extent: usize,
+    next_value: usize,
+}
+
+impl Operands<'_> {
+    #[inline]
+    fn extent(&mut self) -> Extent {
+        self.next_extent += 1;
+        self.run.core.script.extents[self.next_extent - 1]
+    }
+}
+
+impl<'a> Views<'a> for Operands<'a> {
+    fn read(&mut self) -> &'a [u8] {
+        let extent = self.extent();
+        // SAFETY: the step declared this read; see the module's argument.
+        unsafe { self.run.core.memory.bytes(self.run.frame, extent) }
+    }
+
+    #[inline]
+    fn write(&mut self) -> &'a mut [u8] {
+        let extent = self.extent();
+        // SAFETY: the step declared this write, and gets it once.
+        unsafe { self.run.core.memory.bytes_mut(self.run.frame, extent) }
+    }
+
+    fn value(&mut self) -> &'a Value {
+        let run = self.run;
+        let task = host_task(run.core.graph(), run.task_at(self.step));
+        self.next_value += 1;
+        match &task.values[self.next_value - 1] {
+            HostValue::Parameter(key) => &run.values[*key],
+            HostValue::Constant(value) => value,
+        }
+    }
+}
+
 /// A task's error, with its causes.
 #[cold]
-fn describe(error: &dyn std::error::Error) -> Error {
+fn describe(error: Box<dyn std::error::Error + Send + Sync>) -> Error {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |cause| cause.source()) {
         let cause = cause.to_string();

@@ -11,7 +11,7 @@ use super::{
     add::Scope,
     op::{BindingSource, Description, OpKind},
 };
-use crate::{Result, ensure, error, error::unknown_name};
+use crate::{Result, ensure, error, error::unknown_name, host::HostValue};
 
 impl Graph {
     /// Describes a copy of all this graph's nodes, to be added to another graph.
@@ -273,7 +273,12 @@ impl GraphData {
                     }
                 }
             }
-            NodeKind::Host(task) => task.slices.iter_mut().for_each(|slice| map.slice(slice)),
+            NodeKind::Host(task) => {
+                task.slices.iter_mut().for_each(|slice| map.slice(slice));
+                task.values
+                    .iter_mut()
+                    .for_each(|value| map.host_value(value));
+            }
             NodeKind::Clear(target) => map.slice(target),
             NodeKind::Copy { from, to } => {
                 map.slice(from);
@@ -297,6 +302,15 @@ impl Translation {
             start: outer.start + slice.start,
             end: outer.start + slice.end,
         };
+    }
+
+    fn host_value(&self, value: &mut HostValue) {
+        if let HostValue::Parameter(inner) = *value {
+            *value = match &self.parameters[inner] {
+                Setting::Outer(outer) => HostValue::Parameter(*outer),
+                Setting::Constant(constant) => HostValue::Constant(constant.clone()),
+            };
+        }
     }
 
     fn amount(&self, amount: &mut Amount) {

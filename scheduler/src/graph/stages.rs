@@ -21,7 +21,7 @@ pub struct StageDef {
 impl GraphData {
     /// A copy with the same handles and only the nodes of `stages`. Stage `n` is the phase named `n`.
     ///
-    /// Scratch that `lasts` becomes persistent, so that it outlives a stage.
+    /// What `lasts` becomes persistent, so that it outlives a stage.
     pub(crate) fn staged(&self, stages: &[StageDef], lasts: impl Fn(ResourceKey) -> bool) -> Graph {
         let mut data = self.clone();
         let names = (0..stages.len()).map(|stage| stage.to_compact_string());

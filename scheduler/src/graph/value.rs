@@ -12,6 +12,7 @@ use crate::{
 /// A number, list or struct, to be laid out as the shader's type demands.
 ///
 /// Numbers, arrays, `Vec`s and parameters convert into it, and [`fields!`](crate::fields) makes a struct.
+/// A host task gets a number or an array back with `try_into`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Value {
@@ -54,6 +55,14 @@ impl Value {
         u32::try_from(self.as_integer()?).ok()
     }
 
+    fn as_float(&self) -> Option<f64> {
+        match *self {
+            Self::Integer(number) => Some(number as f64),
+            Self::Float(number) => Some(number),
+            _ => None,
+        }
+    }
+
     fn as_integer(&self) -> Option<i128> {
         match *self {
             Self::Integer(number) => Some(number),
@@ -84,6 +93,37 @@ macro_rules! numbers {
 }
 numbers!(Integer as i128: bool, u8, u16, u32, u64, usize, i8, i16, i32, i64);
 numbers!(Float as f64: f32, f64);
+
+macro_rules! readings {
+    ($($number:ty),* => $read:expr) => {$(
+        impl TryFrom<&Value> for $number {
+            type Error = crate::Error;
+
+            fn try_from(value: &Value) -> Result<Self> {
+                let (number, name) = ($read(value), stringify!($number));
+                number.ok_or_else(|| error!(Value, "{} does not fit the type {name}", value.describe()))
+            }
+        }
+    )*};
+}
+readings!(u8, u16, u32, u64, usize, i8, i16, i32, i64 => |value: &Value| value.as_integer()?.try_into().ok());
+readings!(f64 => Value::as_float);
+readings!(f32 => |value: &Value| Some(f32::from_bits(float_bits(4, value.as_float()?)? as u32)));
+
+impl<'a, T: TryFrom<&'a Value, Error = crate::Error>, const N: usize> TryFrom<&'a Value>
+    for [T; N]
+{
+    type Error = crate::Error;
+
+    fn try_from(value: &'a Value) -> Result<Self> {
+        let misfit = || error!(Value, "needs a list of {N}, not {}", value.describe());
+        let Value::List(items) = value else {
+            return Err(misfit());
+        };
+        let items = items.iter().map(T::try_from).collect::<Result<Vec<T>>>()?;
+        items.try_into().map_err(|_| misfit())
+    }
+}
 
 impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {
     fn from(items: [T; N]) -> Self {

@@ -1,7 +1,7 @@
 //! Jobs on the pool. Counters order the steps of a job, and gates order the jobs.
 //!
-//! A job is an acyclic graph of steps. Each step has a counter of what it still waits for, and whoever brings that
-//! to zero runs or queues it. A *gate* stands for something that jobs share. A job holds it from before the first of
+//! A job is an acyclic graph of steps. A step counts what it still waits for, and whoever ends the last of that
+//! runs or queues it. A *gate* stands for something that jobs share. A job holds it from before the first of
 //! its steps that names it until after the last, and jobs get it in the order that they were submitted.
 //!
 //! # Why it cannot deadlock
@@ -11,22 +11,25 @@
 //! - A job joins the queues of all its gates under one lock, so it only ever waits for earlier jobs.
 //! - So the earliest unfinished job holds all its gates. Its steps have no cycle, so one is ready, running, or with a
 //!   device, and the pool strands no ready step. A failure is passed along the same edges as a success, so every
-//!   counter reaches zero and every gate is given back. The job ends, and the next is the earliest.
+//!   step gets its turn and every gate is given back. The job ends, and the next is the earliest.
 //!
 //! What is left to the user is that each task returns, and waits for nothing that its own executable has yet to do.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::VecDeque,
     sync::{Arc, PoisonError},
 };
 
+use crossbeam_utils::CachePadded;
+
 use super::{
+    dag::{Dag, Edge, Hold},
     pool::{Item, Pool, Queues, Worker, lock},
     sync::{
         Condvar, Mutex,
         atomic::{
             AtomicU32,
-            Ordering::{AcqRel, Relaxed},
+            Ordering::{AcqRel, Acquire, Relaxed},
         },
     },
 };
@@ -60,99 +63,15 @@ pub enum Outcome {
     Waiting,
 }
 
-/// A step's need of a gate.
-#[derive(Clone, Copy, Debug)]
-pub struct Hold {
-    /// The gate. Number 0 stands for the one that the job is submitted with.
-    pub gate: u32,
-    /// Whether other jobs that only share it may hold it at the same time.
-    pub shared: bool,
-}
-
-/// Collects the steps of a [`Dag`].
-#[derive(Debug, Default)]
-pub struct DagBuilder {
-    steps: u32,
-    edges: Vec<(u32, u32)>,
-    /// For each gate: whether a step needs it alone, and the steps.
-    gates: BTreeMap<u32, (bool, Vec<u32>)>,
-}
-
-impl DagBuilder {
-    /// Adds a step that follows earlier ones. Steps are numbered from 0.
-    pub fn add(
-        &mut self,
-        after: impl IntoIterator<Item = u32>,
-        holds: impl IntoIterator<Item = Hold>,
-    ) -> u32 {
-        let step = self.steps;
-        for earlier in after {
-            assert!(earlier < step, "edges go forwards, so there is no cycle");
-            self.edges.push((earlier, step));
-        }
-        for hold in holds {
-            let (alone, steps) = self.gates.entry(hold.gate).or_default();
-            *alone |= !hold.shared;
-            steps.push(step);
-        }
-        self.steps += 1;
-        step
-    }
-
-    /// Puts a node that enters each gate before its steps, and one that leaves it after them.
-    pub fn build(mut self) -> Dag {
-        let mut holds = Vec::new();
-        for (gate, (alone, steps)) in self.gates {
-            let enter = self.steps + 2 * holds.len() as u32;
-            let around = |step| [(enter, step), (step, enter + 1)];
-            self.edges.extend(steps.into_iter().flat_map(around));
-            let shared = !alone;
-            holds.push(Hold { gate, shared });
-        }
-        self.edges.sort_unstable();
-        self.edges.dedup();
-        let count = self.steps as usize + 2 * holds.len();
-        let (mut waits, mut starts) = (vec![0; count], vec![0; count + 1]);
-        for &(from, to) in &self.edges {
-            waits[to as usize] += 1;
-            starts[from as usize + 1] += 1;
-        }
-        let sinks = starts[1..].iter().filter(|&&edges| edges == 0).count() as u32;
-        (0..count).for_each(|node| starts[node + 1] += starts[node]);
-        let is_root = |step: &u32| waits[*step as usize] == 0;
-        Dag {
-            steps: self.steps,
-            roots: (0..self.steps).filter(is_root).collect(),
-            successors: self.edges.into_iter().map(|edge| edge.1).collect(),
-            waits,
-            starts,
-            holds,
-            sinks,
-        }
-    }
-}
-
-/// The shape of a job. Its nodes are the steps, then an entry and an exit for each gate.
-#[derive(Debug)]
-pub struct Dag {
-    steps: u32,
-    waits: Vec<u32>,
-    /// Where each node's successors start.
-    starts: Vec<u32>,
-    successors: Vec<u32>,
-    holds: Vec<Hold>,
-    roots: Vec<u32>,
-    sinks: u32,
-}
-
 /// A [`Dag`] on its way through the pool.
 pub struct Job<W> {
     /// What its steps do.
     pub work: W,
     dag: Arc<Dag>,
     own_gate: u32,
-    waits: Box<[AtomicU32]>,
-    sinks: AtomicU32,
+    counters: Box<[AtomicU32]>,
+    /// The padding also keeps what every step reads away from the job's reference count.
+    sinks: CachePadded<AtomicU32>,
     board: Arc<Board<W>>,
 }
 
@@ -233,8 +152,8 @@ impl<W: Work> Flow<W> {
             work,
             dag: dag.clone(),
             own_gate,
-            waits: dag.waits.iter().copied().map(AtomicU32::new).collect(),
-            sinks: AtomicU32::new(dag.sinks),
+            counters: dag.counters.iter().copied().map(AtomicU32::new).collect(),
+            sinks: AtomicU32::new(dag.sinks).into(),
             board: self.board.clone(),
         });
         let doomed = false;
@@ -289,43 +208,54 @@ impl<W: Work> Job<W> {
             gate.admit(&mut admitted);
             drop(ledger);
             if !admitted.is_empty() {
+                let count = admitted.len();
                 admitted.into_iter().for_each(|ready| worker.push(ready));
-                worker.announce();
+                worker.announce(count);
             }
         }
     }
 
-    /// Counts a node off its successors. Of those that become ready, one is returned and the rest are queued.
+    /// Counts an edge off. If it was the last into its node, this gives the node's turn.
     #[inline]
-    fn release(self: &Arc<Self>, done: Turn, worker: &Worker<'_, Ready<W>>) -> Option<Turn> {
-        let (dag, node) = (&*self.dag, done.step as usize);
-        let successors = &dag.successors[dag.starts[node] as usize..dag.starts[node + 1] as usize];
-        if successors.is_empty() && self.sinks.fetch_sub(1, AcqRel) == 1 {
-            lock(&self.board.ledger).unfinished -= 1;
-            self.board.job_ended.notify_all();
-        }
-        let (mut next, mut queued) = (None, false);
-        for &step in successors {
-            let mut doomed = done.doomed;
-            if dag.waits[step as usize] > 1 {
-                let counter = &self.waits[step as usize];
+    fn cross(&self, edge: Edge, mut doomed: bool) -> Option<Turn> {
+        if edge.counter != Edge::ONLY {
+            let counter = &self.counters[edge.counter as usize];
+            // Whoever sees that it is the last has the counter to itself, and need not write it.
+            let mut left = counter.load(Acquire);
+            if left & !DOOMED != 1 {
                 if doomed {
                     counter.fetch_or(DOOMED, Relaxed);
                 }
-                let before = counter.fetch_sub(1, AcqRel);
-                if before & !DOOMED != 1 {
-                    continue;
+                left = counter.fetch_sub(1, AcqRel);
+                if left & !DOOMED != 1 {
+                    return None;
                 }
-                doomed = before & DOOMED != 0;
             }
-            // Exits are numbered last, and are taken first: a long task must not hold a gate shut.
-            if let Some(other) = next.replace(Turn { step, doomed }) {
+            doomed |= left & DOOMED != 0;
+        }
+        let step = edge.to;
+        Some(Turn { step, doomed })
+    }
+
+    /// Counts a node off its successors. The most urgent that becomes ready is returned, and the rest are queued.
+    #[inline]
+    fn release(self: &Arc<Self>, done: Turn, worker: &Worker<'_, Ready<W>>) -> Option<Turn> {
+        let edges = self.dag.edges_from(done.step);
+        if edges.is_empty() && self.sinks.fetch_sub(1, AcqRel) == 1 {
+            lock(&self.board.ledger).unfinished -= 1;
+            self.board.job_ended.notify_all();
+        }
+        let (mut next, mut queued) = (None, 0);
+        for &edge in edges {
+            if let Some(turn) = self.cross(edge, done.doomed)
+                && let Some(other) = next.replace(turn)
+            {
                 worker.push(Ready(self.clone(), other));
-                queued = true;
+                queued += 1;
             }
         }
-        if queued {
-            worker.announce();
+        if queued > 0 {
+            worker.announce(queued);
         }
         next
     }

@@ -1,20 +1,27 @@
 //! Work on the host: typed tasks, the order among their steps, and the pool that runs them.
 
+mod dag;
 mod flow;
+mod linger;
 mod pool;
 mod task;
 
-pub use flow::{Dag, DagBuilder, Flow, Hold, Job, Outcome, Turn, Work};
+pub use dag::{Dag, DagBuilder, Hold};
+pub use flow::{Flow, Job, Outcome, Turn, Work};
+pub use linger::linger;
 pub(crate) use task::Recipe;
-pub use task::{HostData, HostTask, TaskContext, TaskResult, Views};
+pub use task::{Body, HostData, HostTask, HostValue, TaskContext, TaskResult, Views};
 
 /// What `pool` and `flow` synchronise with. `tests/pool-check` compiles both over shuttle's instead.
 mod sync {
-    pub use std::{
-        sync::{Condvar, Mutex, MutexGuard, atomic},
-        thread,
-    };
+    pub use std::sync::{Condvar, Mutex, MutexGuard, atomic};
 
-    /// How often an idle worker looks for work before it parks: for about as long as waking it would take.
-    pub const SEARCH_ROUNDS: u32 = 128;
+    pub use super::linger;
+    use crate::crew::Crew;
+    pub use crate::crew::Shift;
+
+    pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<Shift> {
+        static WORKERS: Crew = Crew::new("kernelgraph-host", None);
+        WORKERS.spawn(work)
+    }
 }

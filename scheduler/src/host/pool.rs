@@ -5,12 +5,12 @@
 //! A worker is *running*, *searching* or *parked*. A running worker empties its own deque and then searches, so an
 //! item could only be stranded if it were queued while every other worker went to park. Two rules exclude that:
 //!
-//! 1. Whoever queues an item then looks at the workers, and wakes one if some are parked and none is searching.
-//! 2. The last worker to stop searching, whether to run or to park, then looks at the queues, and applies rule 1
-//!    if any holds an item. One that parks is counted as parked first, so it may wake itself.
+//! 1. Whoever queues an item then looks at the workers, and wakes a parked one if fewer search than it queued.
+//! 2. A worker that stops searching, whether to run or to park, then looks at the queues, and applies rule 1 for
+//!    the items there. One that parks is counted as parked first, so it may wake itself.
 //!
 //! Each side writes, passes a `SeqCst` fence, and reads what the other writes, so at least one sees the other. A
-//! wake-up is a token under the lock, which cannot be lost, and its worker counts as searching from that moment.
+//! wake-up is a flag under the lock, which cannot be lost, and its worker counts as searching from that moment.
 //! `tests/pool-check` runs this file under shuttle.
 
 use std::sync::{Arc, PoisonError};
@@ -19,10 +19,13 @@ use crossbeam_deque::{Injector, Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
 
 use super::sync::{
-    Condvar, Mutex, MutexGuard, SEARCH_ROUNDS,
+    Condvar, Mutex, MutexGuard, Shift,
     atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst, fence},
-    thread,
+    linger, spawn,
 };
+
+/// Waking a thread delays the waker by microseconds, so each wakes only this many, and those wake others.
+const MOST_WOKEN: usize = 2;
 
 /// Something to run. It must not unwind.
 pub(super) trait Item: Sized {
@@ -32,24 +35,27 @@ pub(super) trait Item: Sized {
 /// The threads. Dropping this lets them finish what is queued, and joins them.
 pub(super) struct Pool<T> {
     pub queues: Arc<Queues<T>>,
-    threads: Vec<thread::JoinHandle<()>>,
+    threads: Vec<Shift>,
 }
 
 pub(super) struct Queues<T> {
     injector: Injector<T>,
     stealers: Vec<Stealer<T>>,
     searching: CachePadded<AtomicUsize>,
-    /// Parked workers that no token is meant for. It changes only under the lock.
+    /// How many sleepers there are. It changes only under the lock.
     parked: CachePadded<AtomicUsize>,
     bed: Mutex<Bed>,
-    alarm: Condvar,
+    /// By worker.
+    alarms: Vec<Condvar>,
     /// With no threads: whether a caller further up the stack is running the items.
     draining: AtomicBool,
 }
 
-#[derive(Default)]
 struct Bed {
-    tokens: usize,
+    /// The parked workers. The last to park is the first to wake, as its caches are the warmest.
+    sleepers: Vec<usize>,
+    /// By worker, whether it is among the sleepers.
+    asleep: Vec<bool>,
     closing: bool,
 }
 
@@ -88,8 +94,7 @@ impl<T: Item> Pool<T> {
                 }
                 .serve();
             };
-            let builder = thread::Builder::new().name(format!("kernelgraph-{index}"));
-            pool.threads.push(builder.spawn(serve)?);
+            pool.threads.push(spawn(serve)?);
         }
         Ok(pool)
     }
@@ -100,8 +105,12 @@ impl<T: Item> Pool<T> {
             stealers: deques.iter().map(Deque::stealer).collect(),
             searching: AtomicUsize::new(0).into(),
             parked: AtomicUsize::new(0).into(),
-            bed: Mutex::new(Bed::default()),
-            alarm: Condvar::new(),
+            bed: Mutex::new(Bed {
+                sleepers: Vec::with_capacity(deques.len()),
+                asleep: vec![false; deques.len()],
+                closing: false,
+            }),
+            alarms: deques.iter().map(|_| Condvar::new()).collect(),
             draining: AtomicBool::new(false),
         };
         Self {
@@ -114,8 +123,8 @@ impl<T: Item> Pool<T> {
 impl<T> Drop for Pool<T> {
     fn drop(&mut self) {
         lock(&self.queues.bed).closing = true;
-        self.queues.alarm.notify_all();
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
+        self.queues.alarms.iter().for_each(Condvar::notify_one);
+        self.threads.drain(..).for_each(Shift::join);
     }
 }
 
@@ -126,9 +135,12 @@ impl<T: Item> Queues<T> {
 
     /// Queues items from any thread.
     pub fn submit(&self, items: impl IntoIterator<Item = T>) {
-        items.into_iter().for_each(|item| self.injector.push(item));
+        let count = items
+            .into_iter()
+            .map(|item| self.injector.push(item))
+            .count();
         if !self.is_inline() {
-            self.wake_one();
+            self.wake_for(count);
         } else if !self.draining.swap(true, SeqCst) {
             let worker = Worker {
                 index: 0,
@@ -144,46 +156,54 @@ impl<T: Item> Queues<T> {
 
     /// Rule 1.
     #[inline]
-    fn wake_one(&self) {
+    fn wake_for(&self, items: usize) {
         fence(SeqCst);
-        if self.searching.load(SeqCst) == 0 && self.parked.load(SeqCst) > 0 {
-            let mut bed = lock(&self.bed);
-            if self.parked.load(SeqCst) > 0 {
-                self.parked.fetch_sub(1, SeqCst);
-                self.searching.fetch_add(1, SeqCst);
-                bed.tokens += 1;
-                drop(bed);
-                self.alarm.notify_one();
+        for _ in 0..MOST_WOKEN {
+            if self.parked.load(SeqCst) == 0 || self.searching.load(SeqCst) >= items {
+                return;
             }
+            self.wake_one();
+        }
+    }
+
+    #[cold]
+    fn wake_one(&self) {
+        let mut bed = lock(&self.bed);
+        if let Some(worker) = bed.sleepers.pop() {
+            bed.asleep[worker] = false;
+            self.parked.fetch_sub(1, SeqCst);
+            self.searching.fetch_add(1, SeqCst);
+            drop(bed);
+            self.alarms[worker].notify_one();
         }
     }
 
     /// Rule 2.
     fn stop_searching(&self) {
-        if self.searching.fetch_sub(1, SeqCst) == 1 {
-            fence(SeqCst);
-            if !self.injector.is_empty() || self.stealers.iter().any(|deque| !deque.is_empty()) {
-                self.wake_one();
-            }
+        self.searching.fetch_sub(1, SeqCst);
+        fence(SeqCst);
+        if self.parked.load(SeqCst) > 0 {
+            let in_deques: usize = self.stealers.iter().map(Stealer::len).sum();
+            self.wake_for(in_deques + self.injector.len());
         }
     }
 
+    /// Whether a worker may soon queue more. This is only a hint.
+    fn any_running(&self) -> bool {
+        self.searching.load(SeqCst) + self.parked.load(SeqCst) < self.stealers.len()
+    }
+
     /// Whether the worker was woken to search again, and not to end.
-    fn park(&self) -> bool {
-        let bed = lock(&self.bed);
+    fn park(&self, worker: usize) -> bool {
+        let mut bed = lock(&self.bed);
+        bed.sleepers.push(worker);
+        bed.asleep[worker] = true;
         self.parked.fetch_add(1, SeqCst);
         drop(bed);
         self.stop_searching();
-        let mut bed = lock(&self.bed);
-        while bed.tokens == 0 {
-            if bed.closing {
-                self.parked.fetch_sub(1, SeqCst);
-                return false;
-            }
-            bed = self.alarm.wait(bed).unwrap_or_else(PoisonError::into_inner);
-        }
-        bed.tokens -= 1;
-        true
+        let bed = self.alarms[worker]
+            .wait_while(lock(&self.bed), |bed| bed.asleep[worker] && !bed.closing);
+        !bed.unwrap_or_else(PoisonError::into_inner).asleep[worker]
     }
 }
 
@@ -195,8 +215,8 @@ impl<T: Item> Worker<'_, T> {
     }
 
     #[inline]
-    pub fn announce(&self) {
-        self.queues.wake_one();
+    pub fn announce(&self, items: usize) {
+        self.queues.wake_for(items);
     }
 
     fn serve(&self) {
@@ -208,14 +228,11 @@ impl<T: Item> Worker<'_, T> {
     fn search(&self) -> Option<T> {
         self.queues.searching.fetch_add(1, SeqCst);
         loop {
-            for _ in 0..SEARCH_ROUNDS {
-                if let Some(item) = self.steal() {
-                    self.queues.stop_searching();
-                    return Some(item);
-                }
-                thread::yield_now();
+            if let Some(item) = linger(|| self.steal(), || self.queues.any_running()) {
+                self.queues.stop_searching();
+                return Some(item);
             }
-            if !self.queues.park() {
+            if !self.queues.park(self.index) {
                 return None;
             }
         }

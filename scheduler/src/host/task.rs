@@ -9,8 +9,9 @@ use std::{
 };
 
 use crate::{
-    Buffer, BufferRange, Data, Mips, Region, Resource, Result, Texture, ensure,
-    graph::{GraphData, Slice},
+    Buffer, BufferRange, Count, Data, Mips, Parameter, Region, Resource, Result, Texture, Value,
+    ensure,
+    graph::{GraphData, ParameterKey, Slice},
     sealed::Sealed,
 };
 
@@ -44,25 +45,27 @@ impl<'a> TaskContext<'a> {
     }
 }
 
-/// The bytes of a task's reads and writes, in the order that it declared them.
+/// Hands out what a task declared, each kind in the order that it was declared, and the reads before the writes.
 #[doc(hidden)]
-pub struct Views<'v, 'a> {
-    pub reads: &'v mut dyn Iterator<Item = &'a [u8]>,
-    pub writes: &'v mut dyn Iterator<Item = &'a mut [u8]>,
+pub trait Views<'a> {
+    fn read(&mut self) -> &'a [u8];
+    fn write(&mut self) -> &'a mut [u8];
+    fn value(&mut self) -> &'a Value;
 }
 
-/// A region, and the type that a task sees it as.
+/// What a task declares.
 #[doc(hidden)]
-#[derive(Clone, Copy, Debug)]
-pub struct Operand {
-    region: Region,
-    size: usize,
-    alignment: usize,
+#[derive(Clone, Debug, Default)]
+pub struct Operands {
+    /// Each region, with the size and alignment of the elements that the task sees.
+    regions: Vec<(Region, (usize, usize))>,
+    parameters: Vec<Parameter>,
 }
 
 /// What a host task reads or writes: a buffer, a texture, a range of one, `()`, or a tuple or `Vec` of these.
 ///
-/// The task gets the same structure, with a slice in the place of each handle.
+/// The task gets the same structure, with a slice in the place of each handle. It can also read a [`Parameter`] as
+/// a [`Value`], and a [`Count`] as a `u32`, each as it was when the run was queued.
 pub trait HostData: Sealed + Send + Sync + 'static {
     /// The task's view when it reads this.
     type Read<'a>;
@@ -70,11 +73,11 @@ pub trait HostData: Sealed + Send + Sync + 'static {
     type Write<'a>;
 
     #[doc(hidden)]
-    fn list(&self, operands: &mut Vec<Operand>);
+    fn list(&self, operands: &mut Operands);
     #[doc(hidden)]
-    fn read<'a>(&self, views: &mut Views<'_, 'a>) -> Self::Read<'a>;
+    fn read<'a>(&self, views: &mut dyn Views<'a>) -> Self::Read<'a>;
     #[doc(hidden)]
-    fn write<'a>(&self, views: &mut Views<'_, 'a>) -> Self::Write<'a>;
+    fn write<'a>(&self, views: &mut dyn Views<'a>) -> Self::Write<'a>;
 }
 
 macro_rules! handles {
@@ -83,39 +86,60 @@ macro_rules! handles {
             type Read<'a> = &'a [<Self as Data>::Element];
             type Write<'a> = &'a mut [<Self as Data>::Element];
 
-            fn list(&self, operands: &mut Vec<Operand>) {
-                operands.push(Operand {
-                    region: (*self).into(),
-                    size: size_of::<<Self as Data>::Element>(),
-                    alignment: align_of::<<Self as Data>::Element>(),
-                });
+            fn list(&self, operands: &mut Operands) {
+                let element = std::alloc::Layout::new::<<Self as Data>::Element>();
+                operands.regions.push(((*self).into(), (element.size(), element.align())));
             }
 
-            fn read<'a>(&self, views: &mut Views<'_, 'a>) -> Self::Read<'a> {
-                bytemuck::cast_slice(views.reads.next().expect("a view for each operand"))
+            fn read<'a>(&self, views: &mut dyn Views<'a>) -> Self::Read<'a> {
+                bytemuck::cast_slice(views.read())
             }
 
-            fn write<'a>(&self, views: &mut Views<'_, 'a>) -> Self::Write<'a> {
-                bytemuck::cast_slice_mut(views.writes.next().expect("a view for each operand"))
+            fn write<'a>(&self, views: &mut dyn Views<'a>) -> Self::Write<'a> {
+                bytemuck::cast_slice_mut(views.write())
             }
         }
     )*};
 }
 handles!(Buffer<T>, BufferRange<T>, Texture, Mips, Resource, Region);
 
+macro_rules! values {
+    ($($handle:ident as $view:ty: $convert:expr),*) => {$(
+        impl HostData for $handle {
+            type Read<'a> = $view;
+            /// Adding a task that writes one is an error.
+            type Write<'a> = ();
+
+            fn list(&self, operands: &mut Operands) {
+                operands.parameters.push((*self).into());
+            }
+
+            fn read<'a>(&self, views: &mut dyn Views<'a>) -> Self::Read<'a> {
+                $convert(views.value())
+            }
+
+            fn write(&self, _: &mut dyn Views<'_>) {}
+        }
+    )*};
+}
+values!(
+    Parameter as &'a Value: std::convert::identity,
+    Count as u32: |value: &Value| value.as_count().expect("a count is checked when it is set")
+);
+
 impl<D: HostData> HostData for Vec<D> {
     type Read<'a> = Vec<D::Read<'a>>;
     type Write<'a> = Vec<D::Write<'a>>;
 
-    fn list(&self, operands: &mut Vec<Operand>) {
+    fn list(&self, operands: &mut Operands) {
         self.iter().for_each(|data| data.list(operands));
     }
 
-    fn read<'a>(&self, views: &mut Views<'_, 'a>) -> Self::Read<'a> {
+    fn read<'a>(&self, views: &mut dyn Views<'a>) -> Self::Read<'a> {
         self.iter().map(|data| data.read(views)).collect()
     }
 
-    fn write<'a>(&self, views: &mut Views<'_, 'a>) -> Self::Write<'a> {
+    fn write<'a>(&self, views: &mut dyn Views<'a>) -> Self::Write<'a> {
         self.iter().map(|data| data.write(views)).collect()
     }
 }
@@ -124,9 +148,9 @@ impl HostData for () {
     type Read<'a> = ();
     type Write<'a> = ();
 
-    fn list(&self, _: &mut Vec<Operand>) {}
-    fn read(&self, _: &mut Views<'_, '_>) {}
-    fn write(&self, _: &mut Views<'_, '_>) {}
+    fn list(&self, _: &mut Operands) {}
+    fn read(&self, _: &mut dyn Views<'_>) {}
+    fn write(&self, _: &mut dyn Views<'_>) {}
 }
 
 macro_rules! tuples {
@@ -137,18 +161,18 @@ macro_rules! tuples {
             type Read<'a> = ($first::Read<'a>, $($rest::Read<'a>),*);
             type Write<'a> = ($first::Write<'a>, $($rest::Write<'a>),*);
 
-            fn list(&self, operands: &mut Vec<Operand>) {
+            fn list(&self, operands: &mut Operands) {
                 let ($first, $($rest),*) = self;
                 $first.list(operands);
                 $($rest.list(operands);)*
             }
 
-            fn read<'a>(&self, views: &mut Views<'_, 'a>) -> Self::Read<'a> {
+            fn read<'a>(&self, views: &mut dyn Views<'a>) -> Self::Read<'a> {
                 let ($first, $($rest),*) = self;
                 ($first.read(views), $($rest.read(views)),*)
             }
 
-            fn write<'a>(&self, views: &mut Views<'_, 'a>) -> Self::Write<'a> {
+            fn write<'a>(&self, views: &mut dyn Views<'a>) -> Self::Write<'a> {
                 let ($first, $($rest),*) = self;
                 ($first.write(views), $($rest.write(views)),*)
             }
@@ -158,11 +182,19 @@ macro_rules! tuples {
 }
 tuples!(A B C D E F G H);
 
-type Untyped = dyn Fn(&mut Views<'_, '_>, &TaskContext<'_>) -> TaskResult + Send + Sync;
+type Untyped = dyn Fn(&mut dyn Views<'_>, &TaskContext<'_>) -> TaskResult + Send + Sync;
 
-/// A closure, without its types.
+/// A task's closure, without its types.
 #[derive(Clone)]
-struct Body(Arc<Untyped>);
+pub struct Body(Arc<Untyped>);
+
+impl Body {
+    /// Runs the closure.
+    #[inline]
+    pub fn call(&self, views: &mut dyn Views<'_>, context: &TaskContext<'_>) -> TaskResult {
+        (self.0)(views, context)
+    }
+}
 
 impl fmt::Debug for Body {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -173,9 +205,17 @@ impl fmt::Debug for Body {
 /// A host task before its handles are checked.
 #[derive(Clone, Debug)]
 pub(crate) struct Recipe {
-    operands: Vec<Operand>,
-    reads: usize,
+    reads: Operands,
+    writes: Operands,
     body: Body,
+}
+
+impl Operands {
+    fn of(data: &impl HostData) -> Self {
+        let mut operands = Self::default();
+        data.list(&mut operands);
+        operands
+    }
 }
 
 impl Recipe {
@@ -187,13 +227,9 @@ impl Recipe {
         + Sync
         + 'static,
     ) -> Self {
-        let mut operands = Vec::new();
-        reads.list(&mut operands);
-        let count = operands.len();
-        writes.list(&mut operands);
         Self {
-            operands,
-            reads: count,
+            reads: Operands::of(&reads),
+            writes: Operands::of(&writes),
             body: Body(Arc::new(move |views, context| {
                 task(reads.read(views), writes.write(views), context)
             })),
@@ -201,15 +237,36 @@ impl Recipe {
     }
 
     pub fn resolve(&self, graph: &GraphData) -> Result<HostTask> {
-        let operands = self.operands.iter();
-        let slices = operands.clone().map(|one| graph.slice(one.region));
+        ensure!(
+            self.writes.parameters.is_empty(),
+            Usage,
+            "a host task cannot write a parameter; list it among the reads"
+        );
+        let regions = self.reads.regions.iter().chain(&self.writes.regions);
+        let slices = regions.clone().map(|&(region, _)| graph.slice(region));
+        let value = |&parameter| graph.parameter_key(parameter).map(HostValue::Parameter);
         Ok(HostTask {
             slices: slices.collect::<Result<_>>()?,
-            elements: operands.map(|one| (one.size, one.alignment)).collect(),
-            reads: self.reads,
+            elements: regions.map(|&(_, element)| element).collect(),
+            reads: self.reads.regions.len(),
+            values: self
+                .reads
+                .parameters
+                .iter()
+                .map(value)
+                .collect::<Result<_>>()?,
             body: self.body.clone(),
         })
     }
+}
+
+/// A value that a task reads.
+#[derive(Clone, Debug)]
+pub enum HostValue {
+    /// Whatever the parameter is when the run is queued.
+    Parameter(ParameterKey),
+    /// A subgraph's parameter, which its instance has fixed.
+    Constant(Value),
 }
 
 /// A host task, as the graph holds it.
@@ -221,16 +278,13 @@ pub struct HostTask {
     elements: Box<[(usize, usize)]>,
     /// How many of the slices are reads.
     pub reads: usize,
-    body: Body,
+    /// The values that it reads.
+    pub values: Box<[HostValue]>,
+    /// Its closure.
+    pub body: Body,
 }
 
 impl HostTask {
-    /// Runs the closure.
-    #[inline]
-    pub fn call(&self, views: &mut Views<'_, '_>, context: &TaskContext<'_>) -> TaskResult {
-        (self.body.0)(views, context)
-    }
-
     /// Checks that the slices can be handed out together: aligned, and with no write overlapping another slice.
     pub(crate) fn check(&self, graph: &GraphData) -> Result<()> {
         let name = |slice: Slice| &graph.resources[slice.resource].name;

@@ -145,13 +145,22 @@ impl<'a> Copies<'a> {
             if homes == 0 && resource.lifetime.outlives_run() {
                 homes = bit(fallback);
             }
+            let mut whole = homes;
             holders.update(0..resource.extent(), |range, holders| {
+                whole &= *holders;
                 if let Source::At(site) = source(*holders & (homes | UNWRITTEN)) {
                     parts.push((site, range));
                 }
             });
             parts.sort_unstable_by_key(|(_, range)| range.start);
-            (key, Resting { homes, parts })
+            (
+                key,
+                Resting {
+                    homes,
+                    whole,
+                    parts,
+                },
+            )
         };
         Whereabouts(self.resources.into_iter().map(list).collect())
     }
@@ -160,6 +169,8 @@ impl<'a> Copies<'a> {
 #[derive(Debug)]
 struct Resting {
     homes: Sites,
+    /// The homes that have every byte.
+    whole: Sites,
     parts: Vec<(Site, Range<u64>)>,
 }
 
@@ -170,6 +181,10 @@ pub(super) struct Whereabouts(SecondaryMap<ResourceKey, Resting>);
 impl Whereabouts {
     pub fn homes(&self, resource: ResourceKey) -> impl Iterator<Item = Site> + use<> {
         members(self.0[resource].homes)
+    }
+
+    pub fn is_whole_at(&self, resource: ResourceKey, site: Site) -> bool {
+        self.0[resource].whole & bit(site) != 0
     }
 
     pub fn locate(&self, slice: Slice) -> Vec<(Site, Slice)> {

@@ -7,7 +7,7 @@ mod copies;
 mod steps;
 mod units;
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use copies::{Copies, Source};
 use slotmap::SecondaryMap;
@@ -18,7 +18,7 @@ use units::Unit;
 use crate::{
     Graph, Plan, Result,
     device_facts::DeviceFacts,
-    ensure,
+    ensure, error,
     graph::{Coverage, GraphData, Lifetime, NodeKey, ResourceKey, Slice, StageDef, Use},
 };
 
@@ -43,6 +43,8 @@ pub struct Share {
     pub graph: Graph,
     /// The stages. The first is empty: it serves the transfers, and ends each run.
     pub stages: Vec<StageDef>,
+    /// The scratch that outlives a stage, and is persistent in `graph`.
+    pub carried: Vec<ResourceKey>,
 }
 
 /// A plan, spread over the host and some devices.
@@ -65,8 +67,8 @@ impl Placement {
         devices != 1 || (graph.has_sites && plan.live().any(elsewhere))
     }
 
-    /// Places the live nodes of `plan`.
-    pub fn new(plan: &Plan, devices: &[&DeviceFacts]) -> Result<Self> {
+    /// Places the live nodes of `plan`. What is imported or `exported` rests on the first device between runs.
+    pub fn new(plan: &Plan, devices: &[&DeviceFacts], exported: &[ResourceKey]) -> Result<Self> {
         ensure!(
             devices.len() <= MAX_DEVICES,
             Unsupported,
@@ -75,15 +77,23 @@ impl Placement {
         );
         let graph = plan.graph().data();
         let mut units = units::list(plan, devices)?;
+        let lent = lent(plan, &units, exported);
+        if let (None, Some(&key)) = (devices.first(), lent.first()) {
+            return Err(error!(
+                NoDevice,
+                "`{}` is imported or exported, which needs a device, and the graph is compiled for none",
+                graph.resources[key].name
+            ));
+        }
         let mut walk = Walk::new(graph, Copies::new(graph), devices.len());
-        walk.run(&mut units);
+        walk.run(&mut units, &lent);
         if !devices.is_empty() {
             // Where a run leaves the bytes that it writes does not depend on where it found them. So the
             // second run starts as all later ones do; the first starts with every site up to date.
             walk = Walk::new(graph, walk.copies.for_next_run(), devices.len());
-            walk.run(&mut units);
+            walk.run(&mut units, &lent);
         }
-        let (steps, shares) = walk.steps.finish(plan.output_keys());
+        let (steps, shares) = walk.steps.finish(plan.output_keys(), &lent);
         for (device, share) in shares.iter().enumerate() {
             ensure!(
                 share.stages.len() <= MAX_STAGES,
@@ -111,10 +121,26 @@ impl Placement {
         self.whereabouts.homes(resource)
     }
 
+    /// Whether a site has all of a resource between runs.
+    pub fn rests_whole_at(&self, resource: ResourceKey, site: Site) -> bool {
+        self.whereabouts.is_whole_at(resource, site)
+    }
+
     /// Where to read each part of a slice between runs. Parts that are left out are zeros.
     pub fn locate(&self, slice: Slice) -> Vec<(Site, Slice)> {
         self.whereabouts.locate(slice)
     }
+}
+
+/// The resources whose objects the application holds, and may change between runs.
+fn lent(plan: &Plan, units: &[Unit], exported: &[ResourceKey]) -> Vec<ResourceKey> {
+    let used = units.iter().flat_map(|unit| &unit.uses);
+    let needed = used
+        .map(|used| &used.slice.resource)
+        .chain(plan.output_keys());
+    let resources = &plan.graph().data().resources;
+    let imported = needed.filter(|&&key| resources[key].lifetime == Lifetime::Imported);
+    Vec::from_iter(BTreeSet::from_iter(imported.chain(exported).copied()))
 }
 
 fn part(slice: Slice, Range { start, end }: Range<u64>) -> Slice {
@@ -141,30 +167,44 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn run(&mut self, units: &mut [Unit]) {
-        for unit in units {
-            if unit.site.is_none() {
-                // `max_by_key` takes the last of equals, and the first device is to win.
-                let candidates = unit.candidates.iter().rev().map(|&at| Site::Device(at));
-                unit.site = candidates.max_by_key(|&site| self.copies.bytes_at(site, &unit.uses));
+    fn run(&mut self, units: &mut [Unit], lent: &[ResourceKey]) {
+        let (graph, first) = (self.graph, Site::Device(0));
+        let kept = lent
+            .iter()
+            .filter(|&&key| graph.resources[key].lifetime.outlives_run());
+        kept.for_each(|&key| self.copies.write(graph.whole(key), first));
+        units.iter_mut().for_each(|unit| self.place(unit));
+        let mut zero = Vec::new();
+        for whole in lent.iter().map(|&key| graph.whole(key)) {
+            self.bring(&Use::read(whole), first, &mut zero);
+            self.copies.write(whole, first);
+        }
+        if !zero.is_empty() {
+            self.steps.device_unit(0, &Unit::default(), zero);
+        }
+    }
+
+    fn place(&mut self, unit: &mut Unit) {
+        if unit.site.is_none() {
+            // `max_by_key` takes the last of equals, and the first device is to win.
+            let candidates = unit.candidates.iter().rev().map(|&at| Site::Device(at));
+            unit.site = candidates.max_by_key(|&site| self.copies.bytes_at(site, &unit.uses));
+        }
+        let Some(site) = unit.site else {
+            return self.steps.join(unit);
+        };
+        let mut zero = Vec::new();
+        for used in &unit.uses {
+            if self.needs_contents(used) {
+                self.bring(used, site, &mut zero);
             }
-            let Some(site) = unit.site else {
-                self.steps.join(unit);
-                continue;
-            };
-            let mut zero = Vec::new();
-            for used in &unit.uses {
-                if self.needs_contents(used) {
-                    self.bring(used, site, &mut zero);
-                }
-            }
-            for used in unit.uses.iter().filter(|used| used.access.writes()) {
-                self.copies.write(used.slice, site);
-            }
-            match site {
-                Site::Host => self.steps.host_task(unit, zero),
-                Site::Device(device) => self.steps.device_unit(device, unit, zero),
-            }
+        }
+        for used in unit.uses.iter().filter(|used| used.access.writes()) {
+            self.copies.write(used.slice, site);
+        }
+        match site {
+            Site::Host => self.steps.host_task(unit, zero),
+            Site::Device(device) => self.steps.device_unit(device, unit, zero),
         }
     }
 

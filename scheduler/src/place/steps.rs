@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Share, Site, units::Unit};
 use crate::{
-    graph::{GraphData, NodeKey, ResourceKey, Slice, StageDef, Use},
+    graph::{GraphData, Lifetime, NodeKey, ResourceKey, Slice, StageDef, Use},
     plan::segments::Segments,
 };
 
@@ -155,7 +155,8 @@ impl<'a> Steps<'a> {
             None => self.new_stage(device, after),
         };
         self.record(step, site, &uses);
-        self.of_unit.insert(unit.nodes[0], step);
+        self.of_unit
+            .extend(unit.nodes.first().map(|&node| (node, step)));
         let Action::Stage { stage, .. } = self.list[step as usize].action else {
             unreachable!("only stages are open")
         };
@@ -283,7 +284,11 @@ impl<'a> Steps<'a> {
     }
 
     /// Ends each device's work with its empty stage, and derives its graph.
-    pub fn finish(mut self, outputs: &[ResourceKey]) -> (Vec<PlacedStep>, Vec<Share>) {
+    pub fn finish(
+        mut self,
+        outputs: &[ResourceKey],
+        lent: &[ResourceKey],
+    ) -> (Vec<PlacedStep>, Vec<Share>) {
         let mut shares = Vec::new();
         for (device, mut load) in std::mem::take(&mut self.loads).into_iter().enumerate() {
             let on_device = |step: &u32| self.list[*step as usize].action.device() == Some(device);
@@ -292,18 +297,33 @@ impl<'a> Steps<'a> {
                 let last = self.push(Action::Stage { device, stage: 0 }, after);
                 self.push(Action::Settle, vec![last]);
             }
-            load.users
-                .extend(outputs.iter().map(|&output| (output, None)));
-            let crosses = |resource| load.users.get(resource) == Some(&None);
-            let lasts = |key| crosses(key) || self.graph.resources[key].lifetime.outlives_run();
-            for stage in &mut load.stages {
-                stage.outputs.retain(|&resource| lasts(resource));
+            for &output in outputs {
+                load.users.get_mut(output).map(Option::take);
             }
-            shares.push(Share {
-                graph: self.graph.staged(&load.stages, crosses),
-                stages: load.stages,
-            });
+            shares.push(load.into_share(self.graph, (device == 0).then_some(lent)));
         }
         (self.list, shares)
+    }
+}
+
+impl Load {
+    /// Only the first device has objects that are `lent`. The others keep plain copies of imports.
+    fn into_share(mut self, graph: &GraphData, lent: Option<&[ResourceKey]>) -> Share {
+        let (is_first, lent) = (lent.is_some(), lent.unwrap_or_default());
+        self.users.extend(lent.iter().map(|&key| (key, None)));
+        let lifetime = |key: ResourceKey| graph.resources[key].lifetime;
+        let is_carried = |key| !lifetime(key).outlives_run() && self.users.get(key) == Some(&None);
+        let carried = Vec::from_iter(self.users.keys().filter(|&key| is_carried(key)));
+        for stage in &mut self.stages {
+            (stage.outputs).retain(|&key| is_carried(key) || lifetime(key).outlives_run());
+        }
+        self.stages[0].outputs = [&carried, lent].concat();
+        let made_persistent =
+            |key| is_carried(key) || (!is_first && lifetime(key) == Lifetime::Imported);
+        Share {
+            graph: graph.staged(&self.stages, made_persistent),
+            stages: self.stages,
+            carried,
+        }
     }
 }

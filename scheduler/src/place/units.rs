@@ -9,7 +9,7 @@ use crate::{
     EdgeKind, Plan, Result,
     device_facts::DeviceFacts,
     ensure,
-    graph::{Coverage, GraphData, KernelKey, Lifetime, NodeKey, NodeKind, Use},
+    graph::{Coverage, GraphData, KernelKey, NodeKey, NodeKind, Use},
     kernel_info::obstacles,
     schedule::check_resource,
 };
@@ -68,14 +68,6 @@ fn settle(
     runs: &mut HashMap<(KernelKey, usize), bool>,
 ) -> Result<()> {
     let resources = || (unit.uses.iter()).map(|used| &graph.resources[used.slice.resource]);
-    for resource in resources() {
-        ensure!(
-            resource.lifetime != Lifetime::Imported,
-            Unsupported,
-            "`{}` is imported, which a graph with host tasks or several devices does not support",
-            resource.name
-        );
-    }
     let nodes = || unit.nodes.iter().map(|&node| &graph.nodes[node]);
     match graph.nodes[unit.nodes[0]].kind {
         NodeKind::Marker => return Ok(()),

@@ -3,6 +3,8 @@
 #![cfg(test)]
 #![allow(dead_code)]
 
+#[path = "../../../scheduler/src/host/dag.rs"]
+mod dag;
 #[path = "../../../scheduler/src/host/flow.rs"]
 mod flow;
 #[path = "../../../scheduler/src/host/pool.rs"]
@@ -14,12 +16,28 @@ mod sync {
         thread,
     };
 
-    pub const SEARCH_ROUNDS: u32 = 1;
+    pub struct Shift(thread::JoinHandle<()>);
+
+    impl Shift {
+        pub fn join(self) {
+            self.0.join().unwrap();
+        }
+    }
+
+    pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<Shift> {
+        Ok(Shift(thread::spawn(work)))
+    }
+
+    /// One look is the hardest case: every worker that finds nothing goes to park.
+    pub fn linger<T>(mut look: impl FnMut() -> Option<T>, _: impl Fn() -> bool) -> Option<T> {
+        look()
+    }
 }
 
 use std::sync::Arc;
 
-use flow::{Dag, DagBuilder, Flow, Hold, Job, Outcome, Turn, Work};
+use dag::{Dag, DagBuilder, Hold};
+use flow::{Flow, Job, Outcome, Turn, Work};
 use sync::{Condvar, Mutex, thread};
 
 const SCHEDULES: usize = 1000;

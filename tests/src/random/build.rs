@@ -153,7 +153,7 @@ impl Built {
 
     fn op(&self, node: &Node) -> Result<Op> {
         let op = match &node.work {
-            _ if matches!(node.place, Place::Host) => host_task(node, |span| self.region(span)),
+            _ if matches!(node.place, Place::Host) => host_task(node, self),
             Work::Launch(launch) => self.launch(launch)?,
             Work::Clear(target) => Op::clear(self.region(target)),
             Work::Copy(from, to) => Op::copy(self.region(from), self.region(to)),

@@ -3,15 +3,21 @@
 use kernelgraph_wgpu::{Device, Op, Optimize, Region, Result};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 
-use super::{EVERYTHING, PLAIN, first_fault, generate, model::invoke, seeds, shrink, spec::*};
+use super::{
+    EVERYTHING, PHASED, PLAIN, build::Built, first_fault, generate, model::invoke, seeds, shrink,
+    spec::*,
+};
 
-/// Checks programs with host tasks and pins against the model.
+/// Checks programs with host tasks and pins against the model. Some have phases, which share a state.
 pub async fn check_random_placements(devices: &[Device]) -> Result<()> {
     for seed in 0..seeds(24) {
-        let mix = if seed % 2 == 0 { PLAIN } else { EVERYTHING };
+        let mix = [PLAIN, EVERYTHING, PHASED][seed as usize % 3];
         let mut spec = generate((4 + devices.len() as u64) << 32 | seed, mix);
         let mut rng = SmallRng::seed_from_u64(seed);
-        scatter(&mut spec.phases[0], devices.len() as u32, &mut rng);
+        // The last of three phases has no places, so with one device it is not placed at all.
+        for phase in spec.phases.iter_mut().take(2) {
+            scatter(phase, devices.len() as u32, &mut rng);
+        }
         spec.devices = devices.to_vec();
         let options = (Optimize::On, seed % 4 == 3);
         if let Some(fault) = first_fault(&devices[0], &spec, options).await {
@@ -31,13 +37,9 @@ fn scatter(nodes: &mut [Node], devices: u32, rng: &mut SmallRng) {
         match &mut node.work {
             Work::Block(Block::Instance, body) => scatter(body, devices, rng),
             Work::Clear(_) | Work::Copy(..) if on_host => node.place = Place::Host,
-            // A host task sees no parameters.
             Work::Launch(launch) if on_host => {
-                if !matches!(launch.size, Size::Threads(Number::Constant(_))) {
-                    launch.size = Size::Threads(Number::Constant(FIRST_COUNTS[0]));
-                }
-                if !matches!(launch.k, Number::Constant(_)) {
-                    launch.k = Number::Constant(FIRST_PARAMETERS[0]);
+                if matches!(launch.size, Size::Indirect(_)) {
+                    launch.size = Size::Threads(Number::Count(0));
                 }
                 node.place = Place::Host;
             }
@@ -47,10 +49,20 @@ fn scatter(nodes: &mut [Node], devices: u32, rng: &mut SmallRng) {
 }
 
 /// A host task that does what the node would on a device.
-pub fn host_task(node: &Node, region: impl Fn(&Span) -> Region) -> Op {
-    let mut reads: Vec<Region> = node.uses().iter().map(|used| region(used.0)).collect();
+pub fn host_task(node: &Node, built: &Built) -> Op {
+    let mut reads: Vec<Region> = node
+        .uses()
+        .iter()
+        .map(|used| built.region(used.0))
+        .collect();
     let (write, work) = (reads.pop().unwrap(), node.work.clone());
-    Op::host(reads, write, move |reads, out, _| {
+    let reads = (reads, built.parameters.to_vec(), built.counts.to_vec());
+    Op::host(reads, write, move |(reads, parameters, counts), out, _| {
+        let number = |number| match number {
+            Number::Constant(value) => Ok(value),
+            Number::Parameter(index) => u32::try_from(parameters[index]),
+            Number::Count(index) => Ok(counts[index]),
+        };
         let out: &mut [u32] = bytemuck::cast_slice_mut(out);
         let input = |index| -> &[u32] {
             reads
@@ -62,11 +74,14 @@ pub fn host_task(node: &Node, region: impl Fn(&Span) -> Region) -> Op {
             Work::Copy(..) => out.copy_from_slice(input(0)),
             Work::Launch(Launch {
                 kernel,
-                size: Size::Threads(Number::Constant(threads)),
-                k: Number::Constant(k),
+                size: Size::Threads(threads),
+                k,
                 ..
             }) => {
-                let groups = threads.div_ceil(kernel.workgroup_size());
+                let (groups, k) = (
+                    number(threads)?.div_ceil(kernel.workgroup_size()),
+                    number(k)?,
+                );
                 for thread in 0..groups * kernel.workgroup_size() {
                     invoke(kernel, thread, groups, k, (input(0), input(1)), out);
                 }

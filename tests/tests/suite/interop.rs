@@ -37,7 +37,7 @@ impl Host {
             })
     }
 
-    fn shared_buffer(&self, words: &[u32]) -> wgpu::Buffer {
+    pub fn shared_buffer(&self, words: &[u32]) -> wgpu::Buffer {
         self.buffer(words, Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST)
     }
 
@@ -84,7 +84,7 @@ impl Host {
         bytemuck::pod_collect_to_vec(&staging.get_mapped_range(..).unwrap())
     }
 
-    fn read(&self, buffer: &wgpu::Buffer) -> Vec<u32> {
+    pub fn read(&self, buffer: &wgpu::Buffer) -> Vec<u32> {
         self.download(buffer.size(), |encoder, staging| {
             encoder.copy_buffer_to_buffer(buffer, 0, staging, 0, None);
         })

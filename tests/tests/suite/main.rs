@@ -5,6 +5,7 @@
 mod allocations;
 mod devices;
 mod interop;
+mod placed;
 mod plans;
 mod pool;
 mod process;

@@ -1,36 +1,22 @@
-//! Host tasks on real threads, and graphs on two adapters.
+//! Host tasks on real threads.
 
 use std::{
     sync::{
-        Arc, Barrier,
+        Arc, Barrier, Mutex,
         atomic::{AtomicU32, Ordering::SeqCst},
     },
     thread,
     time::{Duration, Instant},
 };
 
-use kernelgraph_tests::{
-    check_random_placements,
-    support::{assert_error, graph, next},
-};
-use kernelgraph_wgpu::{
-    Adapter, Compiler, Device, ErrorKind, Graph, Op, Optimize, Result, Site, TaskResult, wgpu_30,
-};
+use kernelgraph_tests::support::{assert_error, graph, next};
+use kernelgraph_wgpu::{Compiler, ErrorKind, Graph, Op, Result, TaskContext, TaskResult};
 use pollster::block_on;
 
 use crate::device;
 
-/// The usual device and one of another adapter, such as Mesa's Vulkan and GL. With one adapter, it is opened twice.
-fn two_devices() -> Result<[Device; 2]> {
-    let (first, adapters) = (device(), Adapter::all());
-    let other = adapters
-        .iter()
-        .find(|adapter| adapter.info().backend != first.info().backend);
-    Ok([first, other.unwrap_or(&adapters[0]).open()?])
-}
-
 /// Fails where a missing overlap would otherwise hang.
-fn until(condition: impl Fn() -> bool) -> TaskResult {
+pub fn until(condition: impl Fn() -> bool) -> TaskResult {
     let start = Instant::now();
     while !condition() {
         if start.elapsed() > Duration::from_secs(60) {
@@ -38,48 +24,6 @@ fn until(condition: impl Fn() -> bool) -> TaskResult {
         }
         thread::sleep(Duration::from_millis(1));
     }
-    Ok(())
-}
-
-#[test]
-fn random_programs_on_two_adapters() -> Result<()> {
-    block_on(check_random_placements(&two_devices()?))
-}
-
-#[test]
-fn a_kernel_compiles_only_where_it_runs() -> Result<()> {
-    let ((mut graph, ops), devices) = (graph(), two_devices()?);
-    let [x, y] = ["x", "y"].map(|name| graph.buffer::<u32>(name, 2));
-    graph.add(ops.fill(x, 3).device(0))?;
-    graph.add(ops.scale(x, 2, y).device(1))?;
-    graph.add(ops.increase(y, 1))?;
-    let mut program = Compiler::new(&devices)
-        .optimize(Optimize::Off)
-        .compile(&graph, y)?;
-    assert_eq!(block_on(next(&mut program, y))?, [7, 7]);
-    assert_eq!(devices.each_ref().map(Device::pipelines_built), [1, 2]);
-    Ok(())
-}
-
-#[test]
-fn an_unpinned_node_goes_to_a_device_that_can_run_it() -> Result<()> {
-    let full = device();
-    let (adapter, ..) = wgpu_30::raw(&full);
-    let mut descriptor = wgpu_30::device_descriptor(adapter);
-    descriptor
-        .required_limits
-        .max_compute_invocations_per_workgroup = 32;
-    let (small, queue) = block_on(adapter.request_device(&descriptor)).unwrap();
-    let devices = [wgpu_30::adopt(adapter, &small, &queue), full.clone()];
-    let (mut graph, ops) = graph();
-    let x = graph.buffer::<u32>("x", 2);
-    let nodes = [graph.add(ops.mark(x, 1))?, graph.add(ops.increase(x, 1))?];
-    let mut program = Compiler::new(&devices).compile(&graph, x)?;
-    assert_eq!(
-        nodes.map(|node| program.site(node).unwrap()),
-        [0, 1].map(|at| Some(Site::Device(at)))
-    );
-    assert_eq!(block_on(next(&mut program, x))?, [1, 12]);
     Ok(())
 }
 
@@ -187,28 +131,45 @@ fn dropping_in_mid_run_finishes_the_work_and_frees_the_tasks() -> Result<()> {
     runs.pop().unwrap().wait()
 }
 
+/// No task can end until all have started, and each pause is long enough for every worker to park.
 #[test]
-fn a_lost_device_fails_every_pending_result() -> Result<()> {
-    let ((mut graph, ops), device, lost) = (graph(), device(), Arc::new(AtomicU32::new(0)));
-    let ([a, b], flag) = (
-        ["a", "b"].map(|name| graph.buffer::<u32>(name, 1)),
-        lost.clone(),
-    );
-    graph.add(Op::host((), a, move |(), _, _| {
-        until(|| flag.load(SeqCst) == 1)
-    }))?;
-    graph.add(ops.scale(a, 2, b))?;
-    graph.add(Op::host(b, a, |_, _, _| Ok(())))?;
-    let mut program = device.compile(&graph, (a, b))?;
-    let runs: Vec<_> = (0..6).map(|_| program.run()).collect::<Result<_>>()?;
-    let reads = [program.read(a), program.read(b)];
-    wgpu_30::raw(&device).1.destroy();
-    lost.store(1, SeqCst);
-    for run in runs.into_iter().chain([program.finish()]) {
-        assert_error(run.wait(), ErrorKind::Device, &[]);
+fn a_parked_pool_wakes_for_every_ready_task() -> Result<()> {
+    let (mut graph, started) = (Graph::new(), Arc::new(AtomicU32::new(0)));
+    for _ in 0..6 {
+        let started = started.clone();
+        let meet = Op::host((), (), move |(), (), context| {
+            started.fetch_add(1, SeqCst);
+            until(|| u64::from(started.load(SeqCst)) == 6 * (context.run() + 1))
+        });
+        graph.add(meet.keep())?;
     }
-    for read in reads {
-        assert_error(read.wait(), ErrorKind::Device, &[]);
-    }
+    let mut program = Compiler::new(&[]).workers(6).compile(&graph, ())?;
+    (0..10).try_for_each(|_| {
+        thread::sleep(Duration::from_millis(5));
+        program.run()?.wait()
+    })
+}
+
+#[test]
+fn the_longest_path_starts_first() -> Result<()> {
+    let (mut graph, log) = (Graph::new(), Arc::new(Mutex::new(String::new())));
+    let task = |name| {
+        let log = log.clone();
+        let note = move |(), (), _: &TaskContext<'_>| {
+            log.lock().unwrap().push(name);
+            Ok(())
+        };
+        Op::host((), (), note).keep()
+    };
+    graph.add(task('a'))?;
+    let long = graph.add(task('b'))?;
+    graph.add(task('c'))?;
+    graph.add(task('d').after(long))?;
+    Compiler::new(&[])
+        .workers(1)
+        .compile(&graph, ())?
+        .run()?
+        .wait()?;
+    assert_eq!(*log.lock().unwrap(), "bdac");
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kernelgraph_tests::support::graph;
-use kernelgraph_wgpu::{Device, Format, Graph, Op, Result, TextureShape, fields, wgpu_30};
+use kernelgraph_wgpu::{Buffer, Device, Format, Graph, Op, Result, TextureShape, fields, wgpu_30};
 
 use crate::{
     device,
@@ -66,13 +66,24 @@ fn stays_flat(
     Ok(())
 }
 
+fn increase_on_host(buffer: Buffer<u32>) -> Op {
+    Op::host((), buffer, |(), words, _| {
+        words[0] += 1;
+        Ok(())
+    })
+}
+
 /// Every kind of call between runs, most of them not waited for.
-fn replays(runs: u32) -> Result<()> {
+fn replays(runs: u32, placed: bool) -> Result<()> {
     let (device, (mut graph, ops)) = (device(), graph());
     let [total, x, spare] = ["total", "x", "spare"].map(|name| graph.buffer_from(name, &[0u32]));
     let (y, step) = (graph.buffer::<u32>("y", 1), graph.parameter("step", 1));
     graph.add(ops.scale(x, step, y))?;
-    graph.add(ops.increase(total, 1))?;
+    graph.add(if placed {
+        increase_on_host(total)
+    } else {
+        ops.increase(total, 1)
+    })?;
     let mut program = device.compile(&graph, (y, total))?;
     stays_flat(&device, runs, 64 << 10, |runs| {
         for run in runs {
@@ -92,7 +103,7 @@ fn replays(runs: u32) -> Result<()> {
     })
 }
 
-/// A new graph each time, with a loop and a texture.
+/// A new graph each time, with a loop and a texture, and every other time a host task.
 fn compiles(cycles: u32) -> Result<()> {
     let device = device();
     stays_flat(&device, cycles, 16 << 10, |cycles| {
@@ -109,12 +120,15 @@ fn compiles(cycles: u32) -> Result<()> {
                 100,
                 [ops.count_down(left), ops.increase(y, 1)],
             ))?;
+            if cycle % 2 == 1 {
+                graph.add(increase_on_host(y))?;
+            }
             let mut program = device.compile(&graph, y)?;
             program.run()?;
             let read = program.read(y);
             program.run()?;
             drop(program);
-            assert_eq!(read.wait()?[0], cycle + 2);
+            assert_eq!(read.wait()?[0], cycle + 2 + cycle % 2);
         }
         Ok(())
     })
@@ -122,7 +136,12 @@ fn compiles(cycles: u32) -> Result<()> {
 
 #[test]
 fn memory_is_flat_over_ten_thousand_runs() -> Result<()> {
-    alone(|| replays(10_000))
+    alone(|| replays(10_000, false))
+}
+
+#[test]
+fn memory_is_flat_over_five_thousand_placed_runs() -> Result<()> {
+    alone(|| replays(5_000, true))
 }
 
 #[test]
@@ -133,7 +152,7 @@ fn memory_is_flat_over_two_hundred_compiles() -> Result<()> {
 #[test]
 #[ignore = "takes minutes"]
 fn memory_is_flat_over_a_million_runs() -> Result<()> {
-    alone(|| replays(1_000_000))
+    alone(|| replays(1_000_000, false))
 }
 
 #[test]

@@ -98,22 +98,30 @@ fn a_device_destroyed_in_mid_run_ends_every_thread_s_work_with_an_error() {
     assert_error(counter(&device, 1), ErrorKind::Device, &["lost"]);
 }
 
-/// A software device takes the host's memory, so there the test caps its own process.
+/// A software device takes the host's memory, so there this caps the process, and says that it did.
+#[cfg(target_os = "linux")]
+pub fn cap_memory_of(device: &Device) -> bool {
+    let software = device.info().kind == kernelgraph_wgpu::DeviceKind::Software;
+    if software {
+        let cap = format!(
+            "--as={}",
+            crate::process::status("VmSize").unwrap() + (1 << 30)
+        );
+        let mut limit = std::process::Command::new("prlimit");
+        limit.args([&cap, "--pid", &std::process::id().to_string()]);
+        assert!(limit.status().unwrap().success());
+    }
+    software
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn exhausted_memory_is_an_error_and_the_device_works_on() -> Result<()> {
-    use crate::process;
-
-    process::alone(|| {
+    crate::process::alone(|| {
         let device = device();
         let (mut earlier, x) = counter(&device, 2)?;
         assert_eq!(block_on(next(&mut earlier, x))?, [2]);
-        if device.info().kind == kernelgraph_wgpu::DeviceKind::Software {
-            let cap = format!("--as={}", process::status("VmSize").unwrap() + (1 << 30));
-            let mut limit = std::process::Command::new("prlimit");
-            limit.args([&cap, "--pid", &std::process::id().to_string()]);
-            assert!(limit.status().unwrap().success());
-        }
+        cap_memory_of(&device);
         let (mut graph, _) = graph();
         let terabyte: Vec<_> = (0..8192)
             .map(|_| graph.buffer::<u8>("part", 128 << 20))

@@ -3,6 +3,8 @@
 mod blocking;
 mod disk_cache;
 mod spare;
+#[cfg(test)]
+mod tests;
 mod waiting;
 mod workers;
 

@@ -72,6 +72,12 @@ pub fn compare(count: usize, workers: usize, targets: &mut Targets) -> Result<()
         whole / slowest,
         Goal::AtMost(1.15),
     );
+    // Decoding and encoding share the cores, so no schedule can take much less than the two together.
+    targets.ratio(
+        "the folder, over its busiest resource",
+        whole / kernels.max(decode + encode),
+        Goal::AtMost(1.15),
+    );
     Ok(())
 }
 

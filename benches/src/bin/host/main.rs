@@ -11,6 +11,7 @@ use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 use clap::Parser;
 use kernelgraph_benches::{
     Result,
+    measure::median,
     report::{Goal, Table, Targets, duration, heading},
 };
 use shape::{Load, Shape};
@@ -37,7 +38,7 @@ fn main() -> Result<()> {
     let (side, runs, photos) = if arguments.quick {
         (8, 3, 4)
     } else {
-        (64, 101, 32 * workers)
+        (64, 21, 32 * workers)
     };
     let mut shapes = Shape::synthetic(side);
     for path in &arguments.workflows {
@@ -54,23 +55,22 @@ fn main() -> Result<()> {
     let empty = shapes
         .iter()
         .map(|shape| trial(shape, Duration::ZERO, runs));
-    compare(empty, &arguments.peer, |shape, seconds| {
+    compare(empty, &arguments.peer, 7, |shape, seconds| {
         duration(seconds / shape.parents.len() as f64)
     })?;
 
     heading(
-        "Tasks of 20 µs: the least time that the cores and the longest path allow, over the time taken",
+        "Tasks of 20 µs: the least time that the graph allows on these cores, over the time taken",
     );
     let loaded = shapes.iter().map(|shape| {
         trial(
             shape,
             TASK,
-            runs.min(if shape.parents.len() > 1000 { 5 } else { 51 }),
+            if shape.parents.len() > 1000 { 3 } else { runs },
         )
     });
-    compare(loaded, &arguments.peer, |shape, seconds| {
-        let path = shape.depths().into_iter().max().unwrap_or(0);
-        let least = f64::from(path).max(shape.parents.len() as f64 / workers as f64);
+    compare(loaded, &arguments.peer, 3, |shape, seconds| {
+        let least = shape.least_steps(workers) as f64;
         format!("{:.0}%", 100.0 * least * TASK.as_secs_f64() / seconds)
     })?;
 
@@ -89,9 +89,12 @@ fn main() -> Result<()> {
 }
 
 /// Prints a row for each trial, with a column for each side.
+///
+/// Where the system puts a pool's threads matters, so the sides take turns for some rounds, each with a new pool.
 fn compare<'a>(
     trials: impl Iterator<Item = Trial<'a>>,
     peers: &[PathBuf],
+    rounds: usize,
     cell: impl Fn(&Shape, f64) -> String,
 ) -> Result<()> {
     let names = peers
@@ -100,16 +103,22 @@ fn compare<'a>(
     let ours = ["shape", "tasks", "explicit edges", "a buffer each", "rayon"];
     let mut table = Table::new(ours.map(Into::into).into_iter().chain(names));
     for trial in trials {
-        let mut times = vec![
-            trial.kernelgraph(false)?,
-            trial.kernelgraph(true)?,
-            trial.rayon()?,
-        ];
-        for peer in peers {
-            times.push(trial.peer(peer)?);
+        let mut times = vec![Vec::new(); 3 + peers.len()];
+        for _ in 0..rounds {
+            let built_in = [
+                trial.kernelgraph(false),
+                trial.kernelgraph(true),
+                trial.rayon(),
+            ];
+            let all = built_in
+                .into_iter()
+                .chain(peers.iter().map(|peer| trial.peer(peer)));
+            for (times, seconds) in times.iter_mut().zip(all) {
+                times.push(seconds?);
+            }
         }
         let shape = trial.shape;
-        let cells = times.into_iter().map(|seconds| cell(shape, seconds));
+        let cells = times.into_iter().map(|times| cell(shape, median(times)));
         table.row(
             [shape.name.clone(), shape.parents.len().to_string()]
                 .into_iter()

@@ -88,6 +88,34 @@ impl Shape {
         depths
     }
 
+    /// No schedule of equal tasks on `workers` takes fewer steps than this (Fernández and Bussell's bound).
+    ///
+    /// The tasks with at least `head` tasks in a row before them and `tail` after must fit between those steps.
+    pub fn least_steps(&self, workers: usize) -> usize {
+        let (depths, mut tails) = (self.depths(), vec![0; self.parents.len()]);
+        for (task, parents) in self.parents.iter().enumerate().rev() {
+            for &parent in parents {
+                tails[parent] = tails[parent].max(tails[task] + 1);
+            }
+        }
+        let longest = depths.iter().copied().max().unwrap_or(0) as usize;
+        let with_head = |head: usize| {
+            let mut by_tail = vec![0; longest];
+            let late = (0..depths.len()).filter(|&task| depths[task] as usize > head);
+            late.for_each(|task| by_tail[tails[task]] += 1);
+            let mut between = 0_usize;
+            (0..longest).rev().fold(0, |least, tail| {
+                between += by_tail[tail];
+                least.max(if between == 0 {
+                    0
+                } else {
+                    head + between.div_ceil(workers) + tail
+                })
+            })
+        };
+        (0..longest).map(with_head).max().unwrap_or(0)
+    }
+
     /// What the peers read: the number of tasks, then each one's number of parents and the parents.
     pub fn to_text(&self) -> String {
         let lists = self
