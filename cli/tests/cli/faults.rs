@@ -83,13 +83,11 @@ fn ctrl_c_during_a_save_leaves_whole_files_and_no_others() {
 #[test]
 fn a_save_goes_through_a_symbolic_link() {
     let folder = Folder::with(SCALING);
-    folder.write("real.json", "old");
     std::os::unix::fs::symlink("real.json", folder.path("link.json")).unwrap();
-    folder.text("run g.toml --trace link.json");
-    assert!(folder.path("link.json").is_symlink());
-    assert!(
-        std::fs::read_to_string(folder.path("real.json"))
-            .unwrap()
-            .contains("traceEvents")
-    );
+    // The link leads nowhere the first time.
+    for (flag, word) in [("--trace", "traceEvents"), ("--capture", "live_edges")] {
+        folder.text(&format!("run g.toml {flag} link.json"));
+        let saved = std::fs::read_to_string(folder.path("real.json")).unwrap();
+        assert!(folder.path("link.json").is_symlink() && saved.contains(word));
+    }
 }

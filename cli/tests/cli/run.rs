@@ -53,6 +53,11 @@ fn inputs_of_any_size_go_in_and_saved_outputs_go_back_in() {
         folder.y("--input x=out/deep/y.npy --set factor=0.5"),
         expected
     );
+    std::fs::copy(folder.path("out/deep/y.npy"), folder.path("misnamed.bin")).unwrap();
+    assert_eq!(
+        folder.y("--input x=misnamed.bin --set factor=0.5"),
+        expected
+    );
     folder.write("empty.bin", []);
     assert!(folder.y("--input x=empty.bin").is_empty());
 }
@@ -172,8 +177,14 @@ fn a_closed_pipe_is_quiet() {
 #[test]
 fn bad_input_exits_with_1_and_bad_usage_with_2() {
     let folder = Folder::with(SCALING);
+    folder.write("blank.toml", "\r\n");
+    folder.write("x.npz", "PK");
+    folder.text("run g.toml --capture run.json");
     for (arguments, expected) in [
         ("run gone.toml", "gone.toml"),
+        ("run blank.toml", "blank.toml is empty"),
+        ("run run.json", "is a capture"),
+        ("run g.toml --input x=x.npz", "numpy.save"),
         ("run g.toml --output yy", "did you mean `y`"),
         ("run g.toml --input x=ops.wgsl", "not a .npy"),
         ("run g.toml --input w=gone.npy", "`w`"),

@@ -10,6 +10,7 @@ use super::limits::{DATA_BYTES, INCLUDED_FILES, TEXT_BYTES};
 use super::syntax::{Content, Name, parse_json, parse_toml};
 use super::text::Text;
 use super::{Array, Disk, Files, GraphFile, build, has_extension};
+use crate::capture::Capture;
 use crate::{Element, Result, Value, ensure, error};
 
 /// Loads graph files, with other inputs and values than they name if it is given any.
@@ -160,6 +161,19 @@ impl Reader<'_> {
             contents: self.text(path)?,
             path: path.to_owned(),
         };
+        ensure!(
+            !text.contents.trim().is_empty(),
+            File,
+            "{} is empty",
+            path.display()
+        );
+        let start = &text.contents[..text.contents.floor_char_boundary(100)];
+        ensure!(
+            !(has_extension(path, "json") && Capture::recognizes(start.as_bytes())),
+            File,
+            "{} is a capture, not a graph file; open it in the viewer",
+            path.display()
+        );
         let parse = if has_extension(path, "json") {
             parse_json
         } else {

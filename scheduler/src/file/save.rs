@@ -24,7 +24,12 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return std::fs::write(path, bytes);
     }
-    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let path = &match path.canonicalize() {
+        Ok(target) => target,
+        // A link that leads nowhere has no old contents to protect, and must stay a link.
+        Err(_) if path.is_symlink() => return std::fs::write(path, bytes),
+        Err(_) => path.to_owned(),
+    };
     let folder = path
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty())

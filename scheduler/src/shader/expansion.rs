@@ -5,7 +5,7 @@ use naga::{Function, Module, Span, Statement, TypeInner};
 
 use super::location;
 use crate::analysis::walk::for_each_statement;
-use crate::{Result, error};
+use crate::{Result, ensure, error};
 
 /// A type or a function with all that it names written out.
 #[derive(Clone, Copy)]
@@ -44,6 +44,8 @@ impl Expansion {
 /// naga's arenas hold each type and function after those that it names, so one pass over each is enough.
 pub(super) fn check(name: &str, source: &str, module: &Module) -> Result<()> {
     let refuse = |span: Span, rule: String| {
+        // naga gives an array type no span.
+        ensure!(span.is_defined(), Shader, "{name}: {rule}");
         let at = location(name, span.location(source));
         Err(error!(Shader, "{at}: {rule}").at(at))
     };

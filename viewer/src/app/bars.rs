@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use egui::{Button, Color32, ComboBox, Frame, Label, Margin, Panel, RichText, Theme, Ui, vec2};
+use egui::{Button, Color32, ComboBox, Label, RichText, Theme, Ui, vec2};
 
 use super::Viewer;
 use super::shortcuts::{OPEN, RUN};
@@ -12,7 +12,7 @@ use crate::panels::Tab;
 use crate::subject::{EXAMPLES, Subject};
 use crate::theme::{self, Palette};
 use crate::widgets::{icon_button, trailing};
-use crate::{icons, platform, units};
+use crate::{icons, units};
 
 impl Viewer {
     pub(super) fn top_bar(&mut self, ui: &mut Ui) {
@@ -214,60 +214,6 @@ impl Viewer {
                     ui.add(Label::new(RichText::new(status).color(colour)).truncate());
                 }
             });
-        });
-    }
-
-    /// What is wrong, across the window.
-    pub(super) fn banners(&mut self, ui: &mut Ui) {
-        let palette = Palette::of(ui);
-        let frame = |colour| {
-            Frame::new()
-                .fill(palette.tint(colour))
-                .inner_margin(Margin::symmetric(12, 7))
-        };
-        if let Some(Err(cause)) = &self.devices {
-            Panel::top("no device")
-                .frame(frame(palette.warning))
-                .show(ui, |ui| ui.label(platform::NO_DEVICE).on_hover_text(cause));
-        }
-        let Some(problem) = self.problem.clone() else {
-            return;
-        };
-        // In the editor the error is at its line, and a banner must not push the text about.
-        let panel = if self.view.shared.tab == Tab::Source {
-            Panel::bottom("problem below")
-        } else {
-            Panel::top("problem")
-        };
-        panel.frame(frame(palette.error)).show(ui, |ui| {
-            ui.horizontal(|ui| {
-                ui.label(
-                    RichText::new(icons::WARNING)
-                        .color(palette.error)
-                        .size(15.0),
-                );
-                if let Some(place) = &problem.place
-                    && ui.link(place.to_string()).clicked()
-                {
-                    self.view.shared.show_source(&place.file, place.line);
-                }
-                if problem.is_stale && self.capture().is_some() {
-                    ui.weak("The last good graph is shown.");
-                }
-                if trailing(ui, |ui| {
-                    icon_button(ui, icons::CROSS, "Dismiss the error", false)
-                })
-                .clicked()
-                {
-                    self.problem = None;
-                }
-            });
-            let message: Vec<&str> = problem.message.lines().take(12).collect();
-            ui.add(
-                Label::new(RichText::new(message.join("\n")).monospace())
-                    .wrap()
-                    .selectable(true),
-            );
         });
     }
 }

@@ -1,6 +1,7 @@
 //! The app around the panels: its bars, shortcuts and dialogs, and its link to the engine.
 
 mod bars;
+mod notices;
 mod shortcuts;
 mod welcome;
 

@@ -1,13 +1,10 @@
-//! The keyboard, and the dialogs.
+//! The keyboard.
 
-use egui::{
-    Align2, Id, Key, KeyboardShortcut, LayerId, Modal, Modifiers, Order, RichText, Stroke,
-    StrokeKind, Ui,
-};
+use egui::{Key, KeyboardShortcut, Modifiers, RichText, Ui};
 
-use super::{Leaving, Viewer};
+use super::Viewer;
 use crate::panels::Tab;
-use crate::theme::{self, Palette};
+use crate::theme;
 
 pub const OPEN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::O);
 pub const RUN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::Enter);
@@ -57,61 +54,9 @@ impl Viewer {
             self.view.shared.selection = None;
         }
     }
-
-    pub(super) fn dialogs(&mut self, ui: &Ui) {
-        let modal = |name: &str| {
-            Modal::new(Id::unique(name)).frame(egui::Frame::popup(ui.style()).inner_margin(20))
-        };
-        if self.shows_shortcuts {
-            self.shows_shortcuts = !modal("shortcuts").show(ui, list).should_close();
-        }
-        if self.leaving.is_some()
-            && modal("leaving")
-                .show(ui, |ui| self.ask_to_leave(ui))
-                .should_close()
-        {
-            self.leaving = None;
-        }
-        if ui.input(|input| !input.raw.hovered_files.is_empty()) {
-            let (palette, rect) = (Palette::of(ui), ui.content_rect().shrink(16.0));
-            let painter = ui.layer_painter(LayerId::new(Order::Foreground, Id::unique("drop")));
-            painter.rect(
-                rect,
-                12.0,
-                palette.canvas.gamma_multiply(0.85),
-                Stroke::new(2.0, palette.accent),
-                StrokeKind::Inside,
-            );
-            painter.text(
-                rect.center(),
-                Align2::CENTER_CENTER,
-                "Drop to open",
-                theme::strong(22.0),
-                palette.text,
-            );
-        }
-    }
-
-    fn ask_to_leave(&mut self, ui: &mut Ui) {
-        ui.heading("Discard your edits?");
-        ui.label("Some files have changes that are not saved.");
-        ui.add_space(8.0);
-        ui.horizontal(|ui| {
-            if ui.button("Keep editing").clicked() {
-                ui.close();
-            }
-            if ui.button("Discard").clicked() {
-                self.view.sources = Default::default();
-                match self.leaving.take() {
-                    Some(Leaving::Open(subject)) => self.open(subject),
-                    _ => ui.send_viewport_cmd(egui::ViewportCommand::Close),
-                }
-            }
-        });
-    }
 }
 
-fn list(ui: &mut Ui) {
+pub fn list(ui: &mut Ui) {
     ui.heading("Shortcuts");
     ui.add_space(8.0);
     let chords = [

@@ -2,11 +2,12 @@
 
 use egui::{
     Color32, Id, Key, Modifiers, Pos2, Rect, Response, Role, Sense, Stroke, StrokeKind,
-    TextureHandle, TextureOptions, Ui, Vec2, WidgetInfo, pos2, vec2,
+    TextureHandle, TextureOptions, Ui, Vec2, WidgetInfo, vec2,
 };
 
 use super::camera::Camera;
 use super::looks::{Light, Looks, Overlays, lights};
+use super::minimap::{WHOLE, minimap};
 use super::overview::overview;
 use super::paint::{Painter, Visible};
 use super::scene::Scene;
@@ -22,7 +23,6 @@ const MOST_VERTICES: usize = 2_500;
 const MOST_LINKS: usize = 4_000;
 /// With no more vertices than this in view, each is a widget that has a name and can take focus.
 const MOST_WIDGETS: usize = 250;
-const WHOLE: Rect = Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0));
 
 #[derive(Default)]
 pub struct Canvas {
@@ -350,46 +350,4 @@ fn picture(
         )
     };
     slot.get_or_insert_with(make).id()
-}
-
-/// Shows where the view is in the whole, and returns where the user moves it to.
-fn minimap(
-    ui: &Ui,
-    screen: Rect,
-    texture: egui::TextureId,
-    bounds: Rect,
-    camera: Camera,
-) -> Option<Pos2> {
-    let palette = Palette::of(ui);
-    let size =
-        (bounds.size() * (vec2(170.0, 130.0) / bounds.size()).min_elem()).max(Vec2::splat(28.0));
-    let rect = Rect::from_min_size(screen.max - size - Vec2::splat(14.0), size);
-    let to_map = egui::emath::RectTransform::from_to(bounds, rect);
-    let response = ui.interact(
-        rect,
-        ui.make_persistent_id("minimap"),
-        Sense::click_and_drag(),
-    );
-    response.widget_info(|| WidgetInfo::labeled(Role::Canvas, true, "Minimap"));
-    let painter = ui.painter_at(screen);
-    painter.rect(
-        rect.expand(4.0),
-        6.0,
-        palette.canvas,
-        Stroke::new(1.0, palette.outline),
-        StrokeKind::Inside,
-    );
-    painter.image(texture, rect, WHOLE, Color32::WHITE);
-    let view = to_map
-        .transform_rect(camera.region(screen))
-        .expand(1.5)
-        .intersect(rect);
-    painter.rect(
-        view,
-        2.0,
-        palette.text.gamma_multiply(0.12),
-        Stroke::new(1.0, palette.text),
-        StrokeKind::Middle,
-    );
-    Some(to_map.inverse() * rect.clamp(response.interact_pointer_pos()?))
 }

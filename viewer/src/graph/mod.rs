@@ -4,6 +4,7 @@ mod camera;
 mod canvas;
 mod index;
 pub mod looks;
+mod minimap;
 mod overview;
 pub mod paint;
 pub mod scene;

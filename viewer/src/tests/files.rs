@@ -132,3 +132,44 @@ fn exports_hold_the_whole_graph_and_keep_names_as_text() {
         "a card with words on it"
     );
 }
+
+/// Gives every number under `key` the same value.
+fn set_all(value: &mut serde_json::Value, key: &str, is_under: bool, number: u64) {
+    use serde_json::Value;
+    match value {
+        Value::Number(own) if is_under => *own = number.into(),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| set_all(item, key, is_under, number)),
+        Value::Object(fields) => fields
+            .iter_mut()
+            .for_each(|(own, field)| set_all(field, key, own == key, number)),
+        _ => {}
+    }
+}
+
+#[test]
+fn a_capture_with_odd_numbers_is_shown_or_refused() {
+    let mut session = Session::new();
+    session.click("Run");
+    let saved: serde_json::Value = serde_json::from_slice(&session.capture().to_json()).unwrap();
+    let keys = "wave slot bytes shape from to needed_by nodes resource start seconds numbers workgroup_size";
+    let mut shown = 0;
+    for (key, number) in keys
+        .split(' ')
+        .flat_map(|key| [0, u32::MAX.into(), u64::MAX].map(|it| (key, it)))
+    {
+        let mut odd = saved.clone();
+        set_all(&mut odd, key, false, number);
+        drop_file(&mut session, "odd.json", odd.to_string().as_bytes());
+        if let Some(problem) = session.viewer().problem() {
+            assert!(problem.contains("damaged"), "{key}: {problem}");
+            continue;
+        }
+        shown += 1;
+        for tab in ["Kernels", "Data", "Resources", "Schedule", "Graph"] {
+            session.click(&format!("{tab} tab"));
+        }
+    }
+    assert!(shown >= 13, "only {shown} were shown");
+}

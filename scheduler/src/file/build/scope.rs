@@ -236,7 +236,7 @@ impl<'a, 'outer> Scope<'a, 'outer> {
 
     /// A name, a range of a resource, or an expression.
     pub fn named(&self, text: &str) -> Result<Symbol, String> {
-        if let Some(symbol) = self.find(text) {
+        if let Some(symbol) = self.find(text).or_else(|| self.find(text.trim())) {
             return Ok(symbol.clone());
         }
         let (name, range) = text

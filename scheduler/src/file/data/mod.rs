@@ -44,10 +44,14 @@ impl Array {
         channels: u32,
     ) -> Result<Self> {
         let path = path.as_ref();
-        let array = if super::has_extension(path, "bin") {
-            decode_raw(bytes, element)
-        } else if bytes.starts_with(npy::MAGIC) {
+        let array = if bytes.starts_with(npy::MAGIC) {
             npy::decode(bytes, element)
+        } else if super::has_extension(path, "bin") {
+            decode_raw(bytes, element)
+        } else if super::has_extension(path, "npz") {
+            Err(invalid(
+                "a .npz file is an archive; save one array with numpy.save",
+            ))
         } else {
             image::decode(bytes, element.unwrap_or(Element::U8), channels)
         };

@@ -1,0 +1,102 @@
+//! TOML and JSON as one tree whose items know where they stand in the text.
+
+mod json;
+mod length;
+mod toml;
+
+use compact_str::CompactString;
+
+pub(super) use self::{json::parse_json, toml::parse_toml};
+use super::limits::ITEM_BYTES;
+
+/// A byte offset into a graph file.
+pub(super) type Offset = u32;
+
+/// A fault in a graph file, before it is known which file that is.
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub at: Offset,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(at: Offset, message: impl Into<String>) -> Self {
+        Self {
+            at,
+            message: message.into(),
+        }
+    }
+}
+
+/// A key, or a string that names something.
+#[derive(Clone, Debug)]
+pub(super) struct Name {
+    pub at: Offset,
+    pub text: CompactString,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Item {
+    pub at: Offset,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Content {
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    Text(CompactString),
+    List(Vec<Item>),
+    Table(Vec<(Name, Item)>),
+}
+
+impl Item {
+    pub fn as_list(&self) -> Option<&[Item]> {
+        if let Content::List(items) = &self.content {
+            Some(items)
+        } else {
+            None
+        }
+    }
+
+    /// How many nodes or declarations this one counts as, leaving out what is under the key `apart`.
+    pub fn items(&self, apart: Option<&str>) -> u64 {
+        let bytes = match &self.content {
+            Content::Table(entries) => {
+                table_bytes(entries.iter().filter(|(key, _)| Some(&*key.text) != apart))
+            }
+            _ => self.bytes(),
+        };
+        1 + bytes / ITEM_BYTES
+    }
+
+    /// About how long it is when written.
+    fn bytes(&self) -> u64 {
+        4 + match &self.content {
+            Content::Text(text) => text.len() as u64,
+            Content::List(items) => items.iter().map(Self::bytes).sum(),
+            Content::Table(entries) => table_bytes(entries.iter()),
+            _ => 0,
+        }
+    }
+
+    /// The fault of finding this item where `wanted` should be.
+    pub fn expected(&self, wanted: &str) -> Fault {
+        let found = match &self.content {
+            Content::Bool(value) => value.to_string(),
+            Content::Integer(value) => value.to_string(),
+            Content::Float(value) => format!("{value:?}"),
+            Content::Text(_) => "a string".into(),
+            Content::List(items) => format!("an array of {}", items.len()),
+            Content::Table(_) => "a table".into(),
+        };
+        Fault::new(self.at, format!("expected {wanted}, found {found}"))
+    }
+}
+
+fn table_bytes<'a>(entries: impl Iterator<Item = &'a (Name, Item)>) -> u64 {
+    entries
+        .map(|(key, item)| key.text.len() as u64 + item.bytes())
+        .sum()
+}
