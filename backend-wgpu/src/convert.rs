@@ -4,7 +4,7 @@ use kernelgraph::{
     Access, AddressMode, Feature, Format, Sampler,
     internal::{BindingType, BufferSpace, DeviceFacts, Limits, SampleType, ViewDimension},
 };
-use wgpu::{Features, TextureFormatFeatureFlags as FormatFlags};
+use wgpu::{DownlevelFlags, Features, TextureFormatFeatureFlags as FormatFlags};
 
 fn features_for(feature: Feature) -> Option<Features> {
     Some(match feature {
@@ -40,39 +40,42 @@ pub(crate) fn useful_features() -> Features {
 
 pub(crate) fn facts(adapter: &wgpu::Adapter, device: &wgpu::Device) -> DeviceFacts {
     let (info, has) = (adapter.get_info(), device.features());
+    let downlevel = adapter.get_downlevel_capabilities().flags;
     let offered = |feature: &Feature| match feature {
-        Feature::PackedF16 => adapter
-            .get_downlevel_capabilities()
-            .flags
-            .contains(wgpu::DownlevelFlags::SHADER_F16_IN_F32),
+        Feature::PackedF16 => downlevel.contains(DownlevelFlags::SHADER_F16_IN_F32),
         _ => features_for(*feature).is_some_and(|needed| has.contains(needed)),
     };
-    let formats_with = |flag: FormatFlags| {
-        let allows = |&format: &Format| {
-            let features = if has.contains(Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES) {
-                adapter.get_texture_format_features(texture_format(format))
-            } else {
-                texture_format(format).guaranteed_format_features(has)
-            };
-            features
-                .allowed_usages
-                .contains(wgpu::TextureUsages::STORAGE_BINDING)
-                && features.flags.contains(flag)
+    // The same choice as wgpu makes when it validates.
+    let asks_adapter = has.contains(Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES)
+        || !downlevel.contains(DownlevelFlags::WEBGPU_TEXTURE_FORMAT_SUPPORT);
+    let stores = |&(format, access): &(Format, Access)| {
+        let format = texture_format(format);
+        let features = if asks_adapter {
+            adapter.get_texture_format_features(format)
+        } else {
+            format.guaranteed_format_features(has)
         };
-        Format::ALL.iter().copied().filter(allows).collect()
+        let usages = features.allowed_usages;
+        usages.contains(wgpu::TextureUsages::STORAGE_BINDING)
+            && features.flags.contains(match access {
+                Access::Read => FormatFlags::STORAGE_READ_ONLY,
+                Access::Write => FormatFlags::STORAGE_WRITE_ONLY,
+                Access::ReadWrite => FormatFlags::STORAGE_READ_WRITE,
+            })
     };
     DeviceFacts {
         software: info.device_type == wgpu::DeviceType::Cpu,
-        limits: limits(&device.limits()),
+        limits: limits(&device.limits(), info.backend),
         features: Feature::ALL.iter().copied().filter(offered).collect(),
         // Without the feature, wgpu fills in the widest range that WebGPU allows, which is a guess.
         subgroup_sizes: adapter
             .features()
             .contains(Features::SUBGROUP)
             .then_some([info.subgroup_min_size, info.subgroup_max_size]),
-        storage_formats: formats_with(FormatFlags::STORAGE_WRITE_ONLY),
-        read_write_formats: formats_with(FormatFlags::STORAGE_READ_WRITE),
-        plain_textures_only: info.backend == wgpu::Backend::Gl,
+        storage_textures: DeviceFacts::storage_texture_kinds()
+            .filter(stores)
+            .collect(),
+        open_gl: info.backend == wgpu::Backend::Gl,
         name: device_name(&info),
     }
 }
@@ -86,12 +89,17 @@ pub(crate) fn device_name(info: &wgpu::AdapterInfo) -> String {
     }
 }
 
-fn limits(limits: &wgpu::Limits) -> Limits {
+fn limits(limits: &wgpu::Limits, backend: wgpu::Backend) -> Limits {
     Limits {
         max_bind_groups: limits.max_bind_groups,
         max_bindings_per_bind_group: limits.max_bindings_per_bind_group,
         max_storage_buffers: limits.max_storage_buffers_per_shader_stage,
         max_uniform_buffers: limits.max_uniform_buffers_per_shader_stage,
+        max_buffers: match backend {
+            // wgpu fills in a default that browsers do not have.
+            wgpu::Backend::BrowserWebGpu => u32::MAX,
+            _ => limits.max_buffers_and_acceleration_structures_per_shader_stage,
+        },
         max_sampled_textures: limits.max_sampled_textures_per_shader_stage,
         max_storage_textures: limits.max_storage_textures_per_shader_stage,
         max_samplers: limits.max_samplers_per_shader_stage,
@@ -187,7 +195,11 @@ pub(crate) fn binding_type(ty: BindingType) -> wgpu::BindingType {
             format: texture_format(format),
             view_dimension: view_dimension(dimension),
         },
-        BindingType::Sampler => wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering),
+        BindingType::Sampler { filtering } => wgpu::BindingType::Sampler(if filtering {
+            wgpu::SamplerBindingType::Filtering
+        } else {
+            wgpu::SamplerBindingType::NonFiltering
+        }),
         BindingType::Unsupported(what) => unreachable!("the scheduler refuses {what}"),
     }
 }

@@ -109,7 +109,7 @@ impl Object {
                     | TextureUsages::COPY_DST;
                 all.set(
                     TextureUsages::STORAGE_BINDING,
-                    gpu.facts.storage_formats.contains(&shape.format),
+                    (gpu.facts.storage_textures.iter()).any(|kind| kind.0 == shape.format),
                 );
                 Self::Texture(gpu.device.create_texture(&wgpu::TextureDescriptor {
                     label: Some(label),

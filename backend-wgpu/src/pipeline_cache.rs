@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashSet};
-use kernelgraph::internal::{CompileTime, KernelDef, Shader};
+use kernelgraph::internal::{BindingType, CompileTime, KernelDef, Shader};
 
 use crate::{pipelines::Pipeline, verdict::Verdict};
 
@@ -22,12 +22,13 @@ pub(crate) struct Slot {
 
 pub(crate) type ModuleSlot = Arc<OnceLock<(wgpu::ShaderModule, Verdict)>>;
 
-/// Source, entry point and overrides. The definition itself would keep its info, and so its slot, in use.
+/// Source, entry point, overrides and layout. The definition itself would keep its info, and so its slot, in use.
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     shader: Arc<Shader>,
     entry_point: String,
     override_bits: Vec<(String, u64)>,
+    binding_types: Vec<BindingType>,
 }
 
 struct Entry {
@@ -59,6 +60,7 @@ impl PipelineCache {
             override_bits: overrides
                 .map(|(name, value)| (name.clone(), value.to_bits()))
                 .collect(),
+            binding_types: kernel.bindings.iter().map(|binding| binding.ty).collect(),
         };
         self.clock += 1;
         let entry = self.kernels.entry(key).or_insert_with(|| Entry {

@@ -125,7 +125,8 @@ impl Timer {
             .after(verdict);
         let (period, spans) = (f64::from(gpu.queue.get_timestamp_period()), self.spans);
         Ok(InFlight::new(gpu, ticks.submission, async move {
-            let ticks = ticks.result.await?;
+            let mut ticks = ticks.result.await?;
+            mend_missing(&mut ticks);
             let origin = ticks.iter().map(|[start, _]| *start).min().unwrap_or(0);
             let between = |from: u64, to: u64| {
                 Duration::from_nanos((to.saturating_sub(from) as f64 * period) as u64)
@@ -144,5 +145,28 @@ impl Timer {
                 spans: spans.into_iter().zip(ticks).map(span).collect(),
             })
         }))
+    }
+}
+
+/// Metal may skip a pass with nothing in it, and leaves 0 or the greatest value for its timestamps.
+/// Such a span takes no time, and stands where the one before it ended.
+fn mend_missing(spans: &mut [[u64; 2]]) {
+    let taken = |span: &[u64; 2]| span.iter().all(|tick| !matches!(*tick, 0 | u64::MAX));
+    let mut now = spans.iter().copied().find(taken).map_or(0, |span| span[0]);
+    for span in spans {
+        if !taken(span) {
+            *span = [now; 2];
+        }
+        now = span[1];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_missing_timestamp_moves_no_other_span() {
+        let mut spans = [[0, 0], [700, 710], [715, u64::MAX], [720, 730]];
+        super::mend_missing(&mut spans);
+        assert_eq!(spans, [[700, 700], [700, 710], [710, 710], [720, 730]]);
     }
 }

@@ -1,17 +1,17 @@
 //! What the scheduler knows of a device: plain data, filled in by a backend.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Feature, Format, shader::BufferSpace};
+use crate::{Access, Feature, Format, shader::BufferSpace};
 
 /// A device's limits, under WebGPU's names. The default is what every WebGPU device offers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Limits {
     pub max_bind_groups: u32,
     pub max_bindings_per_bind_group: u32,
     pub max_storage_buffers: u32,
     pub max_uniform_buffers: u32,
+    /// Storage and uniform buffers together, which Metal keeps in one table.
+    pub max_buffers: u32,
     pub max_sampled_textures: u32,
     pub max_storage_textures: u32,
     pub max_samplers: u32,
@@ -36,6 +36,7 @@ impl Default for Limits {
             max_bindings_per_bind_group: 1000,
             max_storage_buffers: 8,
             max_uniform_buffers: 12,
+            max_buffers: 20,
             max_sampled_textures: 16,
             max_storage_textures: 4,
             max_samplers: 16,
@@ -68,33 +69,38 @@ pub struct DeviceFacts {
     pub features: Vec<Feature>,
     /// The least and greatest subgroup size, where it tells them.
     pub subgroup_sizes: Option<[u32; 2]>,
-    /// The formats that kernels can write as storage textures.
-    pub storage_formats: Vec<Format>,
-    /// The formats that kernels can both read and write through one storage binding.
-    pub read_write_formats: Vec<Format>,
-    /// Whether textures must be 2D with one mip level. wgpu on OpenGL gets others wrong in silence.
-    pub plain_textures_only: bool,
+    /// The formats that storage textures can have, each with an access that it allows.
+    pub storage_textures: Vec<(Format, Access)>,
+    /// Whether it runs on OpenGL, where wgpu gets mip levels, layers, volumes and some layouts wrong in silence.
+    pub open_gl: bool,
 }
 
 /// A device with what WebGPU guarantees, and nothing more.
 impl Default for DeviceFacts {
     fn default() -> Self {
-        let storage = |format: &Format| format.channels() == 4 || format.channel_size() == 4;
-        let excluded = [Format::Rgba8UnormSrgb, Format::Bgra8Unorm];
+        let allowed = |&(format, access): &(Format, Access)| match access {
+            _ if matches!(format, Format::Rgba8UnormSrgb | Format::Bgra8Unorm) => false,
+            Access::ReadWrite => format.channels() == 1 && format.channel_size() == 4,
+            _ => format.channels() == 4 || format.channel_size() == 4,
+        };
         Self {
             name: "any WebGPU device".to_owned(),
             software: false,
             limits: Limits::default(),
             features: vec![Feature::PackedF16],
             subgroup_sizes: None,
-            storage_formats: Format::ALL
-                .iter()
-                .copied()
-                .filter(|format| storage(format) && !excluded.contains(format))
-                .collect(),
-            read_write_formats: vec![Format::R32Float, Format::R32Sint, Format::R32Uint],
-            plain_textures_only: false,
+            storage_textures: Self::storage_texture_kinds().filter(allowed).collect(),
+            open_gl: false,
         }
+    }
+}
+
+impl DeviceFacts {
+    /// Every format with every access, whatever devices allow.
+    pub fn storage_texture_kinds() -> impl Iterator<Item = (Format, Access)> {
+        let accesses = [Access::Read, Access::Write, Access::ReadWrite];
+        let formats = Format::ALL.iter();
+        formats.flat_map(move |&format| accesses.map(|access| (format, access)))
     }
 }
 

@@ -10,6 +10,7 @@ mod list;
 mod meaning;
 mod optimizer;
 mod random;
+mod shaders;
 mod state;
 pub mod support;
 mod textures;

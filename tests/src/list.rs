@@ -141,6 +141,15 @@ macro_rules! with_cases {
                 phases_over_one_state,
                 lanes_that_batch,
             }
+            shaders {
+                a_value_has_the_layout_of_its_type,
+                a_value_s_array_never_grows_in_silence,
+                an_override_must_fit_its_type_used_or_not,
+                an_extension_is_needed_once_it_is_enabled,
+                an_immediate_is_refused_before_it_runs,
+                a_binding_that_is_only_named_is_bound,
+                only_divergent_barriers_get_a_warning,
+            }
             state {
                 phases_share_a_state_in_call_order,
                 other_phases_queue_behind_a_while,
@@ -156,6 +165,9 @@ macro_rules! with_cases {
                 a_scratch_texture_starts_each_run_as_zeros,
                 copies_hide_row_padding,
                 a_conditional_clear_touches_only_its_level,
+                integer_texels_are_gathered_with_a_nearest_sampler,
+                a_copy_reaches_an_srgb_texture,
+                texels_leave_a_buffer_s_padding_as_zeros,
             }
         }
     };

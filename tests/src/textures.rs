@@ -2,11 +2,11 @@
 
 use bytemuck::pod_collect_to_vec;
 use kernelgraph_wgpu::{
-    AddressMode, Device, Executable, Format, Graph, Lifetime, Module, Op, Region, Result, Sampler,
-    TextureShape,
+    AddressMode, Device, ErrorKind, Executable, Format, Graph, Lifetime, Module, Op, Region,
+    Result, Sampler, TextureShape,
 };
 
-use crate::support::{evaluate, next};
+use crate::support::{assert_error, evaluate, next};
 
 fn graph() -> Result<(Graph, Module)> {
     let mut graph = Graph::new();
@@ -241,6 +241,83 @@ pub(crate) async fn a_conditional_clear_touches_only_its_level(device: &Device) 
         program.write(on, &[flag])?;
         program.run()?;
         assert_eq!(program.read(image).await?, expected);
+    }
+    Ok(())
+}
+
+pub(crate) async fn integer_texels_are_gathered_with_a_nearest_sampler(
+    device: &Device,
+) -> Result<()> {
+    let (mut graph, module) = graph()?;
+    let flat = graph.texture_from(
+        "flat",
+        TextureShape::d2(2, 2, Format::R32Uint),
+        &[1u32, 2, 3, 4],
+    );
+    let samples = graph.buffer::<f32>("samples", 4);
+    let launch = module
+        .kernel("gather")?
+        .threads(1)
+        .bind("flat", flat)
+        .bind("samples", samples);
+    let blending = graph.add(launch.clone().bind("taps", Sampler::linear()));
+    assert_error(blending, ErrorKind::Binding, &["`taps`", "nearest"]);
+    graph.add(launch.bind("taps", Sampler::nearest()))?;
+    assert_eq!(
+        evaluate(device, &graph, samples).await?,
+        [3.0, 4.0, 2.0, 1.0]
+    );
+    Ok(())
+}
+
+/// The bytes stay as they are, and a load decodes them.
+pub(crate) async fn a_copy_reaches_an_srgb_texture(device: &Device) -> Result<()> {
+    let (mut graph, module) = graph()?;
+    let (shape, texel) = (
+        |format| TextureShape::d2(1, 1, format),
+        [188u8, 10, 200, 50],
+    );
+    let plain = graph.texture_from("plain", shape(Format::Rgba8Unorm), &texel);
+    let picture = graph.texture("picture", shape(Format::Rgba8UnormSrgb));
+    let back = graph.texture("back", shape(Format::Rgba8Unorm));
+    let samples = graph.buffer::<f32>("samples", 1);
+    graph.add(Op::copy(plain, picture))?;
+    graph.add(Op::copy(picture, back))?;
+    graph.add(
+        module
+            .kernel("load")?
+            .threads(1)
+            .bind("picture", picture)
+            .bind("samples", samples),
+    )?;
+    let mut program = device.compile(&graph, (samples, picture, back))?;
+    assert!((next(&mut program, samples).await?[0] - 0.503).abs() < 0.005);
+    assert_eq!(program.read(picture).await?, texel);
+    assert_eq!(program.read(back).await?, texel);
+    Ok(())
+}
+
+/// `bytes` takes over the memory of a buffer that was all ones, and a kernel reads its whole word.
+pub(crate) async fn texels_leave_a_buffer_s_padding_as_zeros(device: &Device) -> Result<()> {
+    let (mut graph, ops) = crate::support::graph();
+    let image = graph.texture_from(
+        "image",
+        TextureShape::d2(3, 1, Format::R8Uint),
+        &[1u8, 2, 3],
+    );
+    let mut ones = graph.buffer_from("ones", &[u32::MAX]);
+    let mut last = None;
+    for name in ["first", "second", "third"] {
+        let copy = graph.buffer::<u32>(name, 1);
+        last = Some(graph.add(Op::copy(ones, copy))?);
+        ones = copy;
+    }
+    let (bytes, y) = (graph.buffer::<u8>("bytes", 3), graph.buffer::<u32>("y", 1));
+    graph.add(Op::copy(image, bytes).after(last.unwrap()))?;
+    graph.add(ops.sum(bytes, y))?;
+    let mut program = device.compile(&graph, (y, ones))?;
+    for _ in 0..2 {
+        assert_eq!(next(&mut program, y).await?, [0x03_02_01]);
     }
     Ok(())
 }

@@ -43,3 +43,9 @@ fn sample(@builtin(global_invocation_id) id: vec3u) {
 fn load(@builtin(global_invocation_id) id: vec3u) {
     samples[id.x] = textureLoad(picture, vec2(id.x, 0u), 0).x;
 }
+
+@compute @workgroup_size(1)
+fn gather() {
+    let texels = textureGather(0, flat, taps, vec2(0.5));
+    for (var i = 0; i < 4; i++) { samples[i] = f32(texels[i]); }
+}

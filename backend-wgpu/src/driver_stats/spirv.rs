@@ -117,7 +117,7 @@ fn descriptor_type(binding: &BindingType) -> Result<vk::DescriptorType, &'static
         BindingType::Buffer { .. } => vk::DescriptorType::STORAGE_BUFFER,
         BindingType::Texture { .. } => vk::DescriptorType::SAMPLED_IMAGE,
         BindingType::StorageTexture { .. } => vk::DescriptorType::STORAGE_IMAGE,
-        BindingType::Sampler => vk::DescriptorType::SAMPLER,
+        BindingType::Sampler { .. } => vk::DescriptorType::SAMPLER,
         BindingType::Unsupported(what) => return Err(what),
     })
 }

@@ -1,20 +1,13 @@
 //! Adding a node: resolving its description's names and handles, all or nothing.
 
-use std::sync::Arc;
-
 use compact_str::CompactString;
-use smallvec::SmallVec;
 
 use super::{
-    Amount, Argument, Control, Coverage, Extent, Graph, GraphData, Kernel, KernelRef, LaidOut,
-    Launch, Node, NodeDef, NodeKey, NodeKind, Op, PhaseId, Region, Slice, Workgroups,
-    op::{BindingSource, Description, ExtentKind, OpKind},
+    Amount, Control, Extent, Graph, GraphData, KernelRef, Node, NodeDef, NodeKey, NodeKind, Op,
+    PhaseId, Region, Slice, Workgroups,
+    op::{Description, ExtentKind, OpKind},
 };
-use crate::{
-    Result, ensure, error,
-    error::unknown_name,
-    shader::{BindingDef, BindingType, BufferSpace},
-};
+use crate::{Result, ensure, error};
 
 /// How deep blocks can nest.
 pub(super) const MAX_NESTING: usize = 32;
@@ -308,109 +301,5 @@ impl GraphData {
             end: slice.start + needed,
             ..slice
         })
-    }
-
-    fn launch(&self, kernel: Kernel, workgroups: Workgroups, op: &Description) -> Result<NodeKind> {
-        let def = kernel.find(self)?;
-        def.shape()?;
-        let mut given: SmallVec<[Option<&BindingSource>; 8]> =
-            SmallVec::from_elem(None, def.bindings.len());
-        for (name, source) in &op.bindings {
-            if let Some(index) = def
-                .bindings
-                .iter()
-                .position(|binding| binding.name == *name)
-            {
-                ensure!(
-                    given[index].replace(&source.0).is_none(),
-                    Binding,
-                    "`{name}` is bound twice"
-                );
-            } else if !def.declared_bindings().any(|declared| declared == name) {
-                return Err(unknown_name("binding", name, def.declared_bindings()));
-            } else if let BindingSource::Region(region) = source.0 {
-                self.slice(region)?;
-            }
-        }
-        for name in &op.overwrites {
-            let written = def
-                .bindings
-                .iter()
-                .any(|binding| binding.name == *name && binding.access.writes());
-            ensure!(
-                written,
-                Binding,
-                "it promises to overwrite `{name}`, which the kernel does not write"
-            );
-        }
-        let mut arguments = Vec::with_capacity(given.len());
-        for (binding, source) in def.bindings.iter().zip(given) {
-            let promised = op.overwrites.iter().any(|name| *name == binding.name);
-            let argument = self.argument(
-                binding,
-                source,
-                if promised {
-                    Coverage::Promised
-                } else {
-                    Coverage::Partial
-                },
-            );
-            arguments.push(
-                argument
-                    .map_err(|error| error.context(format_args!("binding `{}`", binding.name)))?,
-            );
-        }
-        Ok(NodeKind::Launch(Launch {
-            kernel: kernel.key,
-            workgroups,
-            arguments: arguments.into(),
-        }))
-    }
-
-    #[inline]
-    fn argument(
-        &self,
-        binding: &BindingDef,
-        source: Option<&BindingSource>,
-        coverage: Coverage,
-    ) -> Result<Argument> {
-        let Some(source) = source else {
-            return Err(error!(
-                Binding,
-                "the kernel uses it, and nothing is bound to it"
-            ));
-        };
-        match (source, binding.ty, &binding.layout) {
-            (_, BindingType::Unsupported(what), _) => Err(error!(
-                Unsupported,
-                "it is {what}, which kernelgraph cannot bind"
-            )),
-            (BindingSource::Sampler(sampler), BindingType::Sampler, _) => {
-                Ok(Argument::Sampler(*sampler))
-            }
-            (_, BindingType::Sampler, _) => Err(error!(Binding, "it needs a sampler")),
-            (BindingSource::Region(region), ..) => {
-                Ok(Argument::Slice(self.slice(*region)?, coverage))
-            }
-            (
-                _,
-                BindingType::Buffer {
-                    space: BufferSpace::Writable,
-                    ..
-                },
-                _,
-            ) => Err(error!(
-                Binding,
-                "it is declared `read_write`, so it needs a buffer; values need `uniform` or `read`"
-            )),
-            (BindingSource::Value(value), _, Some(layout)) => Ok(Argument::Value(Arc::new(
-                LaidOut::new(self, layout, value)?,
-            ))),
-            (_, _, Some(_)) => Err(error!(
-                Binding,
-                "it needs a buffer or a value, not a sampler"
-            )),
-            (_, _, None) => Err(error!(Binding, "it needs a texture")),
-        }
     }
 }

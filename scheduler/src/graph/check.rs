@@ -147,7 +147,7 @@ impl GraphData {
         if let (Some(a), Some(b)) = (source.texture(), target.texture()) {
             let level = |shape: &TextureShape, slice: Slice| {
                 (
-                    shape.format,
+                    shape.format.without_srgb(),
                     shape.mip_size(slice.start as u32),
                     shape.dimension == ViewDimension::D3,
                 )

@@ -6,6 +6,8 @@ mod edit;
 mod handle;
 mod instance;
 mod kernels;
+mod laid_out;
+mod launch;
 mod node;
 mod op;
 mod outputs;
@@ -21,6 +23,7 @@ pub use edit::Probe;
 use foldhash::HashMap;
 pub use handle::*;
 pub use kernels::{KernelRef, Module};
+pub use laid_out::{LaidOut, Patch};
 pub use node::*;
 pub use op::{Binding, Extent, Grid, Op};
 pub use outputs::Outputs;
@@ -28,7 +31,7 @@ pub use resource::{Element, Lifetime, ResourceDef, Shape, Slice};
 use slotmap::SlotMap;
 pub use stages::StageDef;
 pub use texture::{AddressMode, Format, Sampler, TextureShape};
-pub use value::{LaidOut, ParameterDef, Patch, Value};
+pub use value::{ParameterDef, Value};
 
 use crate::{Result, ensure, error::unknown_name, shader::KernelDef};
 

@@ -82,6 +82,14 @@ impl Format {
     pub fn texel_size(self) -> u32 {
         self.channels() * self.channel_size()
     }
+
+    /// WebGPU copies between formats that differ only in sRGB. Kernels have no other way to write one.
+    pub(super) fn without_srgb(self) -> Self {
+        match self {
+            Self::Rgba8UnormSrgb => Self::Rgba8Unorm,
+            other => other,
+        }
+    }
 }
 
 impl fmt::Display for Format {

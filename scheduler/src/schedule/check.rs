@@ -4,12 +4,12 @@ use foldhash::HashSet;
 
 use super::work::{Call, Resources, Waves, Work, walk};
 use crate::{
-    Feature, Result,
+    Result,
     device_facts::DeviceFacts,
     ensure, error,
     graph::{Argument, GraphData, ResourceDef, Shape, Workgroups},
     kernel_info::obstacles,
-    shader::{BindingDef, BindingType, SampleType, ViewDimension},
+    shader::{BindingDef, BindingType, ViewDimension},
 };
 
 /// Checks every launch.
@@ -71,6 +71,7 @@ fn check_call(
             );
         }
     }
+    super::samplers::check(call, resources, device)?;
     call.kernel
         .bindings
         .iter()
@@ -117,25 +118,6 @@ fn check_argument(
                 "its value has {size} bytes, and {on} allows {allowed}"
             );
         }
-        (
-            BindingType::Texture {
-                filtered: true,
-                sample: SampleType::Float,
-                ..
-            },
-            Argument::Slice(slice, _),
-        ) => {
-            let (resource, needed) = (&resources[slice.resource], Feature::Float32Filterable);
-            let wide = resource
-                .texture()
-                .is_some_and(|shape| shape.format.channel_size() == 4);
-            ensure!(
-                !wide || device.features.contains(&needed),
-                Unsupported,
-                "sampling `{}` needs {needed}, which {on} lacks",
-                resource.name
-            );
-        }
         _ => {}
     }
     Ok(())
@@ -155,7 +137,7 @@ pub fn check_resource(resource: &ResourceDef, device: &DeviceFacts) -> Result<()
         Shape::Texture(shape) => {
             let plain = shape.dimension == ViewDimension::D2 && shape.mip_levels == 1;
             ensure!(
-                plain || !device.plain_textures_only,
+                plain || !device.open_gl,
                 Unsupported,
                 "texture `{name}` has mip levels, layers or depth, which {on} lacks under OpenGL"
             );

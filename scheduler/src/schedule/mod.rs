@@ -2,12 +2,12 @@
 //!
 //! The passes run in the order that `Schedule::packed` names them.
 
-mod builtin;
 mod check;
 mod gate;
 mod lower;
 mod memory;
 mod optimize;
+mod samplers;
 mod share;
 mod steps;
 mod values;
@@ -113,13 +113,9 @@ impl Schedule {
         check::check_work(graph, &resources, &waves, device)?;
         let (packs, explanation) =
             optimize::optimize(plan, &mut waves, &mut resources, device, options, packing);
+        samplers::stop_filtering(&mut waves, &resources, device);
         zero::zero(&mut waves, &resources, outputs, options);
-        let (mut waves, report) = gate::gate(
-            waves,
-            &mut resources,
-            device.limits.max_workgroups_per_axis,
-            options.checked,
-        );
+        let (mut waves, report) = gate::gate(waves, &mut resources, device, options.checked)?;
         check::check_work(graph, &resources, &waves, device)?;
         let reported = report.iter().map(|report| report.words.resource);
         let kept: Vec<_> = outputs

@@ -3,13 +3,13 @@
 use std::fmt;
 
 use naga::{
-    AddressSpace, GlobalVariable, Handle, ImageClass, ImageDimension, Module, ScalarKind,
-    StorageAccess, TypeInner,
+    AddressSpace, GlobalVariable, Handle, ImageClass, ImageDimension, Module, ResourceBinding,
+    ScalarKind, StorageAccess, TypeInner,
     valid::{FunctionInfo, GlobalUse},
 };
 use serde::{Deserialize, Serialize};
 
-use super::TypeLayout;
+use super::{TypeLayout, glsl};
 use crate::Format;
 
 /// What a kernel does with a binding, whatever the declaration allows.
@@ -103,7 +103,7 @@ pub enum BindingType {
         dimension: ViewDimension,
         /// What its texels read as.
         sample: SampleType,
-        /// Whether the kernel uses it with a sampler.
+        /// Whether the kernel uses it with a sampler that may blend texels.
         filtered: bool,
     },
     /// One mip level of a storage texture.
@@ -116,7 +116,10 @@ pub enum BindingType {
         declared: Access,
     },
     /// A sampler.
-    Sampler,
+    Sampler {
+        /// Whether it may blend texels. It may not if any texture that it samples cannot be filtered.
+        filtering: bool,
+    },
     /// A type that no resource can stand for, described in words.
     Unsupported(&'static str),
 }
@@ -133,7 +136,7 @@ impl BindingType {
 }
 
 /// A binding that an entry point uses.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct BindingDef {
     /// The variable's name.
     pub name: String,
@@ -147,43 +150,78 @@ pub struct BindingDef {
     pub access: Access,
     /// The layout of a buffer's type.
     pub layout: Option<TypeLayout>,
+    /// Whether the kernel asks for its size.
+    pub(crate) measured: bool,
+    /// Whether OpenGL lays it out as WGSL does.
+    pub(crate) suits_glsl: bool,
+    /// The indices of the samplers that a texture is sampled with.
+    pub(crate) samplers: Vec<usize>,
 }
 
 /// The bindings that `entry` uses, through every function that it calls, in slot order.
 pub(super) fn used_bindings(module: &Module, entry: &FunctionInfo) -> Vec<BindingDef> {
-    let describe = |(handle, variable): (Handle<GlobalVariable>, &GlobalVariable)| {
-        let (slot, usage) = (variable.binding.as_ref()?, entry[handle]);
-        if usage.is_empty() {
-            return None;
-        }
+    let variables = module.global_variables.iter();
+    let mut used: Vec<_> = variables
+        .filter(|&(handle, _)| !entry[handle].is_empty())
+        .filter_map(|(handle, variable)| Some((variable.binding?, handle)))
+        .collect();
+    used.sort_unstable();
+    let index_of = |handle| used.iter().position(|other| other.1 == handle);
+    let describe = |&(slot, handle): &(ResourceBinding, Handle<GlobalVariable>)| {
+        let (variable, usage) = (&module.global_variables[handle], entry[handle]);
         let layout = TypeLayout::of(module, variable.ty);
-        let filtered = entry.sampling_set.iter().any(|pair| pair.image == handle);
-        Some(BindingDef {
+        let pairs = entry.sampling_set.iter();
+        BindingDef {
             name: variable.name.clone().unwrap_or_default(),
             group: slot.group,
             binding: slot.binding,
-            ty: binding_type(module, variable, layout.as_ref(), filtered),
+            ty: binding_type(module, variable, layout.as_ref()),
             access: Access::new(
                 usage.intersects(GlobalUse::READ | GlobalUse::ATOMIC),
                 usage.intersects(GlobalUse::WRITE | GlobalUse::ATOMIC),
             ),
             layout,
-        })
+            measured: usage.contains(GlobalUse::QUERY),
+            suits_glsl: glsl::lays_out_alike(module, variable),
+            samplers: pairs
+                .filter(|pair| pair.image == handle)
+                .filter_map(|pair| index_of(pair.sampler))
+                .collect(),
+        }
     };
-    let mut bindings: Vec<_> = module
-        .global_variables
-        .iter()
-        .filter_map(describe)
-        .collect();
-    bindings.sort_by_key(|binding| (binding.group, binding.binding));
+    let mut bindings: Vec<_> = used.iter().map(describe).collect();
+    let holds_integers = |&index: &usize| match bindings[index].ty {
+        BindingType::Texture { sample, .. } => sample != SampleType::Float,
+        _ => false,
+    };
+    let integers: Vec<_> = (0..bindings.len()).filter(holds_integers).collect();
+    stop_filtering(&mut bindings, &integers);
     bindings
+}
+
+/// Makes the samplers of some textures non-filtering, which WebGPU demands of those that it cannot filter.
+pub(super) fn stop_filtering(bindings: &mut [BindingDef], textures: &[usize]) {
+    for &texture in textures {
+        for sampler in bindings[texture].samplers.clone() {
+            if let BindingType::Sampler { filtering } = &mut bindings[sampler].ty {
+                *filtering = false;
+            }
+        }
+    }
+    for index in 0..bindings.len() {
+        let filters =
+            |&sampler: &usize| bindings[sampler].ty == BindingType::Sampler { filtering: true };
+        let any = bindings[index].samplers.iter().any(filters);
+        if let BindingType::Texture { filtered, .. } = &mut bindings[index].ty {
+            *filtered = any;
+        }
+    }
 }
 
 fn binding_type(
     module: &Module,
     variable: &GlobalVariable,
     layout: Option<&TypeLayout>,
-    filtered: bool,
 ) -> BindingType {
     if let Some(layout) = layout {
         let space = match variable.space {
@@ -211,16 +249,16 @@ fn binding_type(
                 (ImageDimension::D1, _) => return BindingType::Unsupported("a 1D texture"),
                 (ImageDimension::Cube, _) => return BindingType::Unsupported("a cube texture"),
             };
-            texture_type(dimension, class, filtered)
+            texture_type(dimension, class)
         }
-        TypeInner::Sampler { comparison: false } => BindingType::Sampler,
+        TypeInner::Sampler { comparison: false } => BindingType::Sampler { filtering: true },
         TypeInner::Sampler { comparison: true } => BindingType::Unsupported("a comparison sampler"),
         TypeInner::BindingArray { .. } => BindingType::Unsupported("a binding array"),
         _ => BindingType::Unsupported("an acceleration structure"),
     }
 }
 
-fn texture_type(dimension: ViewDimension, class: ImageClass, filtered: bool) -> BindingType {
+fn texture_type(dimension: ViewDimension, class: ImageClass) -> BindingType {
     match class {
         ImageClass::Sampled { kind, multi: false } => {
             let sample = match kind {
@@ -231,7 +269,7 @@ fn texture_type(dimension: ViewDimension, class: ImageClass, filtered: bool) -> 
             BindingType::Texture {
                 dimension,
                 sample,
-                filtered,
+                filtered: false,
             }
         }
         ImageClass::Storage { access, .. } if access.contains(StorageAccess::ATOMIC) => {

@@ -1,4 +1,4 @@
-//! naga refuses `enable subgroups;` and browsers require it. Both spellings are accepted here.
+//! `enable` directives. naga refuses `enable subgroups;` and browsers require it, so both spellings are accepted.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -42,23 +42,34 @@ fn skip_blanks(mut text: &str) -> &str {
     }
 }
 
+/// The tokens of each `enable` directive, from the keyword to the semicolon.
+fn enables(source: &str) -> impl Iterator<Item = Vec<(Range<usize>, &str)>> {
+    let mut tokens = tokens(source);
+    let directives = std::iter::from_fn(move || {
+        let keyword = tokens.next()?;
+        let mut directive = vec![keyword];
+        matches!(directive[0].1, "enable" | "requires" | "diagnostic").then_some(())?;
+        while directive.last()?.1 != ";" {
+            directive.push(tokens.next()?);
+        }
+        Some(directive)
+    });
+    directives.filter(|directive| directive[0].1 == "enable")
+}
+
+/// The extensions that the source enables.
+pub(super) fn enabled(source: &str) -> Vec<&str> {
+    let words = enables(source).flatten().map(|token| token.1);
+    words
+        .filter(|word| !matches!(*word, "enable" | "," | ";"))
+        .collect()
+}
+
 /// Blanks `subgroups` out of the `enable` directives. Every other byte keeps its position.
 pub(super) fn without_subgroups(source: &str) -> Cow<'_, str> {
     let mut result = Cow::Borrowed(source);
-    let mut tokens = tokens(source);
-    while let Some((keyword, name @ ("enable" | "requires" | "diagnostic"))) = tokens.next() {
-        let mut list = Vec::new();
-        let Some((end, _)) = tokens
-            .by_ref()
-            .inspect(|token| list.push(token.clone()))
-            .find(|token| token.1 == ";")
-        else {
-            break;
-        };
-        let Some(at) = list
-            .iter()
-            .position(|token| name == "enable" && token.1 == "subgroups")
-        else {
+    for list in enables(source) {
+        let Some(at) = list.iter().position(|token| token.1 == "subgroups") else {
             continue;
         };
         let mut blank = |span: &Range<usize>| {
@@ -72,10 +83,9 @@ pub(super) fn without_subgroups(source: &str) -> Cow<'_, str> {
         }
         if list
             .iter()
-            .all(|token| matches!(token.1, "subgroups" | "," | ";"))
+            .all(|token| matches!(token.1, "enable" | "subgroups" | "," | ";"))
         {
-            blank(&keyword);
-            blank(&end);
+            list.iter().for_each(|token| blank(&token.0));
         }
     }
     result

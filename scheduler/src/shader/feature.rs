@@ -62,7 +62,7 @@ features! {
     ClipDistances "clip-distances" CLIP_DISTANCES;
     /// The primitive index in a fragment entry point of the module.
     PrimitiveIndex "primitive-index" PRIMITIVE_INDEX;
-    /// Sampling 32-bit float textures.
+    /// Sampling 32-bit float textures with a linear sampler.
     Float32Filterable "float32-filterable";
     /// One of wgpu's native extensions that kernelgraph does not ask devices for, such as ray queries.
     NativeExtension "native-extension";
@@ -70,14 +70,31 @@ features! {
 
 type Invalid = Box<naga::WithSpan<ValidationError>>;
 
-/// Validates a module, and finds the features that it does not validate without.
-pub(super) fn validate(module: &naga::Module) -> Result<(ModuleInfo, Vec<Feature>), Invalid> {
+/// The feature that an `enable` directive needs, whether or not the module goes on to use it.
+fn enabling(extension: &str) -> Feature {
+    match extension {
+        "f16" => Feature::F16,
+        "wgpu_int16" => Feature::Int16,
+        "dual_source_blending" => Feature::DualSourceBlending,
+        "clip_distances" => Feature::ClipDistances,
+        "primitive_index" => Feature::PrimitiveIndex,
+        _ => Feature::NativeExtension,
+    }
+}
+
+/// Validates a module, and finds the features that it has `enabled` or does not validate without.
+pub(super) fn validate(
+    module: &naga::Module,
+    enabled: &[&str],
+) -> Result<(ModuleInfo, Vec<Feature>), Invalid> {
     let with = |capabilities| {
         Validator::new(ValidationFlags::all(), capabilities)
             .validate(module)
             .map_err(Box::new)
     };
-    if let Ok(info) = with(Capabilities::default()) {
+    if enabled.is_empty()
+        && let Ok(info) = with(Capabilities::default())
+    {
         return Ok((info, Vec::new()));
     }
     let info = with(Capabilities::all())?;
@@ -87,6 +104,7 @@ pub(super) fn validate(module: &naga::Module) -> Result<(ModuleInfo, Vec<Feature
             all | feature.capabilities()
         });
     let needed = |feature: &Feature| match feature {
+        _ if enabled.iter().any(|name| enabling(name) == *feature) => true,
         Feature::NativeExtension => with(named).is_err(),
         _ => with(Capabilities::all() - feature.capabilities()).is_err(),
     };

@@ -7,15 +7,18 @@ use std::{
 };
 
 use naga::{
-    AddressSpace, Module,
+    AddressSpace, Module, ScalarKind,
     back::pipeline_constants::{PipelineConstantError, process_overrides},
     valid::ModuleInfo,
 };
 
-use super::{BindingDef, Shader, binding::used_bindings};
-use crate::{Result, ensure, error, error::unknown_name, kernel_info::InfoCache};
+use super::{
+    BindingDef, ScalarType, Shader,
+    binding::{stop_filtering, used_bindings},
+};
+use crate::{Result, Value, ensure, error, error::unknown_name, kernel_info::InfoCache};
 
-/// An entry point and its overrides: all that a pipeline is keyed by.
+/// An entry point, its overrides and the types of its bindings: all that a pipeline is keyed by.
 #[derive(Debug)]
 pub struct KernelDef {
     /// The name that messages use.
@@ -78,12 +81,16 @@ impl KernelDef {
                     declared.iter().filter_map(|(_, item)| item.name.as_deref()),
                 ));
             };
-            let kind = self.shader.module.types[found.ty].inner.scalar_kind();
-            let integer = matches!(kind, Some(naga::ScalarKind::Uint | naga::ScalarKind::Sint));
+            let scalar = self.shader.module.types[found.ty].inner.scalar();
+            let scalar = scalar.expect("an override is a scalar");
             ensure!(
-                !integer || value.fract() == 0.0,
+                fits(value, scalar),
                 Value,
-                "override `{key}` is an integer, and was given {value}"
+                "the override `{key}` has the type {}, which {key} = {value} does not fit",
+                match scalar.kind {
+                    ScalarKind::Bool => "bool".to_owned(),
+                    _ => ScalarType::from(scalar).to_string(),
+                }
             );
             overrides.insert(key.to_owned(), value);
         }
@@ -91,6 +98,27 @@ impl KernelDef {
             overrides: overrides.into_iter().collect(),
             ..Self::new(name, self.shader.clone(), self.entry_index)
         })
+    }
+
+    /// The same kernel, with samplers that blend nothing for the textures at these indices.
+    pub(crate) fn without_filtering(&self, textures: &[usize]) -> Self {
+        let mut bindings = self.bindings.clone();
+        stop_filtering(&mut bindings, textures);
+        Self {
+            overrides: self.overrides.clone(),
+            bindings,
+            ..Self::new(&self.name, self.shader.clone(), self.entry_index)
+        }
+    }
+
+    /// The name of the `var<immediate>` that it uses, if it does.
+    pub(crate) fn immediate(&self) -> Option<&str> {
+        let used = self.shader.info.get_entry_point(self.entry_index);
+        let mut variables = self.shader.module.global_variables.iter();
+        let found = variables.find(|&(handle, variable)| {
+            variable.space == AddressSpace::Immediate && !used[handle].is_empty()
+        });
+        found?.1.name.as_deref()
     }
 
     /// The entry point's name in the module.
@@ -214,12 +242,21 @@ impl KernelDef {
     }
 }
 
-/// Kernels are the same when source, entry point and overrides are, whatever they are called.
+/// Browsers check every override that is given, used or not, where native wgpu rounds or ignores it.
+fn fits(value: f64, scalar: naga::Scalar) -> bool {
+    match scalar.kind {
+        ScalarKind::Bool => value == 0.0 || value == 1.0,
+        _ => value.is_finite() && Value::Float(value).bits(scalar.into()).is_some(),
+    }
+}
+
+/// Kernels are the same when source, entry point, overrides and binding types are, whatever they are called.
 impl PartialEq for KernelDef {
     fn eq(&self, other: &Self) -> bool {
         self.entry_index == other.entry_index
             && self.shader == other.shader
             && self.override_bits().eq(other.override_bits())
+            && (self.bindings.iter().zip(&other.bindings)).all(|(a, b)| a.ty == b.ty)
     }
 }
 

@@ -4,6 +4,7 @@ mod binding;
 mod directives;
 mod expansion;
 mod feature;
+mod glsl;
 mod kernel;
 mod layout;
 mod nesting;
@@ -51,11 +52,12 @@ impl Shader {
             diagnostic(name, &report, error.location(source))
         })?;
         expansion::check(name, source, &module)?;
-        let (info, features) = feature::validate(&module).map_err(|error| {
+        let enabled = directives::enabled(&text);
+        let (info, features) = feature::validate(&module, &enabled).map_err(|error| {
             let report = error.emit_to_string_with_path(source, name);
             diagnostic(name, &report, error.location(source))
         })?;
-        let warnings = uniformity::divergent_barriers(&module, &info)
+        let warnings = uniformity::divergent_barriers(&module)
             .into_iter()
             .map(|span| {
                 format!(

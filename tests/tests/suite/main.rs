@@ -5,6 +5,7 @@
 mod allocations;
 mod devices;
 mod interop;
+mod modest;
 mod placed;
 mod plans;
 mod pool;

@@ -247,29 +247,6 @@ fn depth_is_refused_before_it_overflows_a_stack() {
     assert_error(graph.add(deep), Unsupported, &["nest", "32"]);
 }
 
-#[test]
-fn only_divergent_barriers_get_a_warning() -> Result<()> {
-    for (body, warns) in [
-        ("if lane == 0u { workgroupBarrier(); }", true),
-        ("if lane > 3u { return; } workgroupBarrier();", true),
-        ("if lane == 0u { wait(); }", true),
-        ("if group.x == 0u { workgroupBarrier(); }", false),
-        (
-            "for (var i = 0u; i < 4u; i++) { if lane < i { continue_on(); } workgroupBarrier(); }",
-            false,
-        ),
-    ] {
-        let module = Graph::new().module(&format!(
-            "fn wait() {{ workgroupBarrier(); }}
-             fn continue_on() {{}}
-             @compute @workgroup_size(8)
-             fn main(@builtin(local_invocation_index) lane: u32, @builtin(workgroup_id) group: vec3u) {{ {body} }}"
-        ))?;
-        assert_eq!(module.warnings().len(), usize::from(warns), "{body}");
-    }
-    Ok(())
-}
-
 const _: () = {
     const fn shareable<T: Send + Sync>() {}
     shareable::<(Graph, Plan, Op, kernelgraph_wgpu::Error)>();

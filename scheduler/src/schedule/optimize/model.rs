@@ -35,9 +35,18 @@ impl Limits {
         let limits = &device.limits;
         // All kinds share one bind group.
         let share = limits.max_bindings_per_bind_group as usize / Kind::COUNT;
+        // Where buffers have a joint limit, uniforms get what storage leaves of it, and at least a third.
+        let spare = limits
+            .max_buffers
+            .saturating_sub(limits.max_storage_buffers);
+        let uniforms = limits
+            .max_uniform_buffers
+            .min(spare.max(limits.max_buffers / 3));
         let bindings = [
-            limits.max_storage_buffers,
-            limits.max_uniform_buffers,
+            limits
+                .max_storage_buffers
+                .min(limits.max_buffers - uniforms),
+            uniforms,
             limits.max_sampled_textures,
             limits.max_storage_textures,
             limits.max_samplers,

@@ -2,8 +2,8 @@
 
 struct Gate { flag: u32, outer: u32, axes: array<vec2u> }
 struct Guard { counts: u32, outer: u32, limit: u32, report: u32 }
-struct Fill { start: u32, words: u32, word: u32 }
-struct Rows { source: u32, source_pitch: u32, output: u32, output_pitch: u32, length: u32, rows: u32 }
+struct Fill { line: u32, start: u32, words: u32, word: u32 }
+struct Rows { line: u32, source: u32, source_pitch: u32, output: u32, output_pitch: u32, rows: u32 }
 
 @group(0) @binding(0) var<storage> gate_args: Gate;
 @group(0) @binding(0) var<uniform> guard_args: Guard;
@@ -44,8 +44,8 @@ fn guard() {
 }
 
 @compute @workgroup_size(64)
-fn fill(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
-    let i = id.y * groups.x * 64u + id.x;
+fn fill(@builtin(global_invocation_id) id: vec3u) {
+    let i = id.y * fill_args.line + id.x;
     if i < fill_args.words {
         output[fill_args.start + i] = fill_args.word;
     }
@@ -53,18 +53,19 @@ fn fill(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) group
 
 // Copies rows of bytes from one pitch to another. Each thread makes one word of the output.
 @compute @workgroup_size(64)
-fn copy_rows(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) groups: vec3u) {
+fn copy_rows(@builtin(global_invocation_id) id: vec3u) {
     let args = rows_args;
-    let i = args.output / 4u + id.y * groups.x * 64u + id.x;
+    let i = args.output / 4u + id.y * args.line + id.x;
     if i >= arrayLength(&output) {
         return;
     }
-    var word = output[i];
+    // Bytes before the first row stay. Those after the last are the buffer's padding, or are written next.
+    var word = select(0u, extractBits(output[i], 0u, args.output % 4u * 8u), i == args.output / 4u);
     for (var byte = 0u; byte < 4u; byte++) {
         let at = i * 4u + byte - args.output;
         let row = at / args.output_pitch;
         let column = at % args.output_pitch;
-        if i * 4u + byte >= args.output && row < args.rows && column < args.length {
+        if i * 4u + byte >= args.output && row < args.rows && column < args.source_pitch {
             let origin = args.source + row * args.source_pitch + column;
             word = insertBits(word, source[origin / 4u] >> (origin % 4u * 8u), byte * 8u, 8u);
         }

@@ -4,13 +4,20 @@
 //! a gate kernel, which writes each inner launch's workgroup counts, or zeros, to a table; the launches
 //! become indirect, and inner clears and copies become launches.
 
+mod builtin;
+mod transfers;
+
 use smallvec::smallvec;
 
 use super::{
-    builtin,
-    work::{Call, Nodes, ROW_ALIGNMENT, Resources, TexelCopy, Waves, Work, temporary},
+    check::check_resource,
+    work::{Call, Nodes, Resources, Waves, Work, temporary},
 };
-use crate::graph::{Amount, Control, Lifetime, NodeKey, Shape, Slice, TextureShape, Workgroups};
+use crate::{
+    Result,
+    device_facts::{DeviceFacts, Limits},
+    graph::{Amount, Control, Lifetime, NodeKey, Shape, Slice, Workgroups},
+};
 
 /// Where indirect launches leave a count that is past the device's limit: a word for each.
 #[derive(Clone, Debug)]
@@ -38,7 +45,7 @@ impl Table {
 
 struct Gater<'a> {
     resources: &'a mut Resources,
-    workgroup_limit: u32,
+    limits: &'a Limits,
     /// The table of the innermost conditional block around the work in hand.
     table: Option<Table>,
     report: Option<IndirectReport>,
@@ -47,12 +54,13 @@ struct Gater<'a> {
 pub(super) fn gate(
     waves: Waves,
     resources: &mut Resources,
-    workgroup_limit: u32,
+    device: &DeviceFacts,
     checked: bool,
-) -> (Waves, Option<IndirectReport>) {
+) -> Result<(Waves, Option<IndirectReport>)> {
+    check_transfers(&waves, resources, device)?;
     let mut gater = Gater {
         resources,
-        workgroup_limit,
+        limits: &device.limits,
         table: None,
         report: None,
     };
@@ -72,7 +80,18 @@ pub(super) fn gate(
             }],
         );
     }
-    (waves, report)
+    Ok((waves, report))
+}
+
+/// Fills and copies are cut into pieces, so what is far too large must be refused first.
+fn check_transfers(waves: &Waves, resources: &Resources, device: &DeviceFacts) -> Result<()> {
+    let check = |slice: &Slice| check_resource(&resources[slice.resource], device);
+    waves.iter().flatten().try_for_each(|work| match work {
+        Work::Fill { target, .. } => check(target),
+        Work::Copy { from, to, .. } => check(from).and(check(to)),
+        Work::Block { body, .. } => check_transfers(body, resources, device),
+        Work::Launch(_) | Work::Texels(..) => Ok(()),
+    })
 }
 
 impl Gater<'_> {
@@ -105,16 +124,7 @@ impl Gater<'_> {
                 target,
                 word,
                 nodes,
-            } => match self.texture(target) {
-                None => self.fill(target, word, nodes, out),
-                Some(shape) => {
-                    for level in levels(target) {
-                        self.write_level(&shape, level, &nodes, out, |this, rows, out| {
-                            this.fill(rows, word, nodes.clone(), out)
-                        });
-                    }
-                }
-            },
+            } => self.fill(target, word, nodes, out),
             Work::Copy { from, to, nodes } => self.copy(from, to, nodes, out),
             Work::Texels(..) => out.push(work),
         }
@@ -196,7 +206,7 @@ impl Gater<'_> {
                 out.push(Work::Launch(builtin::guard(
                     counts,
                     outer,
-                    self.workgroup_limit,
+                    self.limits.max_workgroups_per_axis,
                     checked,
                     word,
                     call.nodes.clone(),
@@ -205,160 +215,6 @@ impl Gater<'_> {
             }
         }
         out.push(Work::Launch(call));
-    }
-
-    fn fill(&mut self, target: Slice, word: u32, nodes: Nodes, out: &mut Vec<Work>) {
-        if word == 0 && self.table.is_none() {
-            out.push(Work::Fill {
-                target,
-                word,
-                nodes,
-            });
-        } else {
-            self.launch(builtin::fill(target, word, nodes), out);
-        }
-    }
-
-    fn copy(&mut self, from: Slice, to: Slice, nodes: Nodes, out: &mut Vec<Work>) {
-        match (self.texture(from), self.texture(to)) {
-            (None, None) | (Some(_), Some(_)) if self.table.is_none() => {
-                out.push(Work::Copy { from, to, nodes })
-            }
-            (None, None) => self.launch(builtin::copy_rows(from, to, to.len(), 1, nodes), out),
-            (Some(shape), Some(target)) => {
-                for (from, to) in levels(from).zip(levels(to)) {
-                    let source = self.read_level(&shape, from, &nodes, out);
-                    self.write_level(&target, to, &nodes, out, |this, rows, out| {
-                        this.copy(source, rows, nodes.clone(), out)
-                    });
-                }
-            }
-            (Some(shape), None) => self.copy_texels(
-                &shape,
-                TexelCopy {
-                    texture: from,
-                    buffer: to,
-                    to_texture: false,
-                },
-                &nodes,
-                out,
-            ),
-            (None, Some(shape)) => self.copy_texels(
-                &shape,
-                TexelCopy {
-                    texture: to,
-                    buffer: from,
-                    to_texture: true,
-                },
-                &nodes,
-                out,
-            ),
-        }
-    }
-
-    /// Copies between mip levels and a buffer that holds them one after another, with no padding.
-    fn copy_texels(
-        &mut self,
-        shape: &TextureShape,
-        all: TexelCopy,
-        nodes: &Nodes,
-        out: &mut Vec<Work>,
-    ) {
-        let mut start = all.buffer.start;
-        for level in levels(all.texture) {
-            let (length, rows) = shape.rows(level.start as u32);
-            let tight = Slice {
-                start,
-                end: start + length * rows,
-                ..all.buffer
-            };
-            start = tight.end;
-            if self.table.is_none()
-                && length.is_multiple_of(ROW_ALIGNMENT)
-                && tight.start.is_multiple_of(ROW_ALIGNMENT)
-            {
-                out.push(Work::Texels(
-                    TexelCopy {
-                        texture: level,
-                        buffer: tight,
-                        ..all
-                    },
-                    nodes.clone(),
-                ));
-            } else if all.to_texture {
-                self.write_level(shape, level, nodes, out, |this, padded, out| {
-                    this.launch(
-                        builtin::copy_rows(tight, padded, length, rows, nodes.clone()),
-                        out,
-                    );
-                });
-            } else {
-                let padded = self.read_level(shape, level, nodes, out);
-                self.launch(
-                    builtin::copy_rows(padded, tight, length, rows, nodes.clone()),
-                    out,
-                );
-            }
-        }
-    }
-
-    fn padded_rows(&mut self, shape: &TextureShape, level: Slice) -> Slice {
-        let (length, rows) = shape.rows(level.start as u32);
-        let name = format!("rows of {}", self.resources[level.resource].name);
-        temporary(
-            self.resources,
-            &name,
-            length.next_multiple_of(ROW_ALIGNMENT).saturating_mul(rows),
-            Lifetime::Uninitialized,
-        )
-    }
-
-    fn read_level(
-        &mut self,
-        shape: &TextureShape,
-        texture: Slice,
-        nodes: &Nodes,
-        out: &mut Vec<Work>,
-    ) -> Slice {
-        let buffer = self.padded_rows(shape, texture);
-        out.push(Work::Texels(
-            TexelCopy {
-                texture,
-                buffer,
-                to_texture: false,
-            },
-            nodes.clone(),
-        ));
-        buffer
-    }
-
-    /// Copies the rows that `produce` makes to a mip level. Where it may be gated off, they start as the level.
-    fn write_level(
-        &mut self,
-        shape: &TextureShape,
-        texture: Slice,
-        nodes: &Nodes,
-        out: &mut Vec<Work>,
-        produce: impl FnOnce(&mut Self, Slice, &mut Vec<Work>),
-    ) {
-        let buffer = if self.table.is_some() {
-            self.read_level(shape, texture, nodes, out)
-        } else {
-            self.padded_rows(shape, texture)
-        };
-        produce(self, buffer, out);
-        out.push(Work::Texels(
-            TexelCopy {
-                texture,
-                buffer,
-                to_texture: true,
-            },
-            nodes.clone(),
-        ));
-    }
-
-    fn texture(&self, slice: Slice) -> Option<TextureShape> {
-        self.resources[slice.resource].texture().copied()
     }
 
     /// Gives a temporary its final size, and returns all of it.
@@ -371,12 +227,4 @@ impl Gater<'_> {
         };
         Slice { end, ..slice }
     }
-}
-
-fn levels(slice: Slice) -> impl Iterator<Item = Slice> {
-    slice.range().map(move |start| Slice {
-        start,
-        end: start + 1,
-        ..slice
-    })
 }

@@ -1,11 +1,17 @@
 //! What a kernel needs, and how it fits one device.
 
+mod cache;
+mod obstacles;
+
 use std::{
     fmt,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
+pub(crate) use cache::InfoCache;
+pub use obstacles::Obstacle;
+pub(crate) use obstacles::obstacles;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -117,43 +123,6 @@ pub struct OverrideInfo {
     pub has_default: bool,
 }
 
-/// One reason why a kernel does not run on a device.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Obstacle {
-    /// It needs more of something than the device allows.
-    #[non_exhaustive]
-    Limit {
-        /// What is limited.
-        what: String,
-        /// How much the kernel needs.
-        needed: u64,
-        /// How much the device allows.
-        allowed: u64,
-    },
-    /// The device lacks a feature.
-    Feature(Feature),
-    /// Something else, in words: an override with no value, or a binding that cannot be made.
-    Other(String),
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Limit {
-                what,
-                needed,
-                allowed,
-            } => write!(f, "{what}: needs {needed}, the device allows {allowed}"),
-            Self::Feature(feature) => {
-                write!(f, "needs the feature {feature}, which the device lacks")
-            }
-            Self::Other(reason) => f.write_str(reason),
-        }
-    }
-}
-
 impl KernelInfo {
     #[doc(hidden)]
     pub fn new(kernel: &KernelDef, device: &DeviceFacts, compile_time: CompileTime) -> Self {
@@ -246,168 +215,8 @@ fn kind_of(binding: &BindingDef) -> BindingKind {
         BindingType::Buffer { .. } => BindingKind::Storage,
         BindingType::Texture { .. } => BindingKind::Texture,
         BindingType::StorageTexture { .. } => BindingKind::StorageTexture,
-        BindingType::Sampler => BindingKind::Sampler,
+        BindingType::Sampler { .. } => BindingKind::Sampler,
         BindingType::Unsupported(_) => BindingKind::Other,
-    }
-}
-
-/// Every reason why `kernel` does not run on `device`. Scheduling makes this same check.
-pub(crate) fn obstacles(kernel: &KernelDef, device: &DeviceFacts) -> Vec<Obstacle> {
-    let missing = kernel
-        .shader
-        .features
-        .iter()
-        .filter(|feature| !device.features.contains(feature));
-    let mut found: Vec<Obstacle> = missing.copied().map(Obstacle::Feature).collect();
-    let mut limit = |what: fmt::Arguments<'_>, needed: u64, allowed: u64| {
-        if needed > allowed {
-            found.push(Obstacle::Limit {
-                what: what.to_string(),
-                needed,
-                allowed,
-            });
-        }
-    };
-    let limits = &device.limits;
-    if let Ok(shape) = kernel.shape() {
-        for ((axis, size), most) in "xyz"
-            .chars()
-            .zip(shape.workgroup_size)
-            .zip(limits.max_workgroup_size)
-        {
-            limit(
-                format_args!("workgroup size along {axis}"),
-                size.into(),
-                most.into(),
-            );
-        }
-        let invocations = shape
-            .workgroup_size
-            .map(u64::from)
-            .into_iter()
-            .fold(1, u64::saturating_mul);
-        limit(
-            format_args!("invocations per workgroup"),
-            invocations,
-            limits.max_workgroup_invocations.into(),
-        );
-        limit(
-            format_args!("bytes of workgroup memory"),
-            shape.workgroup_memory,
-            limits.max_workgroup_memory.into(),
-        );
-    }
-    for (kind, most) in [
-        (BindingKind::Storage, limits.max_storage_buffers),
-        (BindingKind::Uniform, limits.max_uniform_buffers),
-        (BindingKind::Texture, limits.max_sampled_textures),
-        (BindingKind::StorageTexture, limits.max_storage_textures),
-        (BindingKind::Sampler, limits.max_samplers),
-    ] {
-        let used = kernel
-            .bindings
-            .iter()
-            .filter(|binding| kind_of(binding) == kind)
-            .count();
-        limit(format_args!("{kind}s"), used as u64, most.into());
-    }
-    let groups = kernel
-        .bindings
-        .last()
-        .map_or(0, |last| u64::from(last.group) + 1);
-    limit(
-        format_args!("bind groups"),
-        groups,
-        limits.max_bind_groups.into(),
-    );
-    for binding in &kernel.bindings {
-        let (name, slots) = (&binding.name, u64::from(binding.binding) + 1);
-        limit(
-            format_args!("slots in the group of `{name}`"),
-            slots,
-            limits.max_bindings_per_bind_group.into(),
-        );
-        if let BindingType::Buffer { space, least_size } = binding.ty {
-            limit(
-                format_args!("bytes in `{name}`"),
-                least_size,
-                limits.max_binding_size(space),
-            );
-        }
-    }
-    found.extend(
-        kernel
-            .bindings
-            .iter()
-            .filter_map(|binding| unbindable(binding, device)),
-    );
-    found.extend(
-        kernel
-            .shape()
-            .err()
-            .map(|error| Obstacle::Other(error.to_string())),
-    );
-    found
-}
-
-fn unbindable(binding: &BindingDef, device: &DeviceFacts) -> Option<Obstacle> {
-    let name = &binding.name;
-    let reason = match binding.ty {
-        BindingType::Unsupported(what) => {
-            format!("`{name}` is {what}, which kernelgraph cannot bind")
-        }
-        BindingType::StorageTexture {
-            format, declared, ..
-        } => {
-            let both = declared == Access::ReadWrite;
-            if (if both {
-                &device.read_write_formats
-            } else {
-                &device.storage_formats
-            })
-            .contains(&format)
-            {
-                return None;
-            }
-            format!(
-                "`{name}` needs {declared} storage textures of {format}, which the device lacks"
-            )
-        }
-        _ => return None,
-    };
-    Some(Obstacle::Other(reason))
-}
-
-/// A kernel's info for each device that was asked, by the device's number. It lives in the kernel,
-/// so it is freed with the graph, and a look-up takes no lock.
-#[derive(Debug, Default)]
-pub struct InfoCache(OnceLock<Box<boxcar::Vec<OnceLock<Box<KernelInfo>>>>>);
-
-impl KernelDef {
-    /// This kernel's info for the device with the given number, made by `make` the first time.
-    #[inline]
-    pub fn info(&self, device: usize, make: impl FnOnce() -> KernelInfo) -> &KernelInfo {
-        match self
-            .infos
-            .0
-            .get()
-            .and_then(|table| table.get(device)?.get())
-        {
-            Some(info) => info,
-            None => self.first_info(device, make),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn first_info(&self, device: usize, make: impl FnOnce() -> KernelInfo) -> &KernelInfo {
-        let table = self.infos.0.get_or_init(Box::default);
-        loop {
-            match table.get(device) {
-                Some(slot) => return slot.get_or_init(|| Box::new(make())),
-                None => _ = table.push(OnceLock::new()),
-            }
-        }
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::work::{Call, Nodes, ROW_ALIGNMENT, row_of};
 use crate::{
     graph::{Amount, Argument, Coverage, LaidOut, Patch, Slice, Workgroups},
+    schedule::work::{Call, Nodes, ROW_ALIGNMENT, row_of},
     shader::{KernelDef, ScalarType, Shader, TypeLayout},
 };
 
@@ -66,12 +66,16 @@ fn bindable(slice: Slice) -> (Slice, u32) {
     )
 }
 
-/// A thread for each word, in rows short enough for any device.
-fn grid_for(bytes: u64) -> Workgroups {
+/// A thread for each word, in lines short enough for any device, and the threads in a line.
+///
+/// The kernels do not ask `num_workgroups`, which is 0 in an indirect launch on some Direct3D devices.
+fn grid_for(bytes: u64) -> (Workgroups, u32) {
     const WIDTH: u64 = 1 << 15;
     let groups = bytes.div_ceil(4 * 64);
-    let rows = groups.div_ceil(WIDTH).max(1);
-    Workgroups::Direct([groups.div_ceil(rows) as u32, rows as u32, 1].map(Amount::Fixed))
+    let lines = groups.div_ceil(WIDTH).max(1);
+    let width = groups.div_ceil(lines) as u32;
+    let grid = Workgroups::Direct([width, lines as u32, 1].map(Amount::Fixed));
+    (grid, width * 64)
 }
 
 /// Fills `table` with whether `flag` and `outer` are both set, then with `axes` if so, else with zeros.
@@ -121,33 +125,29 @@ pub(super) fn guard(
 }
 
 pub(super) fn fill(target: Slice, word: u32, nodes: Nodes) -> Call {
-    let (bound, lead) = bindable(target);
-    call(
-        "fill",
-        grid_for(target.len()),
-        words(&[lead / 4, target.len().div_ceil(4) as u32, word]),
-        &[bound],
-        nodes,
-    )
+    let ((bound, lead), (grid, line)) = (bindable(target), grid_for(target.len()));
+    let arguments = words(&[line, lead / 4, target.len().div_ceil(4) as u32, word]);
+    call("fill", grid, arguments, &[bound], nodes)
 }
 
-/// Copies `rows` rows of `length` bytes. Each side's pitch is its size over `rows`.
-pub(super) fn copy_rows(from: Slice, to: Slice, length: u64, rows: u64, nodes: Nodes) -> Call {
-    let ((source, source_lead), (output, output_lead)) = (bindable(from), bindable(to));
-    let pitch = |slice: Slice| (slice.len() / rows) as u32;
+/// Rows of bytes that fill a slice, and the distance from one to the next.
+#[derive(Clone, Copy)]
+pub(super) struct Rows {
+    pub slice: Slice,
+    pub pitch: u64,
+}
+
+/// Copies rows as long as the lesser pitch. The rest of the target's last word becomes zeros.
+pub(super) fn copy_rows([from, to]: [Rows; 2], nodes: Nodes) -> Call {
+    let ((source, source_lead), (output, output_lead)) = (bindable(from.slice), bindable(to.slice));
+    let (grid, line) = grid_for(to.slice.len() + 3);
     let arguments = words(&[
+        line,
         source_lead,
-        pitch(from),
+        from.pitch as u32,
         output_lead,
-        pitch(to),
-        length as u32,
-        rows as u32,
+        to.pitch as u32,
+        to.slice.len().div_ceil(to.pitch) as u32,
     ]);
-    call(
-        "copy_rows",
-        grid_for(to.len() + 3),
-        arguments,
-        &[source, output],
-        nodes,
-    )
+    call("copy_rows", grid, arguments, &[source, output], nodes)
 }
