@@ -77,8 +77,12 @@ impl Gpu {
             });
             Owned::new(buffer).get_mapped_range(..).is_ok()
         };
-        if self.hosted && !self.catch(ErrorKind::Device, probe).0 {
-            return Err(error!(Device, "the device was lost"));
+        if self.hosted {
+            // A device that is only out of memory says so, and a lost one says nothing.
+            let (mapped, verdict) = self.catch(ErrorKind::Device, probe);
+            if !mapped && verdict.so_far().is_ok() {
+                return Err(error!(Device, "the device was lost"));
+            }
         }
         self.check_alive()
     }

@@ -36,6 +36,8 @@ mod executable;
 mod gpu;
 mod loops;
 mod memory;
+#[cfg(doctest)]
+mod misuse;
 mod pending;
 mod pipeline_cache;
 mod pipelines;

@@ -220,7 +220,7 @@ fn a_lost_device_fails_every_pending_result() -> Result<()> {
 fn exhausted_memory_fails_every_pending_result() -> Result<()> {
     const WORDS: usize = 32 << 20;
     crate::process::alone(|| {
-        let (device, (mut graph, ops)) = (device(), graph());
+        let (device, (mut graph, ops)) = (crate::strain::exhaustible_device(), graph());
         let [big, hog] = ["big", "hog"]
             .map(|name| graph.buffer_with::<u32>(name, WORDS, Lifetime::Uninitialized));
         let late = graph.buffer_with::<u32>("late", WORDS, Lifetime::Persistent);

@@ -98,6 +98,29 @@ fn a_device_destroyed_in_mid_run_ends_every_thread_s_work_with_an_error() {
     assert_error(counter(&device, 1), ErrorKind::Device, &["lost"]);
 }
 
+/// A device to exhaust. Hardware gets a fiftieth of its memory as a budget, as other tests and programs need the rest.
+#[cfg(target_os = "linux")]
+pub fn exhaustible_device() -> Device {
+    use wgpu_30::wgpu;
+
+    let chosen = device();
+    if chosen.info().kind == kernelgraph_wgpu::DeviceKind::Software {
+        return chosen;
+    }
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.memory_budget_thresholds.for_resource_creation = Some(2);
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    let adapters =
+        block_on(wgpu::Instance::new(descriptor).enumerate_adapters(wgpu::Backends::VULKAN));
+    let adapter = adapters
+        .iter()
+        .find(|adapter| adapter.get_info().name == chosen.info().name);
+    let adapter = adapter.expect("only Vulkan has a budget");
+    let (device, queue) =
+        block_on(adapter.request_device(&wgpu_30::device_descriptor(adapter))).unwrap();
+    wgpu_30::adopt(adapter, &device, &queue)
+}
+
 /// A software device takes the host's memory, so there this caps the process, and says that it did.
 #[cfg(target_os = "linux")]
 pub fn cap_memory_of(device: &Device) -> bool {
@@ -118,7 +141,7 @@ pub fn cap_memory_of(device: &Device) -> bool {
 #[cfg(target_os = "linux")]
 fn exhausted_memory_is_an_error_and_the_device_works_on() -> Result<()> {
     crate::process::alone(|| {
-        let device = device();
+        let device = exhaustible_device();
         let (mut earlier, x) = counter(&device, 2)?;
         assert_eq!(block_on(next(&mut earlier, x))?, [2]);
         cap_memory_of(&device);
