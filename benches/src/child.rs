@@ -1,12 +1,9 @@
 //! Work that runs in a process of its own, for a fresh heap or under callgrind.
 
-use std::path::PathBuf;
 use std::process::Command;
 
-use kernelgraph_wgpu::Optimize;
-
 use crate::Result;
-use crate::suites::{examples, queries, replay, scale};
+use crate::suites::{queries, replay, scale};
 
 /// A hidden subcommand of this program.
 #[derive(Clone, Debug, clap::Subcommand)]
@@ -24,14 +21,6 @@ pub enum Job {
     /// See [`scale::bare_petgraph`].
     #[command(hide = true)]
     Petgraph { nodes: usize },
-    /// See [`examples::cold`].
-    #[command(hide = true)]
-    Cold {
-        path: PathBuf,
-        device: String,
-        #[arg(long)]
-        no_optimize: bool,
-    },
     /// See [`queries::counted`].
     #[command(hide = true)]
     Query {
@@ -55,19 +44,6 @@ impl Job {
             Self::Stages { nodes } => scale::stages(nodes)?,
             Self::Schedule { nodes } => scale::scheduling(nodes)?,
             Self::Petgraph { nodes } => scale::bare_petgraph(nodes)?,
-            Self::Cold {
-                path,
-                device,
-                no_optimize,
-            } => examples::cold(
-                &path,
-                &device,
-                if no_optimize {
-                    Optimize::Off
-                } else {
-                    Optimize::On
-                },
-            )?,
             Self::Query {
                 query,
                 kernels,

@@ -2,7 +2,6 @@
 
 mod compile;
 mod elementwise;
-pub mod examples;
 pub mod queries;
 mod registers;
 pub mod replay;
@@ -27,8 +26,6 @@ pub enum Suite {
     Shapes,
     /// Sixteen element-wise kernels against the same, and against the memory's bandwidth
     Elementwise,
-    /// The examples' graph files, with the optimiser on and off
-    Examples,
     /// The first result from 1,000 kernels of which 10 are live
     FirstResult,
     /// Compiling 64 new kernels
@@ -53,7 +50,6 @@ impl Suite {
         match self {
             Self::Shapes => shapes::run(bench),
             Self::Elementwise => elementwise::run(bench),
-            Self::Examples => examples::run(bench),
             Self::FirstResult => compile::first_result(bench),
             Self::Compile => compile::in_parallel(bench),
             Self::ColdStart => compile::cold_start(bench),
@@ -78,9 +74,6 @@ pub struct Options {
     /// Also measure this build of benches/cubecl
     #[arg(long, value_name = "PROGRAM")]
     cubecl: Option<PathBuf>,
-    /// Where the examples' folders are
-    #[arg(long, value_name = "FOLDER", default_value = "examples")]
-    examples: PathBuf,
 }
 
 /// What every benchmark is given: one adapter, opened once by kernelgraph and once by hand.
@@ -90,7 +83,6 @@ pub struct Bench {
     quick: bool,
     cuda: OnceCell<Option<Cuda>>,
     cubecl: Option<PathBuf>,
-    examples: PathBuf,
 }
 
 impl Bench {
@@ -100,7 +92,6 @@ impl Bench {
             device,
             quick,
             cubecl,
-            examples,
         }: Options,
     ) -> Result<Self> {
         let device = device
@@ -124,7 +115,6 @@ impl Bench {
             quick,
             cuda: OnceCell::new(),
             cubecl,
-            examples,
         })
     }
 
