@@ -231,3 +231,61 @@ fn fall_back(
         .push(format!("the nodes run as written, because {refusal}"));
     Ok((engine, compiled))
 }
+
+#[cfg(test)]
+mod tests {
+    use kernelgraph::{Graph, Result};
+
+    use crate::{Device, gpu::Gpu};
+
+    /// A device that claims to bind many buffers, and refuses a kernel with more than `buffers`.
+    fn boastful_device(buffers: u32) -> Result<Device> {
+        let best = Device::best()?;
+        let mut descriptor = wgpu::DeviceDescriptor::default();
+        descriptor
+            .required_limits
+            .max_buffers_and_acceleration_structures_per_shader_stage = buffers;
+        let (device, queue) =
+            pollster::block_on(best.gpu.adapter.request_device(&descriptor)).unwrap();
+        let mut gpu = Gpu::new(best.gpu.adapter.clone(), device, queue, true);
+        gpu.facts.limits.max_buffers = 20;
+        Ok(Device::new(gpu, best.info().clone()))
+    }
+
+    #[test]
+    fn a_refused_kernel_s_nodes_run_as_written_with_a_warning() -> Result<()> {
+        let mut graph = Graph::new();
+        let module = graph.module(
+            "@group(0) @binding(0) var<storage> term: array<u32>;
+             @group(0) @binding(1) var<storage, read_write> total: array<u32>;
+             @compute @workgroup_size(64)
+             fn add(@builtin(global_invocation_id) id: vec3u) { total[id.x] += term[id.x]; }",
+        )?;
+        let total = graph.buffer_from("total", &[100_u32; 64]);
+        for value in 1..=6_u32 {
+            let term = graph.buffer_from(&format!("term{value}"), &[value; 64]);
+            graph.add(
+                module
+                    .kernel("add")?
+                    .threads(64)
+                    .bind("term", term)
+                    .bind("total", total),
+            )?;
+        }
+        // Each node binds two buffers, and all of them fused bind seven.
+        for (buffers, refused) in [(7, false), (6, true)] {
+            let mut program = boastful_device(buffers)?.compile(&graph, total)?;
+            program.run()?;
+            assert_eq!(program.read(total).wait()?, [121; 64]);
+            assert_eq!(program.stats().dispatches, if refused { 6 } else { 1 });
+            assert_eq!(program.rewrites().dispatches.is_empty(), refused);
+            let warnings = program.warnings().concat();
+            assert_eq!(
+                warnings.contains("run as written, because kernel `fused#0`"),
+                refused,
+                "{warnings}"
+            );
+        }
+        Ok(())
+    }
+}

@@ -17,7 +17,6 @@ macro_rules! with_cases {
                 packed_buffers_are_still_written_swapped_and_copied,
                 shared_memory_is_little_more_than_what_is_live,
                 a_loop_keeps_what_its_next_turn_reads,
-                generated_code_does_what_the_original_does,
             }
             fusing {
                 intermediates_get_no_memory,
@@ -50,11 +49,28 @@ macro_rules! with_cases {
                 exact_mode_keeps_floats_bit_for_bit,
                 a_barrier_that_data_steers_keeps_the_data_read_only,
                 a_row_reduction_takes_what_comes_before_and_after,
+                a_reduction_over_counted_rows_takes_what_follows,
+                a_count_keeps_its_own_rounding_and_the_other_axes_theirs,
+                a_condition_is_a_boundary,
+                a_profile_times_every_fused_node,
                 small_nodes_share_one_workgroup,
                 a_producer_follows_a_consumer_that_is_held_back,
             }
+            language {
+                generated_code_does_what_the_original_does,
+                division_is_defined_for_every_operand,
+                floats_out_of_range_become_the_nearest_integers,
+                a_layout_is_kept_or_refused,
+            }
+            spreading {
+                each_invocation_keeps_its_guards_and_variables,
+                the_last_workgroups_end_where_they_did,
+                one_node_is_spread_along_any_axis,
+                a_kernel_that_sees_its_workgroup_keeps_it,
+            }
             random_kernels {
                 random_kernels_match_the_cpu,
+                large_random_kernels_match_the_cpu,
             }
             control {
                 scratch_is_zeroed_per_run_not_per_iteration,

@@ -132,14 +132,20 @@ impl Footprint {
         self
     }
 
-    /// The same footprint when invocation `i` of a one-dimensional kernel, which looks only at the
-    /// global id, is run by the first thread of workgroup `i`.
-    pub fn on_first_threads(mut self) -> Self {
-        let (global, workgroup) = (Var::global(0).index(), Var::workgroup(0).index());
-        self.factors.swap(global, workgroup);
-        let range = self.ids[global];
-        self.ids.fill(Interval::ZERO);
-        (self.ids[global], self.ids[workgroup]) = (Interval::U32, range);
+    /// The same footprint when each invocation of a kernel that looks only at the global id is run by
+    /// the first thread of the workgroup with that id. Workgroups have this `size`.
+    pub fn on_first_threads(mut self, size: [u32; 3]) -> Self {
+        for (axis, size) in size.into_iter().enumerate() {
+            let [global, workgroup, local] =
+                [Var::global, Var::workgroup, Var::local].map(|id| id(axis).index());
+            let range = self.ids[global];
+            (self.ids[workgroup], self.ids[local]) = (range, Interval::ZERO);
+            // Where the two ids are equal, the global one stands for both, as it does in the analysis.
+            if size > 1 && range != Interval::ZERO {
+                self.factors.swap(global, workgroup);
+                self.ids[global] = Interval::U32;
+            }
+        }
         self
     }
 }

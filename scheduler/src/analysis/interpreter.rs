@@ -26,6 +26,8 @@ pub(super) struct Access {
     pub writes: bool,
     pub size: u32,
     pub footprint: Footprint,
+    /// Where it can start, if every index on the way is proved to fit its fixed size.
+    pub starts: Option<Interval>,
     /// Present for a store that surely happens and leaves no gap.
     pub store: Option<Store>,
     pub span: Span,
@@ -491,6 +493,9 @@ impl<'a> Interpreter<'a> {
             writes,
             size,
             footprint,
+            starts: address
+                .inside
+                .then(|| self.variables.range(&address.offset, path)),
             store: None,
             span,
         });

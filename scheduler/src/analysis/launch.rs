@@ -121,7 +121,7 @@ impl GraphData {
 
     /// Whether every loop that a launch can reach is proved to end.
     pub fn loops_end(&self, launch: &Launch) -> bool {
-        !self.kernels[launch.kernel].prepared().traits.has_loop
+        self.kernels[launch.kernel].prepared().traits.loops == 0
             || self
                 .summary(launch)
                 .is_some_and(|summary| summary.endless_loop.is_none())

@@ -13,6 +13,9 @@ mod loops;
 mod operators;
 mod path;
 #[cfg(test)]
+mod random_tests;
+mod sources;
+#[cfg(test)]
 mod tests;
 mod traits;
 mod value;
@@ -124,6 +127,8 @@ pub(crate) struct Usage {
     pub least_store: u32,
     /// Whether it stores to every byte, and reads none.
     pub whole: bool,
+    /// Whether no index is ever out of bounds.
+    pub in_bounds: bool,
     /// All its accesses, if no two invocations touch one byte.
     pub exclusive: Option<Footprint>,
     /// The access that rules `exclusive` out, or else the first.
@@ -180,14 +185,22 @@ fn usage(module: &Module, facts: &Facts, accesses: &[Access]) -> Usage {
     let stores = accesses.iter().filter(|access| access.writes);
     let whole = facts.binding(global).is_some_and(|binding| {
         // Stores past the last whole element are out of bounds, whatever their address says.
-        let reachable = tail_array(module, global).is_none_or(|tail| tail.fills(binding.size));
+        let reachable =
+            tail_array(module, global).is_none_or(|tail| tail.end(binding.size) == binding.size);
         let sure = stores.clone().filter_map(|access| access.store.clone());
         !reads && reachable && whole::covers(sure.collect(), binding.size)
+    });
+    let in_bounds = facts.binding(global).is_some_and(|binding| {
+        let end = tail_array(module, global).map_or(binding.size, |tail| tail.end(binding.size));
+        accesses.iter().all(|access| {
+            let allowed = Interval::new(0, i128::from(end) - i128::from(access.size));
+            access.starts.is_some_and(|starts| allowed.contains(starts))
+        })
     });
     Usage {
         global,
         reads,
-
+        in_bounds,
         least_store: stores.map(|access| access.size).min().unwrap_or(u32::MAX),
         whole,
         span: joined.as_ref().err().copied().unwrap_or(span),
@@ -208,8 +221,9 @@ impl TailArray {
         size.saturating_sub(self.offset.into()) / u64::from(self.stride)
     }
 
-    fn fills(self, size: u64) -> bool {
-        u64::from(self.offset) + self.len(size) * u64::from(self.stride) == size
+    /// Where its last whole element ends.
+    fn end(self, size: u64) -> u64 {
+        u64::from(self.offset) + self.len(size) * u64::from(self.stride)
     }
 }
 

@@ -140,12 +140,13 @@ impl<'a> Interpreter<'a> {
             (Op::NotEqual, _) => return Some(Value::Boolean(Condition::not(equal()))),
             (Op::Multiply, Some(factor)) => operands[0].times(factor),
             (Op::Multiply, None) if x.terms.is_empty() => operands[1].times(x.constant),
-            (Op::ShiftLeft, Some(bits)) => operands[0].times(1 << (bits & 31)),
+            // WGSL wraps a larger amount, but naga leaves that to the driver.
+            (Op::ShiftLeft, Some(bits @ 0..32)) => operands[0].times(1 << bits),
             _ if !natural => return None,
             (Op::Multiply, None) => self
                 .variables
                 .opaque(Interval::new(xs.low * ys.low, xs.high * ys.high).within(of_type)?),
-            (Op::ShiftRight, Some(bits)) => self.variables.quotient(&x, 1 << (bits & 31), path),
+            (Op::ShiftRight, Some(bits @ 0..32)) => self.variables.quotient(&x, 1 << bits, path),
             (Op::Divide, Some(divisor @ 1..)) => self.variables.quotient(&x, divisor, path),
             (Op::Modulo, Some(divisor @ 1..)) => self.remainder(&x, divisor, path),
             (Op::And, Some(mask)) if mask & (mask + 1) == 0 => self.remainder(&x, mask + 1, path),

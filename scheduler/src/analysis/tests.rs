@@ -3,14 +3,14 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 use super::{BindingFacts, Entry, Facts, Summary, Traits, Word, analyze};
 
 /// A launch of `body`, which can use `o` (256 words), `x`, and `params` = `{ n: 256, w: 16, any }`.
-struct Launch {
-    element: &'static str,
-    size: &'static str,
-    workgroups: [Word; 3],
-    bytes: u64,
+pub(super) struct Launch {
+    pub element: &'static str,
+    pub size: &'static str,
+    pub workgroups: [Word; 3],
+    pub bytes: u64,
 }
 
-const LINE: Launch = Launch {
+pub(super) const LINE: Launch = Launch {
     element: "u32",
     size: "64",
     workgroups: exactly([4, 1, 1]),
@@ -75,7 +75,7 @@ impl Launch {
         )
     }
 
-    fn summary(&self, body: &str) -> Summary {
+    pub fn summary(&self, body: &str) -> Summary {
         self.with(body, |entry, facts| analyze(entry, facts).unwrap())
     }
 
@@ -144,6 +144,7 @@ fn partial_writes_are_not_taken_for_whole() {
             "if i > 0u { o[i] = 1u; }",
             "if i < 5u || i > 6u { o[i] = 1u; }",
             "o[2u * i] = 1u;",
+            "o[i << (2u * params.w)] = 1u;",
             "o[i] += 1u;",
             "o[i / 2u] = 1u;",
             "o[find()] = 1u;",

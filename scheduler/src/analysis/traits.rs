@@ -3,11 +3,13 @@
 use foldhash::{HashSet, HashSetExt};
 use naga::valid::FunctionInfo;
 use naga::{
-    AddressSpace, Barrier, Binding, BuiltIn, Expression, Function, GlobalVariable, Handle,
-    SampleLevel, ScalarKind, Span, Statement, Type, TypeInner,
+    AddressSpace, Arena, Barrier, BinaryOperator, Binding, BuiltIn, Expression, Function,
+    GlobalVariable, Handle, Literal, Module, SampleLevel, ScalarKind, Span, Statement, Type,
+    TypeInner,
 };
 
 use super::Entry;
+use super::sources::sources;
 use super::walk::{for_each_statement, operands, root_of};
 
 #[derive(Clone, Debug, Default)]
@@ -18,6 +20,8 @@ pub(crate) struct Traits {
     pub sees_workgroups: bool,
     /// Its first operation on floats.
     pub float_operation: Option<Span>,
+    /// Whether it may divide or convert numbers for which WGSL defines a result and GLSL does not.
+    pub needs_defined_arithmetic: bool,
     /// Bytes of workgroup memory, counted as WebGPU does.
     pub workgroup_bytes: u32,
     /// The buffers that may decide whether a barrier is reached. Browsers accept that only of
@@ -25,13 +29,13 @@ pub(crate) struct Traits {
     pub steering: Vec<Handle<GlobalVariable>>,
     /// The variables that any branch or index may depend on.
     pub deciding: Vec<Handle<GlobalVariable>>,
-    pub has_loop: bool,
+    pub loops: usize,
     /// The number of expressions in its functions.
     pub code_size: usize,
 }
 
 /// A function that the entry point reaches; `None` is the entry point itself.
-type Reached<'a> = (Option<Handle<Function>>, &'a Function, &'a FunctionInfo);
+pub(super) type Reached<'a> = (Option<Handle<Function>>, &'a Function, &'a FunctionInfo);
 
 impl Traits {
     pub fn of(entry: Entry<'_>) -> Self {
@@ -59,6 +63,7 @@ impl Traits {
                 let mut types = operands(expression)
                     .into_iter()
                     .map(|at| info[at].ty.inner_with(&entry.module.types));
+                traits.needs_defined_arithmetic |= is_open_in_glsl(entry, function, info, handle);
                 if computes && (is_float(ty) || types.any(is_float)) {
                     traits
                         .float_operation
@@ -70,7 +75,7 @@ impl Traits {
                     statement,
                     Statement::ControlBarrier(_) | Statement::WorkGroupUniformLoad { .. }
                 );
-                traits.has_loop |= matches!(statement, Statement::Loop { .. });
+                traits.loops += usize::from(matches!(statement, Statement::Loop { .. }));
                 traits.note_statement(entry, function, statement);
             });
         }
@@ -196,6 +201,56 @@ impl Traits {
     }
 }
 
+fn is_open_in_glsl(
+    entry: Entry<'_>,
+    function: &Function,
+    info: &FunctionInfo,
+    handle: Handle<Expression>,
+) -> bool {
+    use ScalarKind::{Float, Sint, Uint};
+    let kind = |at: Handle<Expression>| info[at].ty.inner_with(&entry.module.types).scalar_kind();
+    match (&function.expressions[handle], kind(handle)) {
+        (
+            Expression::Binary {
+                op: BinaryOperator::Modulo,
+                ..
+            },
+            Some(Sint),
+        ) => true,
+        (
+            &Expression::Binary {
+                op: BinaryOperator::Divide | BinaryOperator::Modulo,
+                right,
+                ..
+            },
+            Some(Sint | Uint),
+        ) => !is_positive(entry.module, &function.expressions, right),
+        (
+            &Expression::As {
+                expr,
+                convert: Some(_),
+                ..
+            },
+            Some(Sint | Uint),
+        ) => kind(expr) == Some(Float),
+        _ => false,
+    }
+}
+
+/// Whether an expression is a constant integer above zero, or a vector of one.
+fn is_positive(module: &Module, arena: &Arena<Expression>, handle: Handle<Expression>) -> bool {
+    match arena[handle] {
+        Expression::Literal(literal) => matches!(literal, Literal::U32(1..) | Literal::I32(1..)),
+        Expression::Splat { value, .. } => is_positive(module, arena, value),
+        Expression::Constant(constant) => is_positive(
+            module,
+            &module.global_expressions,
+            module.constants[constant].init,
+        ),
+        _ => false,
+    }
+}
+
 fn reached(entry: Entry<'_>) -> Vec<Reached<'_>> {
     let mut functions = vec![(
         None,
@@ -220,99 +275,4 @@ fn reached(entry: Entry<'_>) -> Vec<Reached<'_>> {
         next += 1;
     }
     functions
-}
-
-/// The variables that any branch, and maybe any index, depends on, found by following the data back.
-fn sources(
-    entry: Entry<'_>,
-    functions: &[Reached<'_>],
-    of_indices: bool,
-) -> Vec<Handle<GlobalVariable>> {
-    let mut statements = Vec::new();
-    for (at, &(_, function, _)) in functions.iter().enumerate() {
-        for_each_statement(&function.body, &mut |statement| {
-            statements.push((at, statement))
-        });
-    }
-    let tests = statements
-        .iter()
-        .filter_map(|&(at, statement)| match *statement {
-            Statement::If {
-                condition: test, ..
-            }
-            | Statement::Switch { selector: test, .. }
-            | Statement::Loop {
-                break_if: Some(test),
-                ..
-            } => Some((at, test)),
-            _ => None,
-        });
-    let mut pending: Vec<_> = tests.collect();
-    for (at, &(_, function, _)) in functions.iter().enumerate().filter(|_| of_indices) {
-        pending.extend(function.expressions.iter().filter_map(
-            |(_, expression)| match *expression {
-                Expression::Access { index, .. } => Some((at, index)),
-                _ => None,
-            },
-        ));
-    }
-    let (mut seen, mut globals) = (HashSet::new(), Vec::new());
-    while let Some((at, handle)) = pending.pop() {
-        let (name, function, _) = functions[at];
-        let expression = &function.expressions[handle];
-        match *expression {
-            _ if !seen.insert((at, handle)) => continue,
-            // The length of an array is the same for all, even if the array is written.
-            Expression::ArrayLength(_) => continue,
-            Expression::GlobalVariable(global) => globals.push(global),
-            Expression::LocalVariable(_)
-            | Expression::FunctionArgument(_)
-            | Expression::CallResult(_) => {
-                for &(other, statement) in &statements {
-                    let names_it =
-                        |pointer| other == at && root_of(function, pointer) == expression;
-                    match (statement, expression) {
-                        (&Statement::Store { pointer, value }, _) if names_it(pointer) => {
-                            pending.extend([(at, pointer), (at, value)]);
-                        }
-                        (
-                            Statement::Call {
-                                function: callee,
-                                arguments,
-                                ..
-                            },
-                            &Expression::FunctionArgument(index),
-                        ) if Some(*callee) == name => {
-                            pending.push((other, arguments[index as usize]));
-                        }
-                        // A callee may store anything through a pointer.
-                        (Statement::Call { arguments, .. }, Expression::LocalVariable(_))
-                            if arguments.iter().copied().any(names_it) =>
-                        {
-                            return entry
-                                .module
-                                .global_variables
-                                .iter()
-                                .map(|global| global.0)
-                                .collect();
-                        }
-                        (
-                            &Statement::Return { value: Some(value) },
-                            &Expression::CallResult(callee),
-                        ) if functions[other].0 == Some(callee) => {
-                            pending.push((other, value));
-                        }
-                        _ => {}
-                    }
-                }
-            }
-            _ => {}
-        }
-        pending.extend(
-            operands(expression)
-                .into_iter()
-                .map(|operand| (at, operand)),
-        );
-    }
-    globals
 }

@@ -13,6 +13,7 @@ use super::{Element, Like};
 pub(super) struct Declarations {
     pub text: String,
     pub uses_f16: bool,
+    pub for_opengl: bool,
     names: HashMap<(&'static str, String), String>,
     variables: usize,
 }

@@ -1,25 +1,20 @@
-//! The generated kernel's own part: its bindings, its registers and its entry point.
+//! The generated kernel's own part: its bindings and its entry point.
 
 use naga::{AddressSpace, BuiltIn, Handle, Type, TypeInner};
 
 use super::declarations::Declarations;
+use super::registers::register_name;
 use super::statements::StageWriter;
-use super::{Binding, Branch, Code, ENTRY_POINT, Home, Placement, Program, Run, Stage, Window};
-use crate::analysis::{Interval, Var};
+use super::{Binding, Branch, Code, ENTRY_POINT, PARTS, Placement, Program, Run, Stage, Window};
 
-/// The nine ids, in the order of [`Var`].
-const IDS: [&str; Var::IDS] = [
-    "global.x", "global.y", "global.z", "group.x", "group.y", "group.z", "local.x", "local.y",
-    "local.z",
-];
-
-pub(super) fn write(program: &Program<'_>) -> String {
+pub(super) fn write(program: &Program<'_>, for_opengl: bool) -> String {
     let mut writer = Writer {
         program,
         declarations: Declarations::default(),
         code: Code::default(),
         first_register: 0,
     };
+    writer.declarations.for_opengl = for_opengl;
     writer.bindings();
     writer.entry_point();
     let directive = if writer.declarations.uses_f16 {
@@ -31,10 +26,6 @@ pub(super) fn write(program: &Program<'_>) -> String {
         "{directive}{}{}",
         writer.declarations.text, writer.code.text
     )
-}
-
-pub(super) fn register_name(register: usize) -> String {
-    format!("r{register}")
 }
 
 /// The value in a column of the table for the current lane and turn.
@@ -69,11 +60,12 @@ pub(super) fn runtime_number(declarations: &mut Declarations, value: u32) -> Str
     format!("{function}({value}u)")
 }
 
-struct Writer<'a> {
-    program: &'a Program<'a>,
-    declarations: Declarations,
-    code: Code,
-    first_register: usize,
+pub(super) struct Writer<'a> {
+    pub program: &'a Program<'a>,
+    pub declarations: Declarations,
+    pub code: Code,
+    /// The number, in the whole kernel, of the current branch's first register.
+    pub first_register: usize,
 }
 
 impl<'a> Writer<'a> {
@@ -151,7 +143,7 @@ impl<'a> Writer<'a> {
         if self
             .program
             .stages()
-            .any(|stage| stage.workgroups.is_none())
+            .any(|stage| stage.workgroups.contains(&None))
         {
             self.code
                 .line("    @builtin(num_workgroups) groups: vec3<u32>,");
@@ -188,81 +180,31 @@ impl<'a> Writer<'a> {
     }
 
     fn branch(&mut self, branch: &'a Branch<'a>) {
-        let names = (self.first_register..).map(register_name);
-        let registers: Vec<_> = names.zip(&branch.registers).collect();
-        for (name, register) in &registers {
-            let ty = self.declarations.element_name(register.element);
-            self.declarations.text += &format!("var<private> {name}: {ty};\n");
-            if let Some(home) = &register.home {
-                self.open_register(name, home);
-            }
+        self.declare_registers(branch);
+        if let Some(axis) = branch.spread {
+            self.load_ahead(branch, axis);
+            self.open_part(axis);
         }
-        self.declarations
-            .text
-            .extend((!registers.is_empty()).then_some('\n'));
+        self.load_registers(branch);
         for (index, run) in branch.runs.iter().enumerate() {
             self.run(branch, run, index + 1 == branch.runs.len());
         }
-        for (name, register) in &registers {
-            if let Some(Home {
-                window,
-                store: true,
-                ..
-            }) = register.home
-            {
-                let element = element_in(self.program, window, &format!("{name}at"));
-                self.code.line(format!(
-                    "if {name}stored && {name}at < {}u {{ {element} = {name}; }}",
-                    window.len
-                ));
-            }
+        self.store_registers(branch);
+        if branch.spread.is_some() {
+            self.code.line("}");
         }
     }
 
-    /// Works out which element an invocation owns, and loads it if the old value matters.
-    fn open_register(&mut self, name: &str, home: &Home) {
-        let Home {
-            footprint, window, ..
-        } = home;
-        let stride = i128::from(home.stride);
-        let terms = IDS
-            .iter()
-            .zip(footprint.factors)
-            .filter(|term| term.1 != 0)
-            .map(|(id, factor)| match factor / stride {
-                1 => (*id).to_owned(),
-                factor => format!("{id} * {}u", factor as u32),
-            });
-        let mut terms: Vec<_> = terms.collect();
-        let first = footprint.own_bytes().low.div_euclid(stride) as u32;
-        if first != 0 || terms.is_empty() {
-            terms.push(runtime_number(&mut self.declarations, first));
-        }
+    /// Opens a loop over a thread's invocations. Neighbouring threads keep neighbouring ids.
+    pub fn open_part(&mut self, axis: usize) {
+        let (mut tile, mut step) = (self.program.workgroup_size, [0; 3]);
+        (step[axis], tile[axis]) = (tile[axis], tile[axis] * PARTS);
+        let [tile, step] = [tile, step].map(vector);
         self.code
-            .line(format!("let {name}at = {};", terms.join(" + ")));
-        if home.store {
-            self.declarations.text += &format!("var<private> {name}stored: bool;\n");
-        }
-        if home.load {
-            let mut tests = vec![format!("{name}at < {}u", window.len)];
-            for axis in 0..3 {
-                let by_global = footprint.pins(Var::global(axis));
-                let ids = if by_global {
-                    vec![Var::global(axis)]
-                } else {
-                    vec![Var::workgroup(axis), Var::local(axis)]
-                };
-                tests.extend(
-                    ids.into_iter()
-                        .map(|id| within(IDS[id.index()], footprint.ids[id.index()])),
-                );
-            }
-            let element = element_in(self.program, *window, &format!("{name}at"));
-            self.code.line(format!(
-                "if {} {{ {name} = {element}; }}",
-                tests.join(" && ")
-            ));
-        }
+            .line(format!("for (var part = 0u; part < {PARTS}u; part++) {{"));
+        self.code.line(format!(
+            "let global = group * {tile} + part * {step} + local;"
+        ));
     }
 
     fn run(&mut self, branch: &'a Branch<'a>, run: &'a Run<'a>, last: bool) {
@@ -330,24 +272,25 @@ impl<'a> Writer<'a> {
 
     /// The block that a stage's call stands in, if any, and its global id there.
     fn placement(&self, stage: &Stage<'_>) -> (Option<String>, String) {
-        let counts = stage.workgroups.unwrap_or_default();
         let size = stage.entry.workgroup_size();
-        let threads @ [x, y, z] = [0, 1, 2].map(|axis| counts[axis] * size[axis]);
+        let threads = [0, 1, 2].map(|axis| Some(stage.workgroups[axis]? * size[axis]));
         let (opening, global) = match stage.placement {
             Placement::Everywhere => return (None, "global".to_owned()),
             Placement::Workgroups => (
-                format!("if all(group < {}) {{", vector(counts)),
+                format!("if all(group < {}) {{", bound(stage.workgroups)),
                 "global".to_owned(),
             ),
             Placement::Threads => (
-                format!("if all(global < {}) {{", vector(threads)),
+                format!("if all(global < {}) {{", bound(threads)),
                 "global".to_owned(),
             ),
             Placement::FirstThreads => (
-                format!("if thread == 0u && all(group < {}) {{", vector(threads)),
-                "vec3(group.x, 0u, 0u)".to_owned(),
+                format!("if thread == 0u && all(group < {}) {{", bound(threads)),
+                "group".to_owned(),
             ),
             Placement::Folded => {
+                let [x, y, z] =
+                    threads.map(|threads| threads.expect("only fixed grids are folded"));
                 let step: u32 = self.program.workgroup_size.iter().product();
                 (
                     format!("for (var n = thread; n < {}u; n += {step}u) {{", x * y * z),
@@ -375,7 +318,11 @@ impl<'a> Writer<'a> {
             (Some(BuiltIn::LocalInvocationId), _) => "local".to_owned(),
             (Some(BuiltIn::LocalInvocationIndex), _) => "thread".to_owned(),
             (Some(BuiltIn::NumWorkGroups), _) => {
-                stage.workgroups.map_or("groups".to_owned(), vector)
+                let axes = stage.workgroups.iter().zip("xyz".chars());
+                let axes = axes.map(|(count, axis)| {
+                    count.map_or(format!("groups.{axis}"), |count| format!("{count}u"))
+                });
+                format!("vec3({})", axes.collect::<Vec<_>>().join(", "))
             }
             (None, TypeInner::Struct { members, .. }) => {
                 let parts: Vec<_> = members
@@ -397,10 +344,7 @@ fn vector([x, y, z]: [u32; 3]) -> String {
     format!("vec3({x}u, {y}u, {z}u)")
 }
 
-fn within(id: &str, range: Interval) -> String {
-    match range {
-        Interval { low, high } if low == high => format!("{id} == {low}u"),
-        Interval { low: 0, high } => format!("{id} <= {high}u"),
-        Interval { low, high } => format!("{id} >= {low}u && {id} <= {high}u"),
-    }
+/// A bound that no id reaches on the axes where there is none.
+fn bound(limits: [Option<u32>; 3]) -> String {
+    vector(limits.map(|limit| limit.unwrap_or(u32::MAX)))
 }

@@ -6,9 +6,10 @@ use naga::{
     RelationalFunction, SampleLevel, Scalar, TypeInner, UnaryOperator,
 };
 
-use super::entry::{cell, element_in, register_name, runtime_number};
+use super::entry::{cell, element_in, runtime_number};
+use super::registers::register_name;
 use super::statements::{FunctionWriter, argument_name};
-use super::{Binding, Like, Source, Window};
+use super::{Binding, Like, Redirect, Source, Window};
 use crate::analysis::walk::operands;
 
 /// Expressions longer than this get a `let` of their own, which also keeps nesting shallow.
@@ -23,7 +24,7 @@ pub(super) enum Text<'a> {
     Constant(String),
     Place(Place),
     /// An array that has moved, before it is indexed.
-    Array(&'a Source),
+    Array(&'a Redirect),
 }
 
 /// What a pointer points to.
@@ -178,9 +179,10 @@ impl<'a> FunctionWriter<'a, '_> {
             }
             Expression::Load { pointer } => Text::Value(self.load(handle, pointer)),
             Expression::ArrayLength(pointer) => Text::Value(match self.text(pointer) {
-                Text::Array(
-                    &(Source::Window(Window { len, .. }) | Source::Register { len, .. }),
-                ) => runtime_number(self.stage.declarations, len),
+                Text::Array(&Redirect {
+                    source: Source::Window(Window { len, .. }) | Source::Register { len, .. },
+                    ..
+                }) => runtime_number(self.stage.declarations, len),
                 _ => format!("arrayLength({})", self.value(pointer)),
             }),
             _ => {
@@ -204,8 +206,29 @@ impl<'a> FunctionWriter<'a, '_> {
                     self.code.line(format!("let {name} = {};", operands[0]));
                     operands[0] = name;
                 }
-                Text::Value(self.operation(handle, &operands))
+                Text::Value(match self.defined_function(handle) {
+                    Some(name) => format!("{name}({})", operands.join(", ")),
+                    None => self.operation(handle, &operands),
+                })
             }
+        }
+    }
+
+    /// The function that stands for an operation which OpenGL may get wrong.
+    fn defined_function(&mut self, handle: Handle<Expression>) -> Option<String> {
+        let (module, ty) = (self.stage.stage.entry.module, self.type_of(handle));
+        match self.function.expressions[handle] {
+            _ if !self.stage.declarations.for_opengl => None,
+            Expression::Binary { op, .. } => self.stage.declarations.division(module, op, ty),
+            Expression::As {
+                expr,
+                convert: Some(_),
+                ..
+            } => {
+                let from = self.type_of(expr);
+                self.stage.declarations.conversion(module, from, ty)
+            }
+            _ => None,
         }
     }
 
@@ -290,7 +313,7 @@ impl<'a> FunctionWriter<'a, '_> {
 
     fn global(&mut self, global: Handle<GlobalVariable>) -> Text<'a> {
         let stage = self.stage.stage;
-        let Some((_, source)) = stage.sources.iter().find(|source| source.0 == global) else {
+        let Some(redirect) = stage.redirects.iter().find(|known| known.global == global) else {
             if self.stage.variables.iter().all(|known| known.0 != global) {
                 let name = self.stage.declarations.variable(Like {
                     entry: stage.entry,
@@ -301,7 +324,7 @@ impl<'a> FunctionWriter<'a, '_> {
             let known = self.stage.variables.iter().find(|known| known.0 == global);
             return Text::Place(Place::at(known.expect("just declared").1.clone()));
         };
-        match *source {
+        match redirect.source {
             Source::Binding(binding)
                 if stage.entry.module.global_variables[global].space == AddressSpace::Handle =>
             {
@@ -312,7 +335,7 @@ impl<'a> FunctionWriter<'a, '_> {
                 self.takes_row = true;
                 Text::Place(Place::at(cell(self.stage.program, column)))
             }
-            Source::Window(_) | Source::Register { .. } => Text::Array(source),
+            Source::Window(_) | Source::Register { .. } => Text::Array(redirect),
         }
     }
 
@@ -336,7 +359,7 @@ impl<'a> FunctionWriter<'a, '_> {
             _ => format!("[{index}]"),
         };
         match self.text(base) {
-            Text::Array(source) => Text::Place(self.element(source, index)),
+            Text::Array(array) => Text::Place(self.element(array, index)),
             _ if pointee.is_some() => {
                 let mut place = self.place(base);
                 place.reference += &selector;
@@ -346,17 +369,24 @@ impl<'a> FunctionWriter<'a, '_> {
         }
     }
 
-    fn element(&mut self, source: &Source, index: &str) -> Place {
-        match *source {
+    fn element(&mut self, array: &Redirect, index: &str) -> Place {
+        match array.source {
             Source::Window(window) => {
                 self.takes_row |= window.start.is_some();
                 let binding = &self.stage.program.bindings[window.binding];
                 // An index that is out of bounds must not reach the window's neighbours.
-                let clamped = format!("min(u32({index}), {}u)", window.len - 1);
+                let index = format!("u32({index})");
+                let (index, in_bounds) = match array.in_bounds {
+                    true => (index, None),
+                    false => (
+                        format!("min({index}, {}u)", window.len - 1),
+                        Some(format!("{index} < {}u", window.len)),
+                    ),
+                };
                 Place {
-                    reference: element_in(self.stage.program, window, &clamped),
+                    reference: element_in(self.stage.program, window, &index),
                     as_bits: matches!(binding, Binding::Array { element, .. } if element.as_bits),
-                    in_bounds: Some(format!("u32({index}) < {}u", window.len)),
+                    in_bounds,
                     stored: None,
                 }
             }

@@ -3,9 +3,11 @@
 //! The schedule decides everything and describes it as a [`Program`]. Each launch becomes a function,
 //! copied from naga's IR with its buffer accesses redirected, and one entry point calls them in turn.
 
+mod arithmetic;
 mod declarations;
 mod entry;
 mod expressions;
+mod registers;
 mod statements;
 
 use std::rc::Rc;
@@ -18,6 +20,8 @@ pub(crate) use declarations::type_signature;
 
 /// The name of a generated kernel's entry point.
 pub(crate) const ENTRY_POINT: &str = "main";
+/// The invocations that each thread of a spread branch runs.
+pub(crate) const PARTS: u32 = 4;
 
 /// A generated kernel. Binding `n` is `@group(0) @binding(n)`; the table, if any, comes last.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -97,6 +101,9 @@ pub(crate) struct Branch<'a> {
     pub runs: Vec<Run<'a>>,
     /// Whether a barrier parts each stage from the next.
     pub barriers: bool,
+    /// The axis along which each workgroup does the work of [`PARTS`] neighbours in turn. It loads
+    /// the registers of all of them first.
+    pub spread: Option<usize>,
 }
 
 /// An invocation's own element of an array, held in a variable.
@@ -129,10 +136,9 @@ pub(crate) struct Run<'a> {
 pub(crate) struct Stage<'a> {
     pub entry: Entry<'a>,
     pub placement: Placement,
-    /// The launch's own workgroups, unless they are counted at run time.
-    pub workgroups: Option<[u32; 3]>,
-    /// What each variable with a binding has become.
-    pub sources: Vec<(Handle<GlobalVariable>, Source)>,
+    /// The launch's own workgroups, on the axes where they are not counted at run time.
+    pub workgroups: [Option<u32>; 3],
+    pub redirects: Vec<Redirect>,
     /// The registers that start from zero here.
     pub fresh: Vec<usize>,
 }
@@ -152,6 +158,15 @@ pub(crate) enum Placement {
     Folded,
 }
 
+/// What a variable with a binding has become.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Redirect {
+    pub global: Handle<GlobalVariable>,
+    pub source: Source,
+    /// Whether every index into it is proved to be in bounds.
+    pub in_bounds: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
     /// A [`Binding::Same`].
@@ -166,6 +181,45 @@ pub(crate) enum Source {
 }
 
 impl<'a> Program<'a> {
+    /// One kernel by itself, for any grid. Binding `n` is `globals[n]`.
+    pub fn copy_of(entry: Entry<'a>, globals: &[Handle<GlobalVariable>]) -> Self {
+        let bindings = globals.iter().map(|&global| {
+            let access = entry.module.global_variables[global].space.access();
+            Binding::Same {
+                like: Like { entry, global },
+                writable: access.contains(naga::StorageAccess::STORE),
+            }
+        });
+        let redirects = globals
+            .iter()
+            .enumerate()
+            .map(|(binding, &global)| Redirect {
+                global,
+                source: Source::Binding(binding),
+                in_bounds: false,
+            });
+        let stages = vec![Stage {
+            entry,
+            placement: Placement::Everywhere,
+            workgroups: [None; 3],
+            redirects: redirects.collect(),
+            fresh: Vec::new(),
+        }];
+        Self {
+            workgroup_size: entry.workgroup_size(),
+            bindings: bindings.collect(),
+            table: Vec::new(),
+            branches: vec![Branch {
+                lanes: 1,
+                width: None,
+                registers: Vec::new(),
+                runs: vec![Run { stages, turns: 1 }],
+                barriers: false,
+                spread: None,
+            }],
+        }
+    }
+
     /// The stages as written out: one that is in a loop, or in several lanes, counts once.
     pub fn stages(&self) -> impl Iterator<Item = &Stage<'a>> {
         self.branches
@@ -174,8 +228,9 @@ impl<'a> Program<'a> {
             .flat_map(|run| &run.stages)
     }
 
-    pub fn to_wgsl(&self) -> String {
-        entry::write(self)
+    /// With `for_opengl`, it spells out the arithmetic that WGSL defines and GLSL does not.
+    pub fn to_wgsl(&self, for_opengl: bool) -> String {
+        entry::write(self, for_opengl)
     }
 }
 

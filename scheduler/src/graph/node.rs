@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::{GraphData, KernelKey, LaidOut, NodeKey, ParameterKey, Sampler, Slice};
-use crate::{Access, host::HostTask};
+use crate::{Access, host::HostTask, shader::KernelDef};
 
 /// A phase's index in its graph. Nodes with no phase have `None`.
 pub type PhaseId = Option<u16>;
@@ -123,6 +123,14 @@ pub enum Workgroups {
 }
 
 impl Workgroups {
+    /// The read of the buffer that holds the counts, if one does.
+    pub(crate) fn counts_use(&self) -> Option<Use> {
+        match *self {
+            Self::Direct(_) => None,
+            Self::Indirect(counts) => Some(Use::read(counts)),
+        }
+    }
+
     /// Whether there are certainly none.
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Direct(axes) if axes.contains(&Amount::Fixed(0)))
@@ -182,6 +190,23 @@ pub struct Use {
 }
 
 impl Use {
+    /// What a launch of `kernel` uses through its bindings.
+    #[inline]
+    pub(crate) fn of_arguments(
+        kernel: &KernelDef,
+        arguments: &[Argument],
+    ) -> impl Iterator<Item = Self> {
+        let pairs = arguments.iter().zip(&kernel.bindings);
+        pairs.filter_map(|(argument, binding)| match *argument {
+            Argument::Slice(slice, coverage) => Some(Self {
+                slice,
+                access: binding.access,
+                coverage,
+            }),
+            _ => None,
+        })
+    }
+
     /// A read of `slice`.
     pub fn read(slice: Slice) -> Self {
         Self {
@@ -212,22 +237,10 @@ impl GraphData {
         };
         match &node.kind {
             NodeKind::Launch(launch) => {
-                for (argument, binding) in launch
-                    .arguments
-                    .iter()
-                    .zip(&self.kernels[launch.kernel].bindings)
-                {
-                    if let Argument::Slice(slice, coverage) = *argument {
-                        add(Use {
-                            slice,
-                            access: binding.access,
-                            coverage,
-                        });
-                    }
-                }
-                if let Workgroups::Indirect(counts) = launch.workgroups {
-                    add(Use::read(counts));
-                }
+                let kernel = &self.kernels[launch.kernel];
+                Use::of_arguments(kernel, &launch.arguments)
+                    .chain(launch.workgroups.counts_use())
+                    .for_each(add);
             }
             NodeKind::Host(task) => {
                 let (reads, writes) = task.slices.split_at(task.reads);

@@ -65,6 +65,12 @@ pub(crate) fn obstacles(kernel: &KernelDef, device: &DeviceFacts) -> Vec<Obstacl
                 "`{name}` is a `var<immediate>`, which kernelgraph cannot set; make it a uniform"
             )
         }))
+        .chain(
+            device
+                .open_gl
+                .then(|| crate::schedule::opengl::obstacle(kernel))
+                .flatten(),
+        )
         .chain(kernel.shape().err().map(|error| error.to_string()));
     found.0.extend(others.map(Obstacle::Other));
     found.0

@@ -6,6 +6,7 @@ mod check;
 mod gate;
 mod lower;
 mod memory;
+pub(crate) mod opengl;
 mod optimize;
 mod samplers;
 mod share;
@@ -113,6 +114,7 @@ impl Schedule {
         check::check_work(graph, &resources, &waves, device)?;
         let (packs, explanation) =
             optimize::optimize(plan, &mut waves, &mut resources, device, options, packing);
+        opengl::define_arithmetic(&mut waves, device)?;
         samplers::stop_filtering(&mut waves, &resources, device);
         zero::zero(&mut waves, &resources, outputs, options);
         let (mut waves, report) = gate::gate(waves, &mut resources, device, options.checked)?;

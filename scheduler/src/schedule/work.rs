@@ -131,24 +131,11 @@ impl Work {
                 _,
             ) => copy(from, to),
             Self::Launch(ref call) => {
-                call.indirection
-                    .iter()
-                    .flat_map(|generated| &generated.uses)
-                    .copied()
-                    .for_each(&mut visit);
-                for (argument, binding) in call.arguments.iter().zip(&call.kernel.bindings) {
-                    if let (&Argument::Slice(slice, coverage), None) = (argument, &call.indirection)
-                    {
-                        visit(Use {
-                            slice,
-                            access: binding.access,
-                            coverage,
-                        });
-                    }
+                match &call.indirection {
+                    Some(generated) => generated.uses.iter().copied().for_each(&mut visit),
+                    None => Use::of_arguments(&call.kernel, &call.arguments).for_each(&mut visit),
                 }
-                if let Workgroups::Indirect(counts) = call.workgroups {
-                    visit(Use::read(counts));
-                }
+                call.workgroups.counts_use().into_iter().for_each(visit);
             }
             Self::Fill { target, .. } => visit(Use::overwrite(target)),
             Self::Block { control, .. } => control.flag.into_iter().map(Use::read).for_each(visit),

@@ -1,8 +1,6 @@
 //! One case for each condition on batching, packing and sharing memory.
 
-use kernelgraph_wgpu::{
-    Device, Format, Graph, Op, Optimize, Result, Sampler, TextureShape, fields,
-};
+use kernelgraph_wgpu::{Device, Op, Optimize, Result};
 
 use super::fusing::ROW_SUM;
 use super::trial::{N, Trial};
@@ -183,12 +181,14 @@ pub async fn shared_memory_is_little_more_than_what_is_live(device: &Device) -> 
     // A step that adds to its output would show memory that another buffer left dirty.
     for (lanes, operator) in [(1, "="), (6, "="), (6, "+=")] {
         let mut t = Trial::default();
-        let step = t.kernel(&format!("o[i] {operator} a[65535u - i] + 1u;"));
+        let step = t.kernel(&format!(
+            "for (var n = i; n < 65536u; n += 2048u) {{ o[n] {operator} a[65535u - n] + 1u; }}"
+        ));
         let mut front: Vec<_> = (0..lanes).map(|_| t.data([0; LEN as usize])).collect();
         for _ in 0..10 {
             for from in &mut front {
                 let to = t.scratch(LEN);
-                t.add(step.threads(LEN).bind("a", *from).bind("o", to));
+                t.add(step.threads(N).bind("a", *from).bind("o", to));
                 *from = to;
             }
         }
@@ -230,54 +230,5 @@ pub async fn a_loop_keeps_what_its_next_turn_reads(device: &Device) -> Result<()
     ));
     t.expect(y, N, |i| 3 * (i + 2));
     t.check(device, 10).await;
-    Ok(())
-}
-
-pub async fn generated_code_does_what_the_original_does(device: &Device) -> Result<()> {
-    let mut graph = Graph::new();
-    let kernel = graph
-        .module(include_str!("language.wgsl"))?
-        .kernel("main")?;
-    let pixels: Vec<u8> = (0..16).map(|at| at * 15).collect();
-    let image = graph.texture_from("image", TextureShape::d2(2, 2, Format::Rgba8Unorm), &pixels);
-    let mut outputs = Vec::new();
-    for lane in 0..3 {
-        let (o, tally) = (
-            graph.buffer::<u32>(&format!("o{lane}"), 128),
-            graph.buffer::<i32>(&format!("tally{lane}"), 128),
-        );
-        let inner = fields! { scale: 2.0, steps: [[1, 2, 3, 4], [5, 6, 7, lane]] };
-        let settings = fields! { shift: lane, turn: [[1, 0, 2], [0, -1, 0], [4, 0, 1]], inner };
-        let op = kernel
-            .threads(128)
-            .bind("o", o)
-            .bind("tally", tally)
-            .bind("settings", settings);
-        graph.add(
-            op.bind("listed", [7, lane, 9])
-                .bind("image", image)
-                .bind("nearest", Sampler::nearest()),
-        )?;
-        outputs.push(o);
-    }
-    let mut results = Vec::new();
-    for (optimize, dispatches) in [(Optimize::Off, 3), (Optimize::Exact, 1)] {
-        let mut program = device
-            .compiler()
-            .optimize(optimize)
-            .compile(&graph, outputs.clone())?;
-        program.run()?;
-        for &output in &outputs {
-            results.push(program.read(output).await?);
-        }
-        assert_eq!(
-            (program.stats().dispatches, program.warnings()),
-            (dispatches, vec![]),
-            "{}",
-            program.rewrites()
-        );
-    }
-    assert_eq!(results[..3], results[3..]);
-    assert_ne!(results[0], results[1]);
     Ok(())
 }

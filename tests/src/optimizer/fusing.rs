@@ -343,10 +343,10 @@ pub async fn a_change_of_type_is_a_bitcast(device: &Device) -> Result<()> {
 pub async fn part_of_a_struct_is_stored(device: &Device) -> Result<()> {
     let mut t = Trial::default();
     let x = t.data(0..8 * N);
-    let declarations = "struct Item { v: vec3u, @align(16) n: u32 } @group(1) @binding(0) var<storage, read_write> items: array<Item>;";
+    let declarations = "struct Item { v: vec3u, n: vec4u } @group(1) @binding(0) var<storage, read_write> items: array<Item>;";
     for body in [
         "items[i].v.y = 0u;",
-        "let item = &items[i]; (*item).n = (*item).v[i % 2u];",
+        "let item = &items[i]; (*item).n.x = (*item).v[i % 2u];",
     ] {
         let kernel = t.kernel_with(declarations, "64", body);
         t.add(kernel.threads(N).bind("items", x));
@@ -492,6 +492,60 @@ pub async fn a_row_reduction_takes_what_comes_before_and_after(device: &Device) 
     Ok(())
 }
 
+pub async fn a_reduction_over_counted_rows_takes_what_follows(device: &Device) -> Result<()> {
+    let mut t = Trial::default();
+    let rows = t.graph.count("rows", 3, 5)?;
+    let (x, bias, y) = (t.data(0..64 * 70), t.data(100..170), t.scratch(70 * 5));
+    let body = ROW_SUM
+        .1
+        .replace("a[i]", "a[i] + group.y")
+        .replace("o[group.x]", "o[group.y * 70u + group.x]");
+    let sum = t.kernel_with(ROW_SUM.0, "64", &body);
+    let add = t.kernel("if i < 70u { o[id.y * 70u + i] += b[i]; }");
+    t.add(
+        sum.workgroups((70, rows))
+            .bind("a", x)
+            .bind("o", y)
+            .bind("k", 32u32),
+    );
+    t.add(add.threads((70, rows)).bind("b", bias).bind("o", y));
+    let after = |rows: u32, at: u32| {
+        let (row, column) = (at / 70, at % 70);
+        u32::from(row < rows) * ((0..64).map(|k| 64 * column + k + row).sum::<u32>() + 100 + column)
+    };
+    t.expect(y, 70 * 5, |at| after(3, at));
+    let mut program = t.check(device, 1).await;
+    for count in [5, 0, 1] {
+        program.set(rows, count)?;
+        program.run()?;
+        assert_eq!(
+            program.read(y).await?,
+            Vec::from_iter((0..70 * 5).map(|at| after(count, at)))
+        );
+    }
+    Ok(())
+}
+
+pub async fn a_count_keeps_its_own_rounding_and_the_other_axes_theirs(
+    device: &Device,
+) -> Result<()> {
+    // Three rows are three invocations in workgroups of one row, and four in those of two.
+    for (size, rows_run, dispatches) in [("32, 1", 3, 1), ("32, 2", 4, 2)] {
+        let mut t = Trial::default();
+        let (rows, x) = (t.graph.count("rows", 3, 8)?, t.scratch(128 * 8));
+        let first = t.kernel("o[id.y * 128u + i] += groups.x * 10u + groups.y;");
+        let second = t.kernel_with("", size, "o[id.y * 128u + i] += 100u;");
+        t.add(first.threads((64, rows)).bind("o", x));
+        t.add(second.threads((96, rows)).bind("o", x));
+        t.expect(x, 128 * 8, |at| {
+            let (row, column) = (at / 128, at % 128);
+            13 * u32::from(row < 3 && column < 64) + 100 * u32::from(row < rows_run && column < 96)
+        });
+        t.check(device, dispatches).await;
+    }
+    Ok(())
+}
+
 pub async fn small_nodes_share_one_workgroup(device: &Device) -> Result<()> {
     let mut t = Trial::default();
     let x = t.data(0..200);
@@ -557,5 +611,35 @@ pub async fn a_variable_in_a_loop_starts_as_zero(device: &Device) -> Result<()> 
     program.run()?;
     t.verify(&mut program).await;
     assert_eq!(program.stats().dispatches, 1);
+    Ok(())
+}
+
+pub async fn a_condition_is_a_boundary(device: &Device) -> Result<()> {
+    for flag in [0, 1] {
+        let mut t = Trial::default();
+        let (word, x) = (t.data([flag]), t.scratch(N));
+        let digit = t.kernel("o[i] = o[i] * 10u + k;").threads(N).bind("o", x);
+        let [first, inner, last] = [1u32, 2, 3].map(|k| digit.clone().bind("k", k));
+        t.add(first);
+        t.add(Op::when(word, [inner]));
+        t.add(last);
+        t.expect(x, N, |_| [13, 123][flag as usize]);
+        // The fourth dispatch turns the flag into a grid.
+        t.check(device, 4).await;
+    }
+    Ok(())
+}
+
+pub async fn a_profile_times_every_fused_node(device: &Device) -> Result<()> {
+    let mut t = Trial::default();
+    let x = t.data(0..N);
+    let y = (0..3).fold(x, |from, _| t.map(from, "o[i] = a[i] + 1u;"));
+    t.expect(y, N, |i| i + 3);
+    let profile = t.check(device, 1).await.profile().await;
+    assert_eq!(profile.is_ok(), device.info().timestamps);
+    if let Ok(profile) = profile {
+        let timed = Vec::from_iter(profile.spans.iter().map(|span| span.nodes.to_vec()));
+        assert_eq!(timed, [Vec::from_iter(t.graph.nodes())]);
+    }
     Ok(())
 }

@@ -5,7 +5,7 @@ struct Inputs {
     @builtin(local_invocation_id) local: vec3u,
 }
 
-struct Inner { @size(32) scale: f32, steps: array<vec4i, 2> }
+struct Inner { scale: f32, steps: array<vec4i, 2> }
 struct Settings { shift: u32, turn: mat3x3f, inner: Inner }
 
 @group(0) @binding(0) var<storage, read_write> o: array<u32>;

@@ -2,5 +2,7 @@
 
 pub mod batching;
 pub mod fusing;
+pub mod language;
 pub mod random_kernels;
+pub mod spreading;
 mod trial;

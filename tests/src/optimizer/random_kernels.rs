@@ -1,6 +1,6 @@
 //! Seeded random kernels in random graphs, against the same arithmetic on the CPU.
 
-use kernelgraph_wgpu::{Buffer, Device, Kernel, Op, Optimize, Result};
+use kernelgraph_wgpu::{Buffer, Count, Device, Executable, Kernel, Op, Optimize, Result};
 use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
@@ -9,6 +9,7 @@ use super::trial::Trial;
 
 const WIDTH: u32 = 20;
 const BUFFERS: usize = 5;
+const MOST_WORKGROUPS: u32 = 65_535;
 
 /// Which element the invocation for element `n` reads or writes.
 #[derive(Clone, Copy)]
@@ -183,6 +184,10 @@ enum Layout {
     /// Each invocation takes every 64th element.
     Strided,
     FirstThreads,
+    /// A count gives the rows. Each element has a thread, or the first thread of a workgroup.
+    Rows {
+        first_threads: bool,
+    },
 }
 
 type Guard = (&'static str, fn(u32, u32) -> bool);
@@ -205,9 +210,16 @@ struct RandomKernel {
 }
 
 impl RandomKernel {
-    fn new(trial: &mut Trial, rng: &mut SmallRng, len: u32, usual: Layout, stray: f64) -> Self {
-        let layout = if rng.random_bool(stray) {
+    fn new(trial: &mut Trial, rng: &mut SmallRng, mix: &Mix) -> Self {
+        let &Mix {
+            len, usual, stray, ..
+        } = mix;
+        let layout = if rng.random_bool(stray) && len <= MOST_WORKGROUPS {
             Layout::random(rng)
+        } else if let Layout::Rows { .. } = usual {
+            Layout::Rows {
+                first_threads: rng.random(),
+            }
         } else {
             usual
         };
@@ -239,6 +251,10 @@ impl RandomKernel {
                 "for (var n = i; n < LEN; n += groups.x * 64u) { work(n); }",
             ),
             Layout::FirstThreads => ("4", "if thread == 0u { work(group.x); }"),
+            Layout::Rows {
+                first_threads: true,
+            } => ("4", "if thread == 0u { work(group.y * 20u + group.x); }"),
+            Layout::Rows { .. } => ("8", "if i < 20u { work(id.y * 20u + i); }"),
         };
         Self {
             handle: trial.kernel_with(&work, size, body),
@@ -250,12 +266,16 @@ impl RandomKernel {
         }
     }
 
-    fn launch(&self, len: u32, [a, b, o]: [Buffer<u32>; 3], k: u32) -> Op {
+    fn launch(&self, len: u32, rows: Count, [a, b, o]: [Buffer<u32>; 3], k: u32) -> Op {
         let op = match self.layout {
             Layout::Line(_) | Layout::Tiles => self.handle.threads(len),
             Layout::Image => self.handle.threads([WIDTH, len / WIDTH]),
             Layout::Strided => self.handle.workgroups(1),
             Layout::FirstThreads => self.handle.workgroups(len),
+            Layout::Rows {
+                first_threads: true,
+            } => self.handle.workgroups((WIDTH, rows)),
+            Layout::Rows { .. } => self.handle.threads((WIDTH, rows)),
         };
         op.bind("a", a)
             .bind("signed", a)
@@ -294,6 +314,9 @@ impl Layout {
             Self::Image,
             Self::Strided,
             Self::FirstThreads,
+            Self::Rows {
+                first_threads: false,
+            },
         ];
         *all.choose(rng).unwrap()
     }
@@ -334,21 +357,30 @@ fn random_steps(rng: &mut SmallRng, kernels: usize, lanes: usize) -> Vec<Step> {
     steps
 }
 
-/// Checks one graph over two runs. Returns its dispatches as written and optimised.
-async fn check_seed(device: &Device, seed: u64) -> [u64; 2] {
-    let rng = &mut SmallRng::seed_from_u64(seed);
-    let mut trial = Trial::default();
-    let (len, lanes) = (
-        WIDTH * [3, 11, 16, 67].choose(rng).unwrap(),
-        *[1, 1, 2, 4].choose(rng).unwrap(),
-    );
-    let (usual, stray) = (Layout::random(rng), *[0.0, 0.1, 0.3].choose(rng).unwrap());
+/// What one graph is made of.
+struct Mix {
+    len: u32,
+    lanes: usize,
+    usual: Layout,
+    /// How often a kernel has another layout, and an index leaves its own element.
+    stray: f64,
+    most_steps: usize,
+}
+
+/// Checks one graph over two runs. Returns it as written and optimised.
+async fn check(device: &Device, rng: &mut SmallRng, mix: &Mix) -> [Executable; 2] {
+    let (mut trial, &Mix { len, lanes, .. }) = (Trial::default(), mix);
     let kernels: Vec<_> = (0..3)
-        .map(|_| RandomKernel::new(&mut trial, rng, len, usual, stray))
+        .map(|_| RandomKernel::new(&mut trial, rng, mix))
         .collect();
     let persistent: [bool; BUFFERS] = std::array::from_fn(|_| rng.random_bool(0.4));
     let mut memory: Vec<Vec<u32>> = (0..lanes * BUFFERS)
-        .map(|_| (0..len).map(|_| rng.random()).collect())
+        .map(|_| {
+            let factor: u32 = rng.random();
+            (1..=len)
+                .map(|n| n.wrapping_mul(factor).rotate_left(n))
+                .collect()
+        })
         .collect();
     let buffers = memory.iter().enumerate().map(|(at, data)| {
         if persistent[at % BUFFERS] {
@@ -359,10 +391,15 @@ async fn check_seed(device: &Device, seed: u64) -> [u64; 2] {
     });
     let buffers: Vec<_> = buffers.collect();
 
-    let steps = random_steps(rng, kernels.len(), lanes);
-    let ops = steps
-        .iter()
-        .map(|&(kernel, bound, k)| kernels[kernel].launch(len, bound.map(|at| buffers[at]), k));
+    let mut steps = random_steps(rng, kernels.len(), lanes);
+    steps.truncate(mix.most_steps);
+    let rows = trial
+        .graph
+        .count("rows", len / WIDTH, len / WIDTH + 3)
+        .unwrap();
+    let ops = steps.iter().map(|&(kernel, bound, k)| {
+        kernels[kernel].launch(len, rows, bound.map(|at| buffers[at]), k)
+    });
     let turns = if rng.random_bool(0.2) { 3 } else { 1 };
     if turns > 1 {
         trial.add(Op::repeat(turns, ops.collect::<Vec<_>>()))
@@ -395,23 +432,56 @@ async fn check_seed(device: &Device, seed: u64) -> [u64; 2] {
         trial.verify(program).await;
     }
     let rewrites = programs[1].rewrites().to_string();
-    assert!(
-        !rewrites.contains("did not validate"),
-        "seed {seed}: {rewrites}"
-    );
-    programs.map(|program| program.stats().dispatches)
+    assert!(!rewrites.contains("did not validate"), "{rewrites}");
+    programs
 }
 
 pub async fn random_kernels_match_the_cpu(device: &Device) -> Result<()> {
     let (mut written, mut optimised) = (0, 0);
     for seed in 0..crate::random::seeds(30) {
         println!("seed {seed}");
-        let [before, after] = check_seed(device, seed).await;
+        let rng = &mut SmallRng::seed_from_u64(seed);
+        let mix = Mix {
+            len: WIDTH * [3, 11, 16, 67].choose(rng).unwrap(),
+            lanes: *[1, 1, 2, 4].choose(rng).unwrap(),
+            usual: Layout::random(rng),
+            stray: *[0.0, 0.1, 0.3].choose(rng).unwrap(),
+            most_steps: usize::MAX,
+        };
+        let [before, after] = check(device, rng, &mix)
+            .await
+            .map(|program| program.stats().dispatches);
         (written, optimised) = (written + before, optimised + after);
     }
     assert!(
         optimised * 3 < written,
         "{written} dispatches became {optimised}"
     );
+    Ok(())
+}
+
+pub async fn large_random_kernels_match_the_cpu(device: &Device) -> Result<()> {
+    let mut spread = 0;
+    for seed in 0..(crate::random::seeds(30) / 30).max(2) {
+        println!("seed {seed}");
+        let rng = &mut SmallRng::seed_from_u64(seed);
+        let mix = Mix {
+            len: WIDTH * rng.random_range(52_500..53_000),
+            lanes: 1,
+            usual: *[Layout::Line("64"), Layout::Line("100"), Layout::Image]
+                .choose(rng)
+                .unwrap(),
+            stray: 0.15,
+            most_steps: 2,
+        };
+        let [_, optimised] = check(device, rng, &mix).await;
+        spread += optimised
+            .rewrites()
+            .dispatches
+            .iter()
+            .filter(|dispatch| dispatch.spread)
+            .count();
+    }
+    assert!(spread > 0);
     Ok(())
 }

@@ -4,8 +4,10 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::body::{Body, MOST_STAGES, Slot};
-use super::model::{Argument, Family, Grid, Kind, Limits, Resource};
-use crate::codegen::{Binding, Branch, Column, Element, Program, Source, Window};
+use super::kernel::{Family, Kind};
+use super::model::{Argument, Grid, Limits, Resource};
+use crate::codegen::{Binding, Branch, Column, Element, Program, Redirect, Source, Window};
+use crate::graph::Amount;
 
 /// Browsers allow a struct about a thousand members.
 const MOST_COLUMNS: usize = 1000;
@@ -106,23 +108,16 @@ pub(super) fn assemble<'a>(
     let written: Vec<_> = written.collect();
     assembler.check(resources, limits)?;
     let first = &branches[0][0].form;
-    let grid = match first.grid {
-        Grid::Fixed([_, y, z]) if batched => {
-            let x: u64 = written
-                .iter()
-                .map(|branch| u64::from(branch.lanes) * u64::from(branch.width.unwrap_or(0)))
-                .sum();
-            Grid::Fixed([
-                u32::try_from(x)
-                    .ok()
-                    .filter(|&x| x <= limits.workgroups)
-                    .ok_or("many workgroups")?,
-                y,
-                z,
-            ])
-        }
-        grid => grid,
-    };
+    let mut grid = first.grid;
+    if batched {
+        let widths = written
+            .iter()
+            .map(|branch| u64::from(branch.lanes) * u64::from(branch.width.unwrap_or(0)));
+        let x = u32::try_from(widths.sum::<u64>())
+            .ok()
+            .filter(|&x| x <= limits.workgroups);
+        grid.0[0] = Amount::Fixed(x.ok_or("many workgroups")?);
+    }
     let bindings = assembler.bindings.values().map(Shared::binding).collect();
     let program = Program {
         workgroup_size: first.workgroup_size,
@@ -277,11 +272,7 @@ impl<'a> Assembler<'a, '_> {
         let form = &lanes[0].form;
         let first_column = self.columns.len();
         (0..form.columns.len()).for_each(|column| self.add_column(lanes, column));
-        let width = if let (Grid::Fixed([x, ..]), true) = (form.grid, batched) {
-            Some(x)
-        } else {
-            None
-        };
+        let width = form.grid.counts()[0].filter(|_| batched);
         let mut branch = Branch {
             lanes: lanes.len() as u32,
             width,
@@ -300,11 +291,11 @@ impl<'a> Assembler<'a, '_> {
                 register.element = self.bindings[home.window.binding].element();
             }
         }
-        for (_, source) in branch
+        for Redirect { source, .. } in branch
             .runs
             .iter_mut()
             .flat_map(|run| &mut run.stages)
-            .flat_map(|stage| &mut stage.sources)
+            .flat_map(|stage| &mut stage.redirects)
         {
             *source = match *source {
                 Source::Binding(slot) => match self.bindings[places[slot].0].binding() {

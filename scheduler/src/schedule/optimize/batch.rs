@@ -8,10 +8,7 @@ use smallvec::SmallVec;
 use super::assemble::{Assembly, Lanes, PackOf, Target, assemble};
 use super::body::{Body, Form};
 use super::cut::longest_fit;
-use super::model::{Argument, Grid, Scope};
-
-/// A launch with more threads fills a device by itself.
-const MOST_THREADS: u64 = 1 << 16;
+use super::model::{Argument, Limits, Scope};
 
 /// Bodies that are one dispatch.
 pub(super) struct Batch<'b, 'a> {
@@ -20,16 +17,11 @@ pub(super) struct Batch<'b, 'a> {
     pub assembly: Option<Assembly<'a>>,
 }
 
-pub(super) fn can_batch(form: &Form<'_>) -> bool {
-    let Grid::Fixed(counts) = form.grid else {
-        return false;
-    };
-    counts
-        .into_iter()
-        .chain(form.workgroup_size)
-        .map(u64::from)
-        .fold(1, u64::saturating_mul)
-        <= MOST_THREADS
+pub(super) fn can_batch(form: &Form<'_>, limits: &Limits) -> bool {
+    form.grid.fixed().is_some_and(|counts| {
+        let axes = counts.into_iter().chain(form.workgroup_size);
+        axes.map(u64::from).fold(1, u64::saturating_mul) <= limits.batched_threads
+    })
 }
 
 /// Bodies can be lanes of one branch if this is the same for each slot.
@@ -53,7 +45,8 @@ pub(super) fn batch<'b, 'a>(
     let assemble =
         |branches: &[&Lanes<'_, 'a>]| assemble(branches, pack_of, scope.resources, scope.limits);
     let alone = |lanes: &Lanes<'b, 'a>| {
-        let rewritten = lanes.len() > 1 || lanes[0].members.len() > 1;
+        let rewritten =
+            lanes.len() > 1 || lanes[0].members.len() > 1 || lanes[0].form.branch.spread.is_some();
         Batch {
             bodies: lanes.to_vec(),
             assembly: rewritten.then(|| assemble(&[lanes]).ok()).flatten(),
@@ -62,8 +55,8 @@ pub(super) fn batch<'b, 'a>(
     let mut batches = Vec::new();
     let mut shapes: Ordered<_, Ordered<_, Vec<&Body<'a>>>> = Ordered::default();
     for body in bodies {
-        match body.form.grid {
-            Grid::Fixed([_, y, z]) if can_batch(&body.form) => {
+        match body.form.grid.fixed() {
+            Some([_, y, z]) if can_batch(&body.form, scope.limits) => {
                 // Workgroup memory and barriers would slow the branches that have none.
                 let cooperates = body.form.workgroup_bytes > 0 || body.form.branch.barriers;
                 let alike = shapes
@@ -100,13 +93,13 @@ fn split<I, T, E>(
     items: &[I],
     attempt: impl Fn(&[I]) -> Result<T, E>,
 ) -> impl Iterator<Item = (&[I], Option<T>)> {
-    let mut rest = items;
+    let (mut rest, mut guess) = (items, items.len());
     std::iter::from_fn(move || {
-        let hopeful = rest.len() == items.len();
-        let (fit, _) = longest_fit(rest.len(), hopeful, |count| {
+        let (fit, _) = longest_fit(rest.len(), guess, |count| {
             attempt(&rest[..count]).map(|result| (count, result))
         });
         let (count, result) = fit.map_or((1, None), |(count, result)| (count, Some(result)));
+        guess = count;
         Some((rest.split_off(..count)?, result))
     })
 }

@@ -2,22 +2,23 @@
 
 use std::rc::Rc;
 
-use indexmap::IndexMap;
+use foldhash::HashMap;
 
-use super::group::{MOST_FOLDS, Shape, reach_of};
-use super::model::{Argument, Family, Grid, Kind, Launch, Reach, Scope, TaskId, Variable};
+use super::kernel::{Kind, Variable};
+use super::model::{Argument, Grid, Launch, Scope, TaskId};
+use super::registers::{Layout, Trace, Traces, trace};
 use super::roll::roll;
-use crate::codegen::{
-    Branch, Element, Home, Like, Placement, Register, Run, Source, Stage, Window,
-};
+use super::shape::{MOST_FOLDS, Shape};
+use crate::codegen::{Branch, Like, Placement, Redirect, Run, Source, Stage};
 
 /// The most stages written out in one kernel. Compile time grows with them.
 pub(super) const MOST_STAGES: usize = 96;
 /// Expressions in a small stage.
 const SMALL_STAGE: usize = 64;
-/// The most bytes that an invocation holds in registers, and the most for one array.
-const REGISTER_BYTES: u32 = 384;
-const LARGEST_REGISTER: u32 = 64;
+/// The most that one invocation may cost for its loads to be what takes the time.
+const MEMORY_BOUND: u64 = 400;
+/// Threads that each load this many bytes keep the memory busy.
+const ENOUGH_IN_FLIGHT: u32 = 16;
 /// A larger value keeps a binding of its own.
 const LARGEST_CELL: u32 = 1024;
 
@@ -67,30 +68,14 @@ pub(super) struct Body<'a> {
     pub turns_fit: bool,
 }
 
-/// One argument's history through a body's stages.
-struct Trace<'a> {
-    slot: Slot<'a>,
-    filling: Filling,
-    reach: Reach,
-    stores_parts: bool,
-    stages: (usize, usize),
-    uses: u32,
-    /// The number of uses of its resource in the schedule before the first here.
-    earlier: u32,
-    /// The same for the first write, and the number of uses here from that one on.
-    from_write: Option<(u32, u32)>,
-    source: Source,
-}
-
-type Traces<'a> = IndexMap<(Argument, Family), Trace<'a>, foldhash::fast::RandomState>;
-
 impl Form<'_> {
     pub fn stages(&self) -> usize {
         self.branch.runs.iter().map(|run| run.stages.len()).sum()
     }
 }
 
-fn is_cell(variable: &Variable<'_>, argument: Argument) -> bool {
+/// Whether an argument goes in the table, and needs no binding.
+pub(super) fn is_cell(variable: &Variable<'_>, argument: Argument) -> bool {
     matches!(argument, Argument::Plain { .. })
         && variable.kind == Kind::Uniform
         && variable.like.size() <= LARGEST_CELL
@@ -99,63 +84,37 @@ fn is_cell(variable: &Variable<'_>, argument: Argument) -> bool {
 impl<'a> Body<'a> {
     /// `members` are in order, each with whether it runs on the first threads of workgroups.
     pub fn new(scope: &Scope<'_, 'a>, members: &[(TaskId, bool)], shape: &Shape) -> Self {
-        let mut traces = trace(scope, members);
-        let mut layout = Layout {
-            fresh: vec![Vec::new(); members.len()],
-            ..Layout::default()
-        };
-        for trace in traces.values_mut() {
-            trace.source = layout.place(scope, trace, !shape.one_workgroup && members.len() > 1);
-        }
-        let stages = members
-            .iter()
-            .zip(layout.fresh)
-            .map(|(&(task, on_first_threads), fresh)| {
-                let launch = scope.launch(task);
-                let arguments = launch.arguments.iter().zip(&launch.kernel.variables);
-                let sources = arguments.map(|(&(argument, _), variable)| {
-                    let source = traces
-                        .get(&(argument, variable.family))
-                        .filter(|_| !is_cell(variable, argument));
-                    (
-                        variable.like.global,
-                        source.map_or(Source::Column(0), |trace| trace.source),
-                    )
-                });
-                let workgroups = if let Grid::Fixed(counts) = launch.grid {
-                    Some(counts)
-                } else {
-                    None
-                };
-                let placement = shape.placement(launch, on_first_threads);
-                Stage {
-                    entry: launch.kernel.entry,
-                    placement,
-                    workgroups,
-                    sources: sources.collect(),
-                    fresh,
-                }
-            });
-        let stages: Vec<_> = stages.collect();
         let launches: Vec<_> = members
             .iter()
             .map(|member| scope.launch(member.0))
             .collect();
-        let (runs, columns, values) = into_runs(&stages, &launches);
-        let turns_fit = turns_fit(&stages, &launches, &runs, scope.limits.caps_loops);
-        let written = runs.iter().flat_map(|run| &run.stages);
-        let kernels = written.filter_map(|stage| {
-            launches
-                .iter()
-                .find(|launch| launch.kernel.entry == stage.entry)
+        let mut traces = trace(scope, members, shape);
+        let spread = shape
+            .spread(scope.limits)
+            .filter(|_| starves_memory(&launches, &traces));
+        let shape = spread.as_ref().unwrap_or(shape);
+        let layout = Layout::new(scope, &mut traces, members.len(), shape);
+        let stages = launches.iter().zip(members).zip(layout.fresh);
+        let stages = stages.map(|((launch, &(_, on_first_threads)), fresh)| Stage {
+            entry: launch.kernel.entry,
+            placement: shape.placement(launch, on_first_threads),
+            workgroups: launch.grid.counts(),
+            redirects: redirects(launch, &traces),
+            fresh,
         });
-        let bulk = kernels
-            .map(|launch| 1 + launch.kernel.traits.code_size / SMALL_STAGE)
-            .sum();
+        let stages: Vec<_> = stages.collect();
+        let Rolled {
+            runs,
+            columns,
+            values,
+            bulk,
+        } = into_runs(&stages, &launches);
+        let turns_fit = turns_fit(&stages, &launches, &runs, scope.limits.caps_loops);
         let branch = Branch {
             lanes: 1,
             width: None,
             registers: layout.registers,
+            spread: shape.spread,
             runs,
             barriers: shape.one_workgroup,
         };
@@ -184,232 +143,83 @@ impl<'a> Body<'a> {
     }
 }
 
-fn trace<'a>(scope: &Scope<'_, 'a>, members: &[(TaskId, bool)]) -> Traces<'a> {
-    let mut traces = Traces::default();
-    for (stage, &(task, on_first_threads)) in members.iter().enumerate() {
-        let launch = scope.launch(task);
-        for (at, (&(argument, earlier), &variable)) in launch
-            .arguments
-            .iter()
-            .zip(&launch.kernel.variables)
-            .enumerate()
-        {
-            if is_cell(&variable, argument) {
-                continue;
-            }
-            let effect = &launch.proof.effects[at];
-            let trace = traces
-                .entry((argument, variable.family))
-                .or_insert_with(|| Trace {
-                    slot: Slot {
-                        variable,
-                        length: variable.length(argument),
-                        mixed_types: false,
-                        in_register: false,
-                    },
-                    filling: Filling {
-                        argument,
-                        reads: false,
-                        whole: effect.whole,
-                    },
-                    reach: Reach::Nothing,
-                    stores_parts: false,
-                    stages: (stage, stage),
-                    uses: 0,
-                    earlier,
-                    from_write: None,
-                    source: Source::Column(0),
-                });
-            trace.slot.mixed_types |= variable.signature != trace.slot.variable.signature;
-            trace.slot.variable.written |= variable.written;
-            trace.slot.variable.steers |= variable.steers;
-            trace.filling.reads |= effect.reads && !trace.filling.whole;
-            trace.reach = trace.reach.join(&reach_of(launch, at, on_first_threads));
-            trace.stores_parts |= effect.stores_parts;
-            trace.stages.1 = stage;
-            trace.uses += 1;
-            if trace.slot.variable.written {
-                trace.from_write.get_or_insert((earlier, 0)).1 += 1;
-            }
-        }
-    }
-    traces
+/// Whether the launches wait on memory, and yet have too few bytes in flight to keep it busy.
+fn starves_memory(launches: &[&Launch<'_>], traces: &Traces<'_>) -> bool {
+    let cost: u64 = launches.iter().map(|launch| launch.proof.cost).sum();
+    let in_flight = traces
+        .values()
+        .map(Trace::loads_ahead)
+        .fold(0, u32::saturating_add);
+    cost <= MEMORY_BOUND && (1..ENOUGH_IN_FLIGHT).contains(&in_flight)
+}
+
+/// What a launch's variables become. Columns get their numbers once the stages are rolled.
+fn redirects(launch: &Launch<'_>, traces: &Traces<'_>) -> Vec<Redirect> {
+    let variables = launch.kernel.variables.iter().zip(&launch.proof.effects);
+    let redirects = launch.arguments.iter().zip(variables);
+    redirects
+        .map(|(&(argument, _), (variable, effect))| Redirect {
+            global: variable.like.global,
+            source: match is_cell(variable, argument) {
+                true => Source::Column(0),
+                false => traces[&(argument, variable.family)].source,
+            },
+            in_bounds: effect.in_bounds,
+        })
+        .collect()
 }
 
 #[derive(Default)]
-struct Layout<'a> {
-    slots: Vec<Slot<'a>>,
-    fillings: Vec<Filling>,
-    registers: Vec<Register<'a>>,
-    register_bytes: u32,
-    /// The registers with no home: each one's index, what it holds, and the last stage that needs it.
-    reusable: Vec<(usize, (super::model::Signature, bool), usize)>,
-    fresh: Vec<Vec<usize>>,
-    in_registers: Vec<usize>,
-}
-
-impl<'a> Layout<'a> {
-    fn place(&mut self, scope: &Scope<'_, 'a>, trace: &Trace<'a>, with_registers: bool) -> Source {
-        let register = if with_registers {
-            self.register(scope, trace)
-        } else {
-            None
-        };
-        register.unwrap_or_else(|| Source::Binding(self.bind(trace.slot, trace.filling)))
-    }
-
-    fn bind(&mut self, slot: Slot<'a>, filling: Filling) -> usize {
-        self.slots.push(slot);
-        self.fillings.push(filling);
-        self.slots.len() - 1
-    }
-
-    fn register(&mut self, scope: &Scope<'_, 'a>, trace: &Trace<'a>) -> Option<Source> {
-        let Trace { slot, filling, .. } = *trace;
-        let (Reach::Exclusive(footprint), Some(elements), Some(len)) =
-            (&trace.reach, slot.variable.elements, slot.length)
-        else {
-            return None;
-        };
-        let (before_write, from_write) = trace.from_write?;
-        if elements.size > LARGEST_REGISTER || !footprint.is_one_element(elements.stride) {
-            return None;
-        }
-        let index = filling.argument.resource()?;
-        let resource = &scope.resources[index];
-        // In a block that repeats, what one turn leaves is what the next one starts from.
-        let starts_zero = resource.scratch && scope.once && trace.earlier == 0;
-        let last_use = if scope.once {
-            before_write + from_write == resource.uses
-        } else {
-            filling.whole && trace.uses == resource.uses
-        };
-        let load = !filling.whole && !starts_zero && (filling.reads || trace.stores_parts);
-        let store = !(resource.scratch && !resource.output && last_use);
-        let element = Element {
-            like: slot.variable.like,
-            as_bits: slot.mixed_types,
-        };
-        let register = if load || store {
-            if trace.uses == 1 {
-                return None;
-            }
-            let window = Window {
-                binding: self.slots.len(),
-                start: None,
-                len,
-            };
-            let home = Home {
-                window,
-                footprint: footprint.clone(),
-                stride: elements.stride,
-                load,
-                store,
-            };
-            let register = self.allocate(
-                Register {
-                    element,
-                    home: Some(home),
-                },
-                elements.size,
-            )?;
-            let variable = Variable {
-                written: store,
-                ..slot.variable
-            };
-            self.bind(
-                Slot {
-                    variable,
-                    in_register: true,
-                    ..slot
-                },
-                Filling {
-                    reads: load,
-                    ..filling
-                },
-            );
-            register
-        } else {
-            let register = self.temporary(trace, element, elements.size)?;
-            self.in_registers.push(index);
-            register
-        };
-        Some(Source::Register { register, len })
-    }
-
-    fn allocate(&mut self, register: Register<'a>, size: u32) -> Option<usize> {
-        self.register_bytes =
-            Some(self.register_bytes + size).filter(|&bytes| bytes <= REGISTER_BYTES)?;
-        self.registers.push(register);
-        Some(self.registers.len() - 1)
-    }
-
-    /// Reuses registers, which also makes the stages of a chain look alike.
-    fn temporary(&mut self, trace: &Trace<'a>, element: Element<'a>, size: u32) -> Option<usize> {
-        let holds = (trace.slot.variable.signature, element.as_bits);
-        let (first, last) = trace.stages;
-        let register = if let Some(free) = self
-            .reusable
-            .iter_mut()
-            .find(|old| old.1 == holds && old.2 < first)
-        {
-            free.2 = last;
-            free.0
-        } else {
-            let register = self.allocate(
-                Register {
-                    element,
-                    home: None,
-                },
-                size,
-            )?;
-            self.reusable.push((register, holds, last));
-            register
-        };
-        self.fresh[first].push(register);
-        Some(register)
-    }
+struct Rolled<'a> {
+    runs: Vec<Run<'a>>,
+    columns: Vec<Like<'a>>,
+    values: Vec<Vec<Argument>>,
+    bulk: usize,
 }
 
 /// Rolls the stages into loops, and gives each value that is left a column.
-fn into_runs<'a>(
-    stages: &[Stage<'a>],
-    launches: &[&Launch<'a>],
-) -> (Vec<Run<'a>>, Vec<Like<'a>>, Vec<Vec<Argument>>) {
-    // Workgroup memory starts as zeros only once.
-    let items = stages
-        .iter()
-        .zip(launches)
-        .map(|(stage, launch)| (launch.kernel.traits.workgroup_bytes == 0).then_some(stage));
-    let (mut runs, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
+fn into_runs<'a>(stages: &[Stage<'a>], launches: &[&Launch<'a>]) -> Rolled<'a> {
+    // Finding repeats compares each stage with many others, so equal stages get equal numbers first.
+    let mut numbers = HashMap::default();
+    let items = stages.iter().zip(launches).map(|(stage, launch)| {
+        let next = numbers.len() as u32;
+        // Workgroup memory starts as zeros only once.
+        let may_repeat = stages.len() > 2 && launch.kernel.traits.workgroup_bytes == 0;
+        may_repeat.then(|| *numbers.entry(stage).or_insert(next))
+    });
+    let mut rolled = Rolled::default();
     for repeat in roll(&items.collect::<Vec<_>>(), MOST_STAGES) {
         let mut run = Run {
             stages: stages[repeat.start..][..repeat.period].to_vec(),
             turns: repeat.turns as u32,
         };
-        for (offset, stage) in run.stages.iter_mut().enumerate() {
-            for (at, (global, source)) in stage.sources.iter_mut().enumerate() {
-                if let Source::Column(column) = source {
-                    let turns = launches[repeat.start + offset..]
-                        .iter()
-                        .step_by(repeat.period)
-                        .take(repeat.turns);
-                    let mut cells: Vec<_> = turns.map(|launch| launch.arguments[at].0).collect();
-                    if cells.iter().all(|cell| *cell == cells[0]) {
-                        cells.truncate(1);
-                    }
-                    *column = columns.len();
-                    columns.push(Like {
-                        entry: stage.entry,
-                        global: *global,
-                    });
-                    values.push(cells);
+        for (stage, first) in run.stages.iter_mut().zip(repeat.start..) {
+            // Drivers unroll loops, so each is worth a stage.
+            let traits = launches[first].kernel.traits;
+            rolled.bulk += 1 + traits.code_size / SMALL_STAGE + traits.loops;
+            for (at, Redirect { global, source, .. }) in stage.redirects.iter_mut().enumerate() {
+                let Source::Column(column) = source else {
+                    continue;
+                };
+                let turns = launches[first..]
+                    .iter()
+                    .step_by(repeat.period)
+                    .take(repeat.turns);
+                let mut cells: Vec<_> = turns.map(|launch| launch.arguments[at].0).collect();
+                if cells.iter().all(|cell| *cell == cells[0]) {
+                    cells.truncate(1);
                 }
+                *column = rolled.columns.len();
+                rolled.columns.push(Like {
+                    entry: stage.entry,
+                    global: *global,
+                });
+                rolled.values.push(cells);
             }
         }
-        runs.push(run);
+        rolled.runs.push(run);
     }
-    (runs, columns, values)
+    rolled
 }
 
 /// Mesa's software driver silently ends all of an invocation's loops after 65,535 iterations in all.

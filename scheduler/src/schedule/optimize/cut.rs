@@ -8,9 +8,10 @@ use super::assemble::{PackOf, assemble};
 use super::batch::can_batch;
 use super::body::{Body, Form};
 use super::fuse::{Fusing, fuse};
-use super::group::{Group, Shape};
-use super::model::{Scope, TaskId};
+use super::group::Group;
+use super::model::{Limits, Scope, TaskId};
 use super::refusal::{Cause, Refusal};
+use super::shape::Shape;
 
 /// A group's level, and the place of a body among the group's. Bodies at one step are independent.
 pub(super) type Step = (usize, usize);
@@ -51,7 +52,8 @@ impl<'a> Arrangement<'a> {
         could_pack: PackOf<'_>,
     ) {
         group.members.sort_unstable();
-        let mut rest = &group.members[..];
+        // Most groups fit whole, and the pieces of one that does not are mostly alike.
+        let (mut rest, mut guess) = (&group.members[..], group.members.len());
         for piece in 0.. {
             let Some(&(first, _)) = rest.first() else {
                 break;
@@ -63,11 +65,12 @@ impl<'a> Arrangement<'a> {
                 }
                 assemble(&[&[&body]], could_pack, scope.resources, scope.limits).map(|_| body)
             };
-            let (fused, excess) = longest_fit(rest.len(), piece == 0, attempt);
+            let (fused, excess) = longest_fit(rest.len(), guess, attempt);
             let mut body = fused.unwrap_or_else(|| {
                 Body::new(scope, &[(first, false)], &Shape::of(scope.launch(first)))
             });
-            rest = &rest[body.members.len()..];
+            guess = body.members.len();
+            rest = &rest[guess..];
             if let (Some(&(task, _)), Some(excess)) = (rest.first(), excess) {
                 self.refusals.push(Refusal {
                     task,
@@ -84,7 +87,7 @@ impl<'a> Arrangement<'a> {
     }
 
     /// About how many dispatches there will be, if `budget` stages can be compiled.
-    pub fn dispatches(&self, budget: usize) -> usize {
+    pub fn dispatches(&self, budget: usize, limits: &Limits) -> usize {
         let fused = self
             .forms
             .iter()
@@ -92,7 +95,7 @@ impl<'a> Arrangement<'a> {
             .filter(|&stages| stages > 1);
         let stages: usize = fused.sum();
         let batches = self.bodies.iter().map(|(step, body)| {
-            let alone = (!can_batch(&body.form)).then_some(body.members[0]);
+            let alone = (!can_batch(&body.form, limits)).then_some(body.members[0]);
             (*step, Rc::as_ptr(&body.form), alone)
         });
         let launches: usize = self.bodies.iter().map(|body| body.1.members.len()).sum();
@@ -108,21 +111,23 @@ impl<'a> Arrangement<'a> {
 }
 
 /// The result for as many as can be found to fit, from 2 to `most`, and why more did not.
-/// Unless it is `hopeful`, it takes time for the count that it finds and not for `most`.
+/// It takes time for `guess` and the count that it finds, not for `most`.
 pub(super) fn longest_fit<T, E>(
     most: usize,
-    hopeful: bool,
+    guess: usize,
     mut attempt: impl FnMut(usize) -> Result<T, E>,
 ) -> (Option<T>, Option<E>) {
     let (mut best, mut excess) = (None, None);
     let (mut fits, mut fails) = (1, most + 1);
-    let mut count = if hopeful { most } else { 2 };
+    let mut count = guess.max(2).min(most);
     while fits < count && count < fails {
         match attempt(count) {
             Ok(result) => (fits, best) = (count, Some(result)),
             Err(error) => (fails, excess) = (count, Some(error)),
         }
-        count = if 2 * fits < fails || fails > most {
+        count = if fits == guess && count == guess {
+            guess + 1
+        } else if 2 * fits < fails || fails > most {
             (2 * fits).min(most)
         } else {
             fits.midpoint(fails)

@@ -9,7 +9,6 @@ use super::{
     assemble::{Cell, Target},
     explain::{Excuse, Explanation, Generated},
     gather::Gathered,
-    model::Grid,
     pack::Packs,
     rewrite::{self, Dispatch, Rewritten},
 };
@@ -175,10 +174,7 @@ impl Emitter<'_, '_, '_> {
         let tasks = || dispatch.lanes.iter().flatten();
         let call = Call {
             kernel: dispatch.kernel.clone(),
-            workgroups: match dispatch.grid {
-                Grid::Fixed(counts) => Workgroups::Direct(counts.map(Amount::Fixed)),
-                Grid::Counted(id) => gathered.grids[id],
-            },
+            workgroups: Workgroups::Direct(dispatch.grid.0),
             arguments: arguments.collect(),
             // The turns of a block hold the same nodes.
             nodes: tasks()
@@ -206,6 +202,7 @@ impl Emitter<'_, '_, '_> {
             lanes: lanes.collect(),
             kernel: dispatch.kernel,
             in_registers: dispatch.in_registers,
+            spread: dispatch.spread,
         });
         call
     }

@@ -45,6 +45,9 @@ pub struct Rewrite {
     pub lanes: Vec<Vec<String>>,
     /// The resources that it keeps in registers, and neither loads nor stores.
     pub in_registers: Vec<String>,
+    /// Whether each thread runs four of the nodes' invocations, to keep more loads in flight.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spread: bool,
 }
 
 /// Why a node was not fused with another, or not rewritten at all.
@@ -68,6 +71,7 @@ pub(super) struct Generated {
     pub kernel: Arc<KernelDef>,
     pub lanes: Vec<Vec<NodeKey>>,
     pub in_registers: Vec<usize>,
+    pub spread: bool,
 }
 
 #[derive(Debug)]
@@ -103,6 +107,7 @@ impl Explanation {
         let mut kernels = IndexSet::new();
         let dispatches = self.generated.iter().map(|generated| Rewrite {
             kernel: kernels.insert_full(&*generated.kernel).0,
+            spread: generated.spread,
             lanes: generated
                 .lanes
                 .iter()
@@ -177,6 +182,9 @@ impl fmt::Display for Rewrite {
             .map(|lane| abridged(lane, " > "))
             .collect();
         f.write_str(&abridged(&lanes, " | "))?;
+        if self.spread {
+            f.write_str("; four invocations to a thread")?;
+        }
         if self.in_registers.is_empty() {
             Ok(())
         } else {

@@ -9,9 +9,10 @@ use std::cmp::Reverse;
 use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
 
-use super::group::{Group, Mode, Shape};
+use super::group::Group;
 use super::model::{Launch, Scope, TaskId};
 use super::refusal::{Cause, Reason, Refusal};
+use super::shape::{Mode, Shape};
 
 /// What a dispatch costs, in expressions that one thread evaluates.
 const DISPATCH_COST: u64 = 1000;

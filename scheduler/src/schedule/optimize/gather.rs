@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 
 use super::{
     fuse::Fusing,
-    model::{self, Grid, Kernel, Launch, Limits, Proof, Resource, Scope, Signature, Task, TaskId},
+    kernel::{Kernel, Signature},
+    model::{self, Grid, Launch, Limits, Proof, Resource, Scope, Task, TaskId},
     refusal::{Cause, Reason, Refusal},
     unroll::{turns_to_join, unroll},
 };
@@ -56,7 +57,6 @@ pub(super) struct Gathered<'a, 'w> {
     pub keys: Vec<ResourceKey>,
     /// The values, samplers and texture views that the model knows by their ids.
     pub arguments: IndexSet<Argument, RandomState>,
-    pub grids: IndexSet<Workgroups, RandomState>,
     indices: SecondaryMap<ResourceKey, usize>,
     kernels: HashMap<&'a KernelDef, Rc<Kernel<'a>>>,
     signatures: HashMap<String, Signature>,
@@ -102,7 +102,6 @@ impl<'a, 'w> Gathered<'a, 'w> {
             indices: keys.iter().copied().zip(0..).collect(),
             keys,
             arguments: IndexSet::default(),
-            grids: IndexSet::default(),
             kernels: HashMap::default(),
             signatures: HashMap::default(),
             proofs: HashMap::default(),
@@ -257,10 +256,8 @@ impl<'a, 'w> Gathered<'a, 'w> {
         if let Some((what, span)) = def.prepared().traits.obstacle {
             return Err((Cause::Obstacle(what), span));
         }
-        let grid = match (launch.workgroups, launch.workgroups.fixed()) {
-            (Workgroups::Indirect(_), _) => return Err((Cause::Indirect, Span::UNDEFINED)),
-            (_, Some(counts)) => Grid::Fixed(counts),
-            (counted, None) => Grid::Counted(self.grids.insert_full(counted).0),
+        let Workgroups::Direct(axes) = launch.workgroups else {
+            return Err((Cause::Indirect, Span::UNDEFINED));
         };
         let summary = graph
             .summary(launch)
@@ -283,7 +280,7 @@ impl<'a, 'w> Gathered<'a, 'w> {
         Ok(Launch {
             kernel,
             proof,
-            grid,
+            grid: Grid(axes),
             arguments,
         })
     }

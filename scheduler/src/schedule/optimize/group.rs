@@ -1,166 +1,16 @@
 //! Launches that may run as one kernel, and the conditions for adding to them.
 
-use std::rc::Rc;
-
 use foldhash::HashMap;
 use naga::Span;
 use smallvec::SmallVec;
 
-use super::model::{Argument, Grid, Launch, Limits, Reach, Scope, TaskId, Variable};
+use super::kernel::Variable;
+use super::model::{Argument, Launch, Reach, Scope, TaskId};
 use super::refusal::{Cause, Reason};
-use crate::codegen::Placement;
+use super::shape::{Mode, Shape};
 
-/// The most invocations that one thread takes on when a launch is folded into one workgroup.
-pub(super) const MOST_FOLDS: u64 = 4;
-/// The most that a launch may cost for each thread to run several of its invocations, or for the
-/// rest of a workgroup to wait while one thread runs it.
-const LIGHT: u64 = 250;
 /// Ranges of one resource are compared pair by pair.
 const MOST_RANGES: usize = 64;
-
-/// How a launch's invocations are laid on a group's threads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mode {
-    /// By global id. Whatever is shared and written must stay within an invocation.
-    Threads,
-    /// One to a workgroup, after a kernel that leaves one result for each workgroup.
-    FirstThreads,
-    /// All in one workgroup, with barriers between launches, so that anything may be shared.
-    OneWorkgroup,
-}
-
-/// The dispatch that a group needs.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
-    pub size: [u32; 3],
-    /// Whether some launch can tell the workgroup size.
-    rigid: bool,
-    /// Ignored if `counted`.
-    threads: [u64; 3],
-    counted: Option<usize>,
-    /// The most invocations of any launch that would be folded, if all could share one workgroup.
-    folded: Option<u64>,
-    pub one_workgroup: bool,
-}
-
-impl Shape {
-    pub fn of(launch: &Launch<'_>) -> Self {
-        let size = launch.kernel.entry.workgroup_size();
-        let rigid = launch.kernel.traits.sees_workgroups;
-        let (counts, counted) = match launch.grid {
-            Grid::Fixed(counts) => (counts, None),
-            Grid::Counted(id) => ([1; 3], Some(id)),
-        };
-        let threads = [0, 1, 2].map(|axis| u64::from(counts[axis]) * u64::from(size[axis]));
-        let folded = match rigid {
-            _ if counted.is_some() => None,
-            true => (counts == [1; 3]).then_some(0),
-            false => Some(volume(threads)).filter(|&all| launch.proof.cost <= LIGHT || all <= 64),
-        };
-        Self {
-            size,
-            rigid,
-            threads,
-            counted,
-            folded,
-            one_workgroup: false,
-        }
-    }
-
-    pub fn grid(&self) -> Grid {
-        self.counted.map_or(
-            Grid::Fixed(self.workgroups().map(|count| count as u32)),
-            Grid::Counted,
-        )
-    }
-
-    fn workgroups(&self) -> [u64; 3] {
-        [0, 1, 2].map(|axis| self.threads[axis].div_ceil(self.size[axis].into()))
-    }
-
-    /// The threads dispatched; `None` if that is decided at run time.
-    pub fn volume(&self) -> Option<u64> {
-        self.counted
-            .is_none()
-            .then(|| volume(self.workgroups()).saturating_mul(volume(self.size.map(u64::from))))
-    }
-
-    pub fn placement(&self, launch: &Launch<'_>, on_first_threads: bool) -> Placement {
-        let own = Self::of(launch);
-        let dispatched = [0, 1, 2].map(|axis| self.workgroups()[axis] * u64::from(self.size[axis]));
-        match () {
-            () if on_first_threads => Placement::FirstThreads,
-            () if own.threads == dispatched || self.counted.is_some() => Placement::Everywhere,
-            () if own.rigid => Placement::Workgroups,
-            () if self.one_workgroup => Placement::Folded,
-            () => Placement::Threads,
-        }
-    }
-
-    /// The shape of a one-dimensional launch whose invocations each take a workgroup of `host`.
-    fn on_first_threads(launch: &Launch<'_>, host: &Self) -> Option<Self> {
-        let own = Self::of(launch);
-        let [count, 1, 1] = own.threads else {
-            return None;
-        };
-        let simple = !own.rigid && own.counted.is_none() && launch.proof.cost <= LIGHT;
-        let [x, y, z] = host.size.map(u64::from);
-        (simple && host.rigid && host.workgroups()[0] > 1).then_some(Self {
-            threads: [count * x, y, z],
-            folded: None,
-            counted: None,
-            ..*host
-        })
-    }
-
-    fn join(&self, other: &Self, mode: Mode, limits: &Limits) -> Result<Self, Cause> {
-        if self.counted != other.counted {
-            return Err(Cause::Grids);
-        }
-        // A count is rounded up to whole workgroups, so under one the sizes must match too.
-        if self.size != other.size && ((self.rigid && other.rigid) || self.counted.is_some()) {
-            return Err(Cause::WorkgroupSizes);
-        }
-        let leader = if (other.rigid, other.size.iter().product::<u32>())
-            > (self.rigid, self.size.iter().product())
-        {
-            other
-        } else {
-            self
-        };
-        let mut joined = Self {
-            threads: [0, 1, 2].map(|axis| self.threads[axis].max(other.threads[axis])),
-            folded: self.folded.zip(other.folded).map(|(a, b)| a.max(b)),
-            ..*leader
-        };
-        let fits = if mode == Mode::OneWorkgroup {
-            joined.size = if joined.rigid {
-                joined.size
-            } else {
-                [limits.row_threads.min(256), 1, 1]
-            };
-            joined.threads = joined.size.map(u64::from);
-            joined.one_workgroup = true;
-            joined
-                .folded
-                .is_some_and(|folded| folded <= MOST_FOLDS * volume(joined.threads))
-        } else {
-            let largest = self.volume().max(other.volume());
-            let wasteful =
-                joined.volume() > largest.map(|largest| largest.saturating_mul(2).max(4096));
-            let too_many = joined
-                .workgroups()
-                .into_iter()
-                .any(|count| count > limits.workgroups.into());
-            !(self.one_workgroup || other.one_workgroup || wasteful || too_many)
-        };
-        if fits { Ok(joined) } else { Err(Cause::Grids) }
-    }
-}
-
-fn volume(axes: [u64; 3]) -> u64 {
-    axes.into_iter().fold(1, u64::saturating_mul)
-}
 
 /// One range of a resource, seen as one family of types, over all of a group's launches.
 #[derive(Clone)]
@@ -241,16 +91,6 @@ pub(super) struct Group<'a> {
     slots: HashMap<usize, SmallVec<[Slot<'a>; 1]>>,
 }
 
-/// Which invocations of the generated kernel touch a launch's argument.
-pub(super) fn reach_of(launch: &Launch<'_>, argument: usize, on_first_threads: bool) -> Reach {
-    match &launch.proof.effects[argument].reach {
-        Reach::Exclusive(footprint) if on_first_threads => {
-            Reach::Exclusive(Rc::new((**footprint).clone().on_first_threads()))
-        }
-        reach => reach.clone(),
-    }
-}
-
 impl<'a> Group<'a> {
     pub fn of(task: TaskId, launch: &Launch<'a>) -> Self {
         Self::placed(task, launch, Shape::of(launch), false)
@@ -286,7 +126,7 @@ impl<'a> Group<'a> {
                     Slot {
                         argument,
                         variable,
-                        reach: reach_of(launch, at, on_first_threads),
+                        reach: shape.reach(launch, at, on_first_threads),
                         place,
                     },
                 );

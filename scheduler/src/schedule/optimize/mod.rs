@@ -1,9 +1,16 @@
 //! Fuses and batches launches, where the analysis proves that the results stay the same.
 //!
-//! `gather` reads the work into the optimiser's own `model`. Then `fuse` puts launches into `group`s,
-//! `cut` splits each group into `body`s that fit the device, `pack` picks the resources that share a
-//! buffer, and `batch` puts the bodies of one step side by side. `rewrite` runs those passes within a
-//! budget for compiling, `emit` turns the result back into work, and `explain` says what happened.
+//! `gather` reads the work into the optimiser's own `model` and `kernel`s, and `unroll` writes out the
+//! turns of blocks. Then the passes run:
+//!
+//! 1. `fuse` puts launches into `group`s, each with the `shape` of its dispatch.
+//! 2. `cut` splits each group into `body`s that fit the device. A body keeps elements in `registers`,
+//!    and `roll`s its repeats into loops.
+//! 3. `pack` picks the resources that share a buffer.
+//! 4. `batch` puts the bodies of one step side by side, and `assemble` makes a program of them.
+//!
+//! `rewrite` runs those within a budget for compiling, `emit` turns the result back into work, and
+//! `explain` says what happened, with each `refusal`.
 
 mod assemble;
 mod batch;
@@ -14,11 +21,14 @@ mod explain;
 mod fuse;
 mod gather;
 mod group;
+mod kernel;
 mod model;
 mod pack;
 mod refusal;
+mod registers;
 mod rewrite;
 mod roll;
+mod shape;
 #[cfg(test)]
 mod tests;
 mod unroll;
@@ -96,7 +106,7 @@ pub(super) fn optimize(
 
 /// A program as a kernel, if it is valid and the device can run it.
 fn generate(name: &str, program: &Program<'_>, device: &DeviceFacts) -> Option<Arc<KernelDef>> {
-    let shader = Shader::new(name, &program.to_wgsl()).ok()?;
+    let shader = Shader::new(name, &program.to_wgsl(device.open_gl)).ok()?;
     let kernel = KernelDef::new(name, Arc::new(shader), 0);
     obstacles(&kernel, device)
         .is_empty()

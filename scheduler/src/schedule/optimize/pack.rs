@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use super::batch::can_batch;
 use super::body::Body;
 use super::cut::Arrangement;
-use super::model::{Family, Kind, Limits, Resource, Task};
+use super::kernel::{Family, Kind};
+use super::model::{Limits, Resource, Task};
 
 /// Each member of a pack starts on a multiple of this, which suits a binding on any device.
 pub(in crate::schedule) const ALIGNMENT: u64 = 256;
@@ -107,7 +108,7 @@ impl Packs {
                     .count();
                 let crowded = form.stages() > 1
                     && buffers > limits.bindings[Kind::Storage as usize].min(MOST_BINDINGS);
-                let batched = lanes.len() >= FEWEST_LANES && can_batch(form);
+                let batched = lanes.len() >= FEWEST_LANES && can_batch(form, limits);
                 for slot in 0..form.slots.len() {
                     let members = || {
                         lanes

@@ -86,7 +86,7 @@ impl Cause {
             }
             Self::Limit(what) => format!("the fused kernel would have too {what}"),
             Self::Batched => {
-                "batching alone does better, for the time that compiling takes".to_owned()
+                "fusing would take longer to compile than the dispatches saved repay".to_owned()
             }
             Self::Budget => {
                 "it would save too few dispatches for the time that compiling takes".to_owned()

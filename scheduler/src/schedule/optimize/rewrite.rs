@@ -9,10 +9,10 @@ use super::batch::{Batch, batch};
 use super::body::{Body, Filling};
 use super::cut::{Arrangement, Step};
 use super::fuse::Fusing;
-use super::group::Shape;
 use super::model::{Grid, Scope, TaskId};
 use super::pack::Packs;
 use super::refusal::{Cause, Refusal};
+use super::shape::Shape;
 use crate::codegen::Program;
 
 pub(super) enum Work<K> {
@@ -31,6 +31,7 @@ pub(super) struct Dispatch<K> {
     /// What it touches, and whether it writes that.
     pub uses: Vec<(Filling, bool)>,
     pub in_registers: Vec<usize>,
+    pub spread: bool,
 }
 
 pub(super) struct Rewritten<K> {
@@ -87,7 +88,8 @@ fn arrange<'a>(
     /// Stages that cost less than the pipeline that they are in.
     const FREE_STAGES: usize = 8;
     let cost = |arrangement: &Arrangement<'_>| {
-        arrangement.dispatches(budget) * scope.weight() + arrangement.bulk().min(4 * budget)
+        arrangement.dispatches(budget, scope.limits) * scope.weight()
+            + arrangement.bulk().min(4 * budget)
     };
     let fused = Arrangement::new(scope, fusing, could_pack);
     if cost(&fused) <= FREE_STAGES {
@@ -270,6 +272,7 @@ impl<'a, K: Clone> Chooser<'_, 'a, K> {
             grid,
             targets,
             table,
+            spread: bodies().any(|body| body.form.branch.spread.is_some()),
             lanes: bodies().map(|body| body.members.clone()).collect(),
             uses: uses
                 .map(|(filling, slot)| (*filling, slot.variable.written))

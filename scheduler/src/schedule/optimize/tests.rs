@@ -1,7 +1,7 @@
 //! What the optimiser makes of whole graphs, on a device with no more than WebGPU guarantees.
 
 use crate::{
-    Buffer, Format, Graph, Kernel, Lifetime, Op, TextureShape,
+    Buffer, Feature, Format, Graph, Kernel, Lifetime, Op, TextureShape,
     device_facts::DeviceFacts,
     graph::Amount,
     schedule::{Schedule, ScheduleOptions, Step},
@@ -92,6 +92,46 @@ fn lanes_take_few_dispatches_and_one_small_kernel() {
             schedule.pipelines[0].shader.source.len() < 64 << 10 && schedule.loops_end[0],
             "{shape:?}"
         );
+    }
+}
+
+#[test]
+fn a_few_long_kernels_are_not_written_out_again_and_again() {
+    let mut graph = Graph::new();
+    let source = format!(
+        "@group(0) @binding(0) var<storage, read_write> o: array<u32>;
+         var<workgroup> seen: atomic<u32>;
+         @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {{ {} }}",
+        "for (var n = 0u; n < 8u; n++) { o[i] += atomicAdd(&seen, n); workgroupBarrier(); }"
+            .repeat(3)
+    );
+    let step = graph.module(&source).unwrap().kernel("main").unwrap();
+    let x = graph.buffer::<u32>("x", 64);
+    // Workgroup memory keeps them out of a loop, so each would be a copy to compile.
+    (0..6).for_each(|_| _ = graph.add(step.workgroups(1).bind("o", x)).unwrap());
+    let plan = graph.plan(x).unwrap();
+    let schedule = Schedule::new(&plan, &DeviceFacts::default(), &Default::default()).unwrap();
+    assert_eq!(dispatches(&schedule), 6);
+}
+
+#[test]
+fn a_software_device_batches_only_short_launches() {
+    let mut graph = Graph::new();
+    let fill = kernel(&mut graph, "o[i] = i;");
+    let outputs: Vec<_> = (0..8)
+        .map(|at| graph.buffer::<u32>(&format!("x{at}"), THREADS as usize))
+        .collect();
+    for (&o, threads) in outputs.iter().zip([THREADS, 256].into_iter().cycle()) {
+        graph.add(fill.threads(threads).bind("o", o)).unwrap();
+    }
+    let plan = graph.plan(outputs).unwrap();
+    for (software, expected) in [(false, 1), (true, 5)] {
+        let device = DeviceFacts {
+            software,
+            ..Default::default()
+        };
+        let schedule = Schedule::new(&plan, &device, &Default::default()).unwrap();
+        assert_eq!(dispatches(&schedule), expected);
     }
 }
 
@@ -268,4 +308,78 @@ fn a_pack_holds_only_what_is_live_and_never_passes_the_limit() {
         );
         assert_eq!(dispatches(&schedule), steps);
     }
+}
+
+/// Schedules two launches of `body`, in a module that starts with `head`, on a device with every feature.
+fn twice(head: &str, body: &str, ordered: bool, open_gl: bool) -> crate::Result<Schedule> {
+    let mut graph = Graph::new();
+    let source = format!(
+        "{head}
+         @group(0) @binding(0) var<storage, read_write> o: array<u32>;
+         @group(0) @binding(1) var image: texture_storage_2d<r32uint, write>;
+         var<private> own: u32;
+         fn bump(p: ptr<private, u32>) -> u32 {{ *p += 1u; return *p; }}
+         @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{ let i = id.x; {body} }}"
+    );
+    let x = graph.buffer::<u32>("x", THREADS as usize);
+    let image = graph.texture("image", TextureShape::d2(64, 64, Format::R32Uint));
+    let op = graph.module(&source)?.kernel("main")?.threads(THREADS);
+    let op = op.bind("o", x).bind("image", image);
+    let first = graph.add(op.clone())?;
+    graph.add(if ordered { op.after(first) } else { op })?;
+    let device = DeviceFacts {
+        features: Feature::ALL.to_vec(),
+        open_gl,
+        ..Default::default()
+    };
+    Schedule::new(&graph.plan(x)?, &device, &Default::default())
+}
+
+#[test]
+fn what_is_not_proved_stays_apart_and_says_why() {
+    for (body, ordered, reason) in [
+        ("o[i]++;", true, "an explicit edge"),
+        (
+            "o[i]++; textureStore(image, id.xy, vec4(1u));",
+            false,
+            "texture `image` is written",
+        ),
+        ("o[i] += subgroupAdd(i);", false, "a subgroup operation"),
+        (
+            "o[i] += bump(&own);",
+            false,
+            "a pointer to a module variable",
+        ),
+    ] {
+        let schedule = twice("", body, ordered, false).unwrap();
+        let rewrites = schedule.rewrites().to_string();
+        assert!(
+            dispatches(&schedule) == 2 && rewrites.contains(reason),
+            "{rewrites}"
+        );
+    }
+}
+
+#[test]
+fn a_directive_is_carried_over() {
+    let schedule = twice("enable f16;", "o[i] += u32(f16(i) * 0.5h);", false, false).unwrap();
+    assert_eq!(dispatches(&schedule), 1);
+    assert!(
+        schedule.pipelines[0]
+            .shader
+            .source
+            .starts_with("enable f16;")
+    );
+}
+
+#[test]
+fn opengl_refuses_a_division_that_cannot_be_rewritten() {
+    assert!(twice("", "o[i] += bump(&own) / 3u;", false, true).is_ok());
+    let error = twice("", "o[i] /= bump(&own);", false, true).unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("under OpenGL, a kernel that uses a pointer"),
+        "{error}"
+    );
 }

@@ -1,0 +1,269 @@
+//! Follows each argument through a body's launches, and keeps it in a register or gives it a slot.
+
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::body::{Filling, Slot, is_cell};
+use super::kernel::{Elements, Family, Signature, Variable};
+use super::model::{Argument, Reach, Scope, TaskId};
+use super::shape::Shape;
+use crate::analysis::Footprint;
+use crate::codegen::{Element, Home, Register, Source, Window};
+
+/// The most bytes that an invocation holds in registers, and the most for one array.
+const REGISTER_BYTES: u32 = 384;
+const LARGEST_REGISTER: u32 = 64;
+
+/// One argument's history through a body's stages.
+pub(super) struct Trace<'a> {
+    slot: Slot<'a>,
+    filling: Filling,
+    reach: Reach,
+    stores_parts: bool,
+    stages: (usize, usize),
+    uses: u32,
+    /// The number of uses of its resource in the schedule before the first here.
+    earlier: u32,
+    /// The same for the first write, and the number of uses here from that one on.
+    from_write: Option<(u32, u32)>,
+    pub source: Source,
+}
+
+pub(super) type Traces<'a> = IndexMap<(Argument, Family), Trace<'a>, foldhash::fast::RandomState>;
+
+impl Trace<'_> {
+    /// Where the one element is that each invocation keeps to, if it does.
+    fn own_element(&self) -> Option<(&Rc<Footprint>, Elements)> {
+        let (Reach::Exclusive(footprint), Some(elements)) =
+            (&self.reach, self.slot.variable.elements)
+        else {
+            return None;
+        };
+        footprint
+            .is_one_element(elements.stride)
+            .then_some((footprint, elements))
+    }
+
+    /// The bytes that an invocation could load before anything else runs.
+    pub fn loads_ahead(&self) -> u32 {
+        self.own_element()
+            .filter(|_| self.filling.reads)
+            .map_or(0, |own| own.1.size)
+    }
+
+    /// Whether a register must be loaded at the start, and whether it must be stored at the end.
+    fn traffic(&self, scope: &Scope<'_, '_>, resource: usize) -> (bool, bool) {
+        let (resource, Filling { whole, reads, .. }) = (&scope.resources[resource], self.filling);
+        let Some((before_write, from_write)) = self.from_write else {
+            return (true, false);
+        };
+        // In a block that repeats, what one turn leaves is what the next one starts from.
+        let starts_zero = resource.scratch && scope.once && self.earlier == 0;
+        let last_use = if scope.once {
+            before_write + from_write == resource.uses
+        } else {
+            whole && self.uses == resource.uses
+        };
+        (
+            !whole && !starts_zero && (reads || self.stores_parts),
+            !(resource.scratch && !resource.output && last_use),
+        )
+    }
+}
+
+pub(super) fn trace<'a>(
+    scope: &Scope<'_, 'a>,
+    members: &[(TaskId, bool)],
+    shape: &Shape,
+) -> Traces<'a> {
+    let mut traces = Traces::with_capacity_and_hasher(members.len() + 2, Default::default());
+    for (stage, &(task, on_first_threads)) in members.iter().enumerate() {
+        let launch = scope.launch(task);
+        for (at, (&(argument, earlier), &variable)) in launch
+            .arguments
+            .iter()
+            .zip(&launch.kernel.variables)
+            .enumerate()
+        {
+            if is_cell(&variable, argument) {
+                continue;
+            }
+            let effect = &launch.proof.effects[at];
+            let trace = traces
+                .entry((argument, variable.family))
+                .or_insert_with(|| Trace {
+                    slot: Slot {
+                        variable,
+                        length: variable.length(argument),
+                        mixed_types: false,
+                        in_register: false,
+                    },
+                    filling: Filling {
+                        argument,
+                        reads: false,
+                        whole: effect.whole,
+                    },
+                    reach: Reach::Nothing,
+                    stores_parts: false,
+                    stages: (stage, stage),
+                    uses: 0,
+                    earlier,
+                    from_write: None,
+                    source: Source::Column(0),
+                });
+            trace.slot.mixed_types |= variable.signature != trace.slot.variable.signature;
+            trace.slot.variable.written |= variable.written;
+            trace.slot.variable.steers |= variable.steers;
+            trace.filling.reads |= effect.reads && !trace.filling.whole;
+            trace.reach = trace.reach.join(&shape.reach(launch, at, on_first_threads));
+            trace.stores_parts |= effect.stores_parts;
+            trace.stages.1 = stage;
+            trace.uses += 1;
+            if trace.slot.variable.written {
+                trace.from_write.get_or_insert((earlier, 0)).1 += 1;
+            }
+        }
+    }
+    traces
+}
+
+#[derive(Default)]
+pub(super) struct Layout<'a> {
+    pub slots: Vec<Slot<'a>>,
+    pub fillings: Vec<Filling>,
+    pub registers: Vec<Register<'a>>,
+    /// For each stage, the registers that start from zero there.
+    pub fresh: Vec<Vec<usize>>,
+    /// The resources that need no memory.
+    pub in_registers: Vec<usize>,
+    register_bytes: u32,
+    /// The registers with no home: each one's index, what it holds, and the last stage that needs it.
+    reusable: Vec<(usize, (Signature, bool), usize)>,
+}
+
+impl<'a> Layout<'a> {
+    /// Gives each trace of so many `stages` its source.
+    pub fn new(
+        scope: &Scope<'_, 'a>,
+        traces: &mut Traces<'a>,
+        stages: usize,
+        shape: &Shape,
+    ) -> Self {
+        let mut layout = Self {
+            fresh: vec![Vec::new(); stages],
+            ..Self::default()
+        };
+        for trace in traces.values_mut() {
+            let ahead = shape.spread.is_some() && trace.loads_ahead() > 0;
+            let passed_on = stages > 1 && trace.from_write.is_some() && !shape.one_workgroup;
+            let register = (ahead || passed_on).then(|| layout.register(scope, trace, ahead));
+            trace.source = register
+                .flatten()
+                .unwrap_or_else(|| Source::Binding(layout.bind(trace.slot, trace.filling)));
+        }
+        layout
+    }
+
+    fn bind(&mut self, slot: Slot<'a>, filling: Filling) -> usize {
+        self.slots.push(slot);
+        self.fillings.push(filling);
+        self.slots.len() - 1
+    }
+
+    fn register(
+        &mut self,
+        scope: &Scope<'_, 'a>,
+        trace: &Trace<'a>,
+        ahead: bool,
+    ) -> Option<Source> {
+        let Trace { slot, filling, .. } = *trace;
+        let (footprint, elements) = trace
+            .own_element()
+            .filter(|own| own.1.size <= LARGEST_REGISTER)?;
+        let (len, index) = (slot.length?, filling.argument.resource()?);
+        let (load, store) = trace.traffic(scope, index);
+        let element = Element {
+            like: slot.variable.like,
+            as_bits: slot.mixed_types,
+        };
+        let register = if load || store {
+            if trace.uses == 1 && !ahead {
+                return None;
+            }
+            let window = Window {
+                binding: self.slots.len(),
+                start: None,
+                len,
+            };
+            let home = Home {
+                window,
+                footprint: footprint.clone(),
+                stride: elements.stride,
+                load,
+                store,
+            };
+            let register = self.allocate(
+                Register {
+                    element,
+                    home: Some(home),
+                },
+                elements.size,
+            )?;
+            let variable = Variable {
+                written: store,
+                ..slot.variable
+            };
+            self.bind(
+                Slot {
+                    variable,
+                    in_register: true,
+                    ..slot
+                },
+                Filling {
+                    reads: load,
+                    ..filling
+                },
+            );
+            register
+        } else {
+            let register = self.temporary(trace, element, elements.size)?;
+            self.in_registers.push(index);
+            register
+        };
+        Some(Source::Register { register, len })
+    }
+
+    fn allocate(&mut self, register: Register<'a>, size: u32) -> Option<usize> {
+        self.register_bytes =
+            Some(self.register_bytes + size).filter(|&bytes| bytes <= REGISTER_BYTES)?;
+        self.registers.push(register);
+        Some(self.registers.len() - 1)
+    }
+
+    /// Reuses registers, which also makes the stages of a chain look alike.
+    fn temporary(&mut self, trace: &Trace<'a>, element: Element<'a>, size: u32) -> Option<usize> {
+        let holds = (trace.slot.variable.signature, element.as_bits);
+        let (first, last) = trace.stages;
+        let register = if let Some(free) = self
+            .reusable
+            .iter_mut()
+            .find(|old| old.1 == holds && old.2 < first)
+        {
+            free.2 = last;
+            free.0
+        } else {
+            let register = self.allocate(
+                Register {
+                    element,
+                    home: None,
+                },
+                size,
+            )?;
+            self.reusable.push((register, holds, last));
+            register
+        };
+        self.fresh[first].push(register);
+        Some(register)
+    }
+}
