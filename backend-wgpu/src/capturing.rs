@@ -90,15 +90,25 @@ impl Executable {
 }
 
 /// Devices are numbered where there are several, as two may have one name.
-fn lane_name(devices: &[Device], lane: Lane) -> String {
-    let device = |index: usize| match devices {
-        [only] => only.label(),
-        _ => format!("{index}: {}", devices[index].label()),
-    };
+/// Each device stands above its transfers, and the workers come last, as they may be many.
+fn lane_order(lane: Lane) -> (usize, usize) {
     match lane {
-        Lane::Worker(worker) => format!("worker {worker}"),
-        Lane::Device(index) => device(index),
-        Lane::Transfers(index) => format!("transfers, {}", device(index)),
+        Lane::Device(index) => (index, 0),
+        Lane::Transfers(index) => (index, 1),
+        Lane::Worker(worker) => (usize::MAX, worker),
+    }
+}
+
+fn lane_name(devices: &[Device], lane: Lane) -> String {
+    let (index, name) = match lane {
+        Lane::Worker(worker) => return format!("worker {worker}"),
+        Lane::Device(index) => (index, devices[index].label()),
+        Lane::Transfers(index) => (index, "transfers".to_owned()),
+    };
+    if devices.len() == 1 {
+        name
+    } else {
+        format!("{index}: {name}")
     }
 }
 
@@ -109,7 +119,9 @@ fn timings(
     places: &Places,
 ) -> Run {
     let (mut run, devices) = (Run::default(), program.devices());
-    for span in profile.iter().flat_map(|profile| &profile.spans) {
+    let mut spans = Vec::from_iter(profile.iter().flat_map(|profile| &profile.spans));
+    spans.sort_by_key(|span| lane_order(span.lane));
+    for span in spans {
         let nodes = places.nodes(span.nodes.iter().copied());
         let copied = span.transfer.map(|transfer| {
             let way = if transfer.to == Site::Host {
@@ -118,7 +130,7 @@ fn timings(
                 "upload"
             };
             let name = program.plan().graph().resource_name(transfer.resource);
-            format!("{way} {}", name.unwrap_or_default())
+            format!("{way} {} ({} B)", name.unwrap_or_default(), transfer.bytes)
         });
         run.add_span(
             &lane_name(devices, span.lane),

@@ -13,9 +13,10 @@ use crate::model::{Item, Model, Timing, Track};
 use crate::theme::{self, Palette};
 use crate::{icons, units, widgets};
 
-const NAME_WIDTH: f32 = 150.0;
+const NAME_SIZE: f32 = 11.5;
 const RULER_HEIGHT: f32 = 20.0;
-const TRACK_HEIGHT: f32 = 26.0;
+/// More tracks than this are drawn thinner, and twice as many fit before the timeline scrolls.
+const FEW_TRACKS: usize = 5;
 const SHORTEST_WINDOW: f64 = 50e-9;
 
 #[derive(Default)]
@@ -49,7 +50,7 @@ impl Timeline {
         let tracks = model
             .timing
             .as_ref()
-            .map_or(0, |timing| timing.tracks.len().min(6));
+            .map_or(0, |timing| timing.tracks.len().min(2 * FEW_TRACKS));
         let notes = model
             .capture
             .run
@@ -58,7 +59,7 @@ impl Timeline {
         let chart = if tracks == 0 {
             0.0
         } else {
-            RULER_HEIGHT + 12.0 + tracks as f32 * TRACK_HEIGHT
+            RULER_HEIGHT + 12.0 + tracks as f32 * track_height(tracks)
         };
         40.0 + 19.0 * notes as f32 + chart
     }
@@ -97,6 +98,8 @@ impl Timeline {
             );
         }
         if let Some(timing) = &model.timing {
+            // The wheel zooms, so the bar is the only sign of more lanes, and must not hide.
+            ui.spacing_mut().scroll = egui::style::ScrollStyle::solid();
             let area = egui::ScrollArea::vertical()
                 .scroll_source(egui::scroll_area::ScrollSource::SCROLL_BAR);
             area.auto_shrink(false)
@@ -112,12 +115,13 @@ impl Timeline {
         timing: &Timing,
         shared: &mut Shared,
     ) {
+        let height = track_height(timing.tracks.len());
         let size = vec2(
             ui.available_width(),
-            RULER_HEIGHT + timing.tracks.len() as f32 * TRACK_HEIGHT,
+            RULER_HEIGHT + timing.tracks.len() as f32 * height,
         );
         let (rect, response) = ui.allocate_exact_size(size, Sense::click_and_drag());
-        let area = rect.with_min_x(rect.left() + NAME_WIDTH.min(rect.width() / 2.0));
+        let area = rect.with_min_x(rect.left() + name_width(ui, run).min(rect.width() / 3.0));
         let axis = self.steer(ui, &response, area, timing.end.max(SHORTEST_WINDOW));
         response.widget_info(|| {
             let name = format!(
@@ -133,22 +137,29 @@ impl Timeline {
             4.0,
             palette.canvas,
         );
-        ruler(&painter, palette, axis);
+        // The ruler stays in view, and the tracks scroll under it.
+        let top = area.top().max(ui.clip_rect().top());
+        ruler(
+            &painter,
+            palette,
+            Axis {
+                area: area.with_min_y(top),
+                ..axis
+            },
+        );
+        let below = rect.with_min_y(top + RULER_HEIGHT);
+        let (names, painter) = (ui.painter_at(below), painter.with_clip_rect(below));
         let mut pointed = None;
         for (row, track) in timing.tracks.iter().enumerate() {
-            let top = area.top() + RULER_HEIGHT + row as f32 * TRACK_HEIGHT;
-            let strip = Rect::from_x_y_ranges(area.x_range(), top + 2.0..=top + TRACK_HEIGHT - 2.0);
+            let top = area.top() + RULER_HEIGHT + row as f32 * height;
+            let strip = Rect::from_x_y_ranges(area.x_range(), top + 2.0..=top + height - 2.0);
             if !ui.is_rect_visible(strip) {
                 continue;
             }
             if row == 0 || timing.tracks[row - 1].lane != track.lane {
                 let name = Rect::from_x_y_ranges(rect.left()..=area.left() - 8.0, strip.y_range());
-                caption(
-                    ui.painter(),
-                    name,
-                    &run.lanes[track.lane].name,
-                    palette.weak,
-                );
+                caption(&names, name, &run.lanes[track.lane].name, palette.weak);
+                names.hline(rect.x_range(), top, Stroke::new(1.0, palette.border));
             }
             for (span, bar) in bars(
                 run,
@@ -168,19 +179,7 @@ impl Timeline {
             }
         }
         if let Some(span) = pointed {
-            if response.clicked()
-                && let Some(item) = item_of(model, span)
-            {
-                shared.jump_to(model, item);
-            }
-            response.on_hover_ui_at_pointer(|ui| {
-                ui.strong(&span.label);
-                ui.weak(format!(
-                    "{}, from {}",
-                    units::time(span.seconds),
-                    units::time(span.start)
-                ));
-            });
+            point_at(span, response, model, shared);
         }
     }
 
@@ -209,6 +208,37 @@ impl Timeline {
             to: from + length,
         }
     }
+}
+
+fn track_height(tracks: usize) -> f32 {
+    if tracks > FEW_TRACKS { 20.0 } else { 26.0 }
+}
+
+fn name_width(ui: &Ui, run: &Run) -> f32 {
+    let longest = run.lanes.iter().max_by_key(|lane| lane.name.len());
+    let name = longest.map_or(String::new(), |lane| lane.name.clone());
+    let galley = ui.painter().layout_no_wrap(
+        name,
+        FontId::proportional(NAME_SIZE),
+        egui::Color32::PLACEHOLDER,
+    );
+    galley.size().x + 20.0
+}
+
+fn point_at(span: &Span, response: Response, model: &Model, shared: &mut Shared) {
+    if response.clicked()
+        && let Some(item) = item_of(model, span)
+    {
+        shared.jump_to(model, item);
+    }
+    response.on_hover_ui_at_pointer(|ui| {
+        ui.strong(&span.label);
+        ui.weak(format!(
+            "{}, from {}",
+            units::time(span.seconds),
+            units::time(span.start)
+        ));
+    });
 }
 
 /// A track's spans in view, at most one to a pixel, so that the cost follows the width.
@@ -252,9 +282,11 @@ fn draw_span(
     if bar.width() < 4.0 {
         painter.rect_filled(bar, 0.0, colour);
     } else {
+        // What the scheduler added, such as a transfer, is hollow.
+        let tint = if palette.dark { 0.42 } else { 0.3 };
         let fill = palette
             .canvas
-            .lerp_to_gamma(colour, if palette.dark { 0.42 } else { 0.3 });
+            .lerp_to_gamma(colour, if span.nodes.is_empty() { 0.0 } else { tint });
         painter.rect(
             bar.shrink2(vec2(0.5, 0.0)),
             3.0,
@@ -278,7 +310,8 @@ fn draw_span(
 }
 
 fn caption(painter: &Painter, rect: Rect, text: &str, colour: egui::Color32) {
-    let mut job = LayoutJob::simple_singleline(text.to_owned(), FontId::proportional(11.5), colour);
+    let mut job =
+        LayoutJob::simple_singleline(text.to_owned(), FontId::proportional(NAME_SIZE), colour);
     job.wrap = TextWrapping::truncate_at_width(rect.width().floor());
     let galley = painter.layout_job(job);
     painter.galley(

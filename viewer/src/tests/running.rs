@@ -1,5 +1,8 @@
+use std::sync::{Arc, Barrier};
+
 use egui::{Key, Modifiers, Role};
 use egui_kittest::kittest::Queryable;
+use kernelgraph_wgpu::{Device, Graph, Op};
 
 use super::{GRAPH, Session};
 use crate::Subject;
@@ -175,12 +178,61 @@ fn the_timeline_has_a_lane_for_each_device_and_its_transfers() {
     session.click("Run");
     assert_eq!(session.values("y"), [-20.0, -40.0, -60.0, -80.0]);
     let lanes = &session.capture().run.as_ref().unwrap().lanes;
-    for start in ["0: ", "1: ", "transfers"] {
-        assert!(
-            lanes.iter().any(|lane| lane.name.starts_with(start)),
-            "{lanes:?}"
-        );
+    assert_eq!(lanes.len(), 4);
+    for (lane, start) in lanes
+        .iter()
+        .zip(["0: ", "0: transfers", "1: ", "1: transfers"])
+    {
+        assert!(lane.name.starts_with(start), "{lanes:?}");
     }
+}
+
+/// The tasks that decode wait for each other, so each has a worker of its own.
+#[test]
+fn the_timeline_has_a_lane_for_each_worker() -> kernelgraph_wgpu::Result<()> {
+    const WORKERS: usize = 8;
+    let (mut graph, together) = (Graph::new(), Arc::new(Barrier::new(WORKERS)));
+    let negate = graph.module(super::SHADER)?.kernel("negate")?;
+    let [x, y] = ["x", "y"].map(|name| graph.buffer::<f32>(name, 1024 * WORKERS));
+    for part in 0..WORKERS {
+        let together = together.clone();
+        let decode = Op::host(
+            (),
+            x.range(1024 * part..1024 * (part + 1)),
+            move |(), x, _| {
+                together.wait();
+                x.fill(1.0);
+                Ok(())
+            },
+        );
+        graph.add(decode.name(format!("decode {part}")))?;
+    }
+    graph.add(
+        negate
+            .threads(1024 * WORKERS)
+            .bind("input", x)
+            .bind("output", y),
+    )?;
+    graph.add(Op::host(y, (), |_, (), _| Ok(())).name("encode").keep())?;
+    let mut program = Device::best()?
+        .compiler()
+        .workers(WORKERS)
+        .compile(&graph, y)?;
+    let profile = program.profile().wait()?;
+    let capture = program.capture(Some(&profile)).wait()?;
+    let session = Session::on(|_| capture.into());
+    let lanes = &session.capture().run.as_ref().unwrap().lanes;
+    let expected = (0..WORKERS).map(|worker| format!("worker {worker}"));
+    let expected = Vec::from_iter(["transfers".to_owned()].into_iter().chain(expected));
+    assert_eq!(
+        Vec::from_iter(lanes[1..].iter().map(|lane| lane.name.clone())),
+        expected
+    );
+    assert!(
+        session.place("Timeline from").bottom() < 840.0,
+        "all lanes are in view"
+    );
+    Ok(())
 }
 
 #[test]
