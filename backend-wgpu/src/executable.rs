@@ -4,8 +4,7 @@ use std::{fmt, sync::Arc};
 
 use foldhash::HashSet;
 use kernelgraph::{
-    Data, Lifetime, Node, Parameter, Plan, Region, Resource, Result, Rewrites, Site, Value, ensure,
-    error,
+    Data, Lifetime, Node, Parameter, Plan, Region, Resource, Result, Site, Value, ensure, error,
     internal::{AllocationKind, GraphData, ResourceKey, Slice},
 };
 
@@ -14,7 +13,6 @@ use parking_lot::MutexGuard;
 use crate::{
     Device, Pending, Profile, SavedState, State, Transfer,
     engine::Engine,
-    loops::Load,
     memory::Object,
     placed::Placed,
     single::Single,
@@ -43,20 +41,6 @@ pub(crate) enum Form {
     Single(Single),
     /// There are host tasks, or several devices, or none.
     Placed(Placed),
-}
-
-/// What an executable came to.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Stats {
-    /// The names of the kernels that went into a pipeline.
-    pub compiled: Vec<String>,
-    /// Dispatches in one run, with counts at their initial values and each `while` at its greatest.
-    pub dispatches: u64,
-    /// The device memory that it uses.
-    pub device_bytes: u64,
-    /// The part of that which is scratch.
-    pub scratch_bytes: u64,
 }
 
 impl Executable {
@@ -245,68 +229,6 @@ impl Executable {
             Form::Single(_) => Vec::new(),
             Form::Placed(placed) => placed.transfers(),
         }
-    }
-
-    /// Its kernels, dispatches and memory, over all its devices.
-    pub fn stats(&self) -> Stats {
-        let (graph, mut stats) = (self.graph(), Stats::default());
-        let initial = |count| graph.parameters[count].initial.as_count().unwrap_or(0);
-        let (mut named, mut counted) = (HashSet::default(), HashSet::default());
-        for part in self.parts() {
-            let schedule = part.schedule();
-            let new = schedule
-                .kernel_names
-                .iter()
-                .filter(|name| !named.contains(*name));
-            stats.compiled.extend(new.cloned());
-            named.extend(schedule.kernel_names.iter().cloned());
-            stats.dispatches +=
-                Load::of(&schedule.steps, &|amount| amount.resolve(initial)).dispatches;
-            stats.device_bytes += schedule.values.bytes.len() as u64;
-            for allocation in &schedule.memory.allocations {
-                let key = allocation.residents[0];
-                // A device's stages share what outlives them, which may be scratch to the graph.
-                let (lifetime, bytes) = match schedule.resources[key].lifetime {
-                    Lifetime::Imported => continue,
-                    Lifetime::Persistent
-                        if !counted.insert((Arc::as_ptr(&part.setting.contents), key)) =>
-                    {
-                        continue;
-                    }
-                    Lifetime::Persistent => (
-                        graph
-                            .resources
-                            .get(key)
-                            .map_or(Lifetime::Persistent, |def| def.lifetime),
-                        allocation.kind.bytes(),
-                    ),
-                    scratch => (scratch, allocation.kind.bytes()),
-                };
-                stats.device_bytes += bytes;
-                stats.scratch_bytes += if lifetime.outlives_run() { 0 } else { bytes };
-            }
-        }
-        stats
-    }
-
-    /// What was fused and batched, the generated WGSL, and the reason for what was not.
-    pub fn rewrites(&self) -> Rewrites {
-        let mut all = Rewrites::default();
-        for mut part in self.parts().map(|part| part.schedule().rewrites()) {
-            for dispatch in &mut part.dispatches {
-                dispatch.kernel += all.kernels.len();
-            }
-            all.kernels.append(&mut part.kernels);
-            all.dispatches.append(&mut part.dispatches);
-            all.refusals.append(&mut part.refusals);
-        }
-        all
-    }
-
-    /// What works here but deserves a look: a kernel that browsers would refuse, or an optimisation that was undone.
-    pub fn warnings(&self) -> Vec<String> {
-        let (all, mut seen) = (self.parts().flat_map(Single::warnings), HashSet::default());
-        all.filter(|warning| seen.insert(warning.clone())).collect()
     }
 
     pub(crate) fn graph(&self) -> &GraphData {

@@ -46,6 +46,7 @@ mod platform;
 mod saved_state;
 mod single;
 mod state;
+mod stats;
 mod tenancy;
 mod timeline;
 mod timing;
@@ -58,9 +59,10 @@ pub use compiler::Compiler;
 pub use device::Device;
 #[cfg(all(feature = "driver-stats", not(target_arch = "wasm32")))]
 pub use driver_stats::{DriverStats, Statistic, StatisticValue};
-pub use executable::{Executable, Stats};
+pub use executable::Executable;
 #[doc(hidden)]
 pub use kernelgraph::internal;
+pub use stats::Stats;
 // Not a glob, which would bring the hidden `error!` and `ensure!` into programs that use one themselves.
 pub use kernelgraph::{
     Access, AddressMode, Binding, BindingInfo, BindingKind, Buffer, BufferRange, Count, Data, Edge,

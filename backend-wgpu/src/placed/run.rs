@@ -76,31 +76,41 @@ impl Run {
 
     #[inline]
     pub fn perform(&self, job: &Arc<Job<Errand>>, turn: Turn, worker: usize) -> Outcome {
-        let result = match self.core.script.lines[turn.step as usize] {
-            Line::Host { .. } if self.skips(turn) => return Outcome::Failed,
-            Line::Host {
-                ref body,
-                first,
-                zeroed,
-            } => {
-                let mut operands = Operands {
-                    run: self,
-                    step: turn.step,
-                    next_extent: first as usize,
-                    next_value: 0,
-                };
-                (0..zeroed).for_each(|_| operands.write().fill(0));
-                match (body, &self.timings) {
-                    (None, _) => return Outcome::Done,
-                    (Some(body), None) => self.call(body, &mut operands),
-                    (Some(body), Some(timings)) => self.time(body, &mut operands, timings, worker),
-                }
-            }
-            Line::Device { slot } => self.on_device(job, turn, &self.slots[slot]),
-            Line::Nothing => return Outcome::Done,
-            Line::End => return self.end(),
+        let &Line::Host {
+            ref body,
+            first,
+            zeroed,
+        } = &self.core.script.lines[turn.step as usize]
+        else {
+            return self.off_host(job, turn);
         };
-        result.unwrap_or_else(|error| self.fail(error))
+        if self.skips(turn) {
+            return Outcome::Failed;
+        }
+        let mut operands = Operands {
+            run: self,
+            step: turn.step,
+            next_extent: first as usize,
+            next_value: 0,
+        };
+        (0..zeroed).for_each(|_| operands.write().fill(0));
+        let called = match (body, &self.timings) {
+            (None, _) => return Outcome::Done,
+            (Some(body), None) => self.call(body, &mut operands),
+            (Some(body), Some(timings)) => self.time(body, &mut operands, timings, worker),
+        };
+        called.unwrap_or_else(|error| self.fail(error))
+    }
+
+    /// Apart from [`perform`](Self::perform), so that the loop over host tasks stays small.
+    #[inline(never)]
+    fn off_host(&self, job: &Arc<Job<Errand>>, turn: Turn) -> Outcome {
+        match self.core.script.lines[turn.step as usize] {
+            Line::Device { slot } => (self.on_device(job, turn, &self.slots[slot]))
+                .unwrap_or_else(|error| self.fail(error)),
+            Line::End => self.end(),
+            Line::Nothing | Line::Host { .. } => Outcome::Done,
+        }
     }
 
     #[cold]
@@ -180,7 +190,6 @@ impl Run {
     }
 
     /// Persistent data is transferred whatever failed, as the next run counts on where it lies.
-    #[inline(never)]
     fn on_device(
         &self,
         job: &Arc<Job<Errand>>,
@@ -263,7 +272,6 @@ impl Run {
         self.core.memory.extent(self.core.graph(), slice)
     }
 
-    #[inline(never)]
     fn end(&self) -> Outcome {
         let result = self.core.outcome([&self.failure]).map(|()| {
             let timings = self.timings.as_ref();

@@ -7,7 +7,8 @@
 //! # Why it cannot deadlock
 //!
 //! - No worker blocks on another step: a step is queued only when it is ready, and one that waits for a device
-//!   returns [`Outcome::Waiting`] and is queued again when the device is done or lost.
+//!   returns [`Outcome::Waiting`] and is queued again when the device is done or lost. The same goes for
+//!   one that waits for the calls that other executables made earlier on a shared state.
 //! - A job joins the queues of all its gates under one lock, so it only ever waits for earlier jobs.
 //! - So the earliest unfinished job holds all its gates. Its steps have no cycle, so one is ready, running, or with a
 //!   device, and the pool strands no ready step. A failure is passed along the same edges as a success, so every

@@ -1,31 +1,75 @@
 //! Looking for something for a while, before going to sleep until it comes.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
+};
 
 /// Each look costs the threads that are at work a cache miss, and a steal costs more than a brief task does.
 const BETWEEN_LOOKS: Duration = Duration::from_micros(2);
-/// About what it takes to wake a thread whose core has gone idle.
-const WHILE_UNLIKELY: Duration = Duration::from_micros(50);
 /// After a gap this long, a wake-up's delay hardly counts.
 const AT_MOST: Duration = Duration::from_millis(1);
+/// Long enough for a caller to wake and queue the next run. The system often wakes two workers on one core.
+const FOR_THE_NEXT_RUN: Duration = Duration::from_micros(250);
+/// About what it takes to wake a thread.
+const ON_A_NEEDED_CORE: Duration = Duration::from_micros(30);
 
-/// Calls `look` until it finds something, or `is_likely` has been false for a moment, or a millisecond is over.
-///
-/// It yields its core between looks.
-pub fn linger<T>(mut look: impl FnMut() -> Option<T>, is_likely: impl Fn() -> bool) -> Option<T> {
+/// The workers of all pools that are not asleep.
+static AWAKE: AtomicUsize = AtomicUsize::new(0);
+
+/// Runs a worker's whole life.
+pub fn on_duty(work: impl FnOnce()) {
+    AWAKE.fetch_add(1, Relaxed);
+    work();
+    AWAKE.fetch_sub(1, Relaxed);
+}
+
+/// Runs a worker's sleep.
+pub fn off_duty<T>(sleep: impl FnOnce() -> T) -> T {
+    AWAKE.fetch_sub(1, Relaxed);
+    let woken = sleep();
+    AWAKE.fetch_add(1, Relaxed);
+    woken
+}
+
+/// A worker's search for work, which goes on for longer while others run.
+pub fn look_for_work<T>(
+    look: impl FnMut() -> Option<T>,
+    others_run: impl Fn() -> bool,
+) -> Option<T> {
+    linger(look, others_run, FOR_THE_NEXT_RUN)
+}
+
+/// A caller's wait for a result. It leaves its core if the workers need them all, or two of them would share one.
+pub fn look_for_result<T>(look: impl FnMut() -> Option<T>) -> Option<T> {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    linger(look, || AWAKE.load(Relaxed) < *CORES, ON_A_NEEDED_CORE)
+}
+
+/// Calls `look` until it finds something, or `is_worth_it` has been false for all of `grace`.
+fn linger<T>(
+    mut look: impl FnMut() -> Option<T>,
+    is_worth_it: impl Fn() -> bool,
+    grace: Duration,
+) -> Option<T> {
     let start = Instant::now();
-    let (mut now, mut last_likely) = (start, start);
-    while now - start < AT_MOST && now - last_likely < WHILE_UNLIKELY {
+    let (mut now, mut last_worth_it) = (start, start);
+    while now - start < AT_MOST && now - last_worth_it < grace {
         if let Some(found) = look() {
             return Some(found);
         }
-        if is_likely() {
-            last_likely = now;
+        if is_worth_it() {
+            last_worth_it = now;
         }
-        std::thread::yield_now();
+        thread::yield_now();
         let next = now + BETWEEN_LOOKS;
         while now < next {
-            (0..8).for_each(|_| std::hint::spin_loop());
+            (0..16).for_each(|_| std::hint::spin_loop());
             now = Instant::now();
         }
     }

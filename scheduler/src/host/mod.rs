@@ -8,7 +8,7 @@ mod task;
 
 pub use dag::{Dag, DagBuilder, Hold};
 pub use flow::{Flow, Job, Outcome, Turn, Work};
-pub use linger::linger;
+pub use linger::look_for_result;
 pub(crate) use task::Recipe;
 pub use task::{Body, HostData, HostTask, HostValue, TaskContext, TaskResult, Views};
 
@@ -16,12 +16,12 @@ pub use task::{Body, HostData, HostTask, HostValue, TaskContext, TaskResult, Vie
 mod sync {
     pub use std::sync::{Condvar, Mutex, MutexGuard, atomic};
 
-    pub use super::linger;
+    pub use super::linger::{look_for_work, off_duty};
     use crate::crew::Crew;
     pub use crate::crew::Shift;
 
     pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<Shift> {
         static WORKERS: Crew = Crew::new("kernelgraph-host", None);
-        WORKERS.spawn(work)
+        WORKERS.spawn(|| super::linger::on_duty(work))
     }
 }

@@ -21,7 +21,7 @@ use crossbeam_utils::CachePadded;
 use super::sync::{
     Condvar, Mutex, MutexGuard, Shift,
     atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst, fence},
-    linger, spawn,
+    look_for_work, off_duty, spawn,
 };
 
 /// Waking a thread delays the waker by microseconds, so each wakes only this many, and those wake others.
@@ -201,8 +201,8 @@ impl<T: Item> Queues<T> {
         self.parked.fetch_add(1, SeqCst);
         drop(bed);
         self.stop_searching();
-        let bed = self.alarms[worker]
-            .wait_while(lock(&self.bed), |bed| bed.asleep[worker] && !bed.closing);
+        let sleeps = |bed: &mut Bed| bed.asleep[worker] && !bed.closing;
+        let bed = off_duty(|| self.alarms[worker].wait_while(lock(&self.bed), sleeps));
         !bed.unwrap_or_else(PoisonError::into_inner).asleep[worker]
     }
 }
@@ -228,7 +228,7 @@ impl<T: Item> Worker<'_, T> {
     fn search(&self) -> Option<T> {
         self.queues.searching.fetch_add(1, SeqCst);
         loop {
-            if let Some(item) = linger(|| self.steal(), || self.queues.any_running()) {
+            if let Some(item) = look_for_work(|| self.steal(), || self.queues.any_running()) {
                 self.queues.stop_searching();
                 return Some(item);
             }

@@ -28,8 +28,15 @@ mod sync {
         Ok(Shift(thread::spawn(work)))
     }
 
+    pub fn off_duty<T>(sleep: impl FnOnce() -> T) -> T {
+        sleep()
+    }
+
     /// One look is the hardest case: every worker that finds nothing goes to park.
-    pub fn linger<T>(mut look: impl FnMut() -> Option<T>, _: impl Fn() -> bool) -> Option<T> {
+    pub fn look_for_work<T>(
+        mut look: impl FnMut() -> Option<T>,
+        _: impl Fn() -> bool,
+    ) -> Option<T> {
         look()
     }
 }

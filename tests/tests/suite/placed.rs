@@ -215,14 +215,44 @@ fn a_lost_device_fails_every_pending_result() -> Result<()> {
     Ok(())
 }
 
+/// 128 MiB, which any device allows in one buffer.
+#[cfg(target_os = "linux")]
+const WORDS: usize = 32 << 20;
+
+/// Takes device memory until there is no room for [`WORDS`] more, and says whether that is the host's memory too.
+#[cfg(target_os = "linux")]
+fn exhaust(device: &Device) -> (Vec<wgpu_30::wgpu::Buffer>, bool) {
+    use wgpu_30::wgpu::{BufferDescriptor, ErrorFilter, PollType};
+
+    let (software, (_, raw, queue)) = (crate::strain::cap_memory_of(device), wgpu_30::raw(device));
+    // What earlier work has yet to free would make room later.
+    queue.submit([]);
+    raw.poll(PollType::wait_indefinitely()).unwrap();
+    let hog = || {
+        let scope = raw.push_error_scope(ErrorFilter::OutOfMemory);
+        let buffer = raw.create_buffer(&BufferDescriptor {
+            label: None,
+            size: 4 * WORDS as u64,
+            usage: BufferUsages::STORAGE,
+            mapped_at_creation: false,
+        });
+        block_on(scope.pop()).is_none().then_some(buffer)
+    };
+    (std::iter::from_fn(hog).collect(), software)
+}
+
+#[cfg(target_os = "linux")]
+#[track_caller]
+fn assert_exhausted<T>(result: Result<T>) {
+    assert_error(result, ErrorKind::Device, &["out of memory"]);
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn exhausted_memory_fails_every_pending_result() -> Result<()> {
-    const WORDS: usize = 32 << 20;
     crate::process::alone(|| {
         let (device, (mut graph, ops)) = (crate::strain::exhaustible_device(), graph());
-        let [big, hog] = ["big", "hog"]
-            .map(|name| graph.buffer_with::<u32>(name, WORDS, Lifetime::Uninitialized));
+        let big = graph.buffer_with::<u32>("big", WORDS, Lifetime::Uninitialized);
         let late = graph.buffer_with::<u32>("late", WORDS, Lifetime::Persistent);
         let (small, first) = (
             graph.buffer::<u32>("small", 1),
@@ -243,17 +273,15 @@ fn exhausted_memory_fails_every_pending_result() -> Result<()> {
         assert_eq!(block_on(next(&mut light, small))?, [6]);
         assert_eq!(block_on(next(&mut heavy, first))?, [5]);
 
-        let software = crate::strain::cap_memory_of(&device);
-        let hogs = Vec::from_iter(std::iter::from_fn(|| device.compile(&graph, hog).ok()));
-        let is_exhausted = |result| assert_error(result, ErrorKind::Device, &["out of memory"]);
-        is_exhausted(compiler().compile(&graph, first).map(drop));
+        let (hogs, software) = exhaust(&device);
+        assert_exhausted(compiler().compile(&graph, first));
         // No node uses `late`, so it is allocated only now, after the call has returned.
         light.write(late.range(..1), &[1])?;
         let (before, run, after) = (light.read(small), light.run()?, light.read(small));
-        [before.wait().map(drop), run.wait(), after.wait().map(drop)]
-            .into_iter()
-            .for_each(is_exhausted);
-        // Hardware downloads into the host's memory, of which there is enough.
+        assert_exhausted(before.wait());
+        assert_exhausted(run.wait());
+        assert_exhausted(after.wait());
+        // Hardware downloads into the host's memory, of which there may be enough.
         let runs: Vec<_> = (0..4).map(|_| heavy.run()).collect::<Result<_>>()?;
         let read = heavy.read(first);
         for result in runs
@@ -261,16 +289,47 @@ fn exhausted_memory_fails_every_pending_result() -> Result<()> {
             .map(|run| run.wait())
             .chain([read.wait().map(drop)])
         {
-            if software {
-                is_exhausted(result)
-            } else {
-                result?
+            if software || result.is_err() {
+                assert_exhausted(result);
             }
         }
 
         drop(hogs);
         assert_eq!(block_on(next(&mut light, small))?, [6]);
         assert_eq!(block_on(next(&mut heavy, first))?, [5]);
+        Ok(())
+    })
+}
+
+/// Later runs may count on a download, so after a failed one they could see old data.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_persistent_copy_that_was_missed_fails_runs_until_a_restore() -> Result<()> {
+    crate::process::alone(|| {
+        let (device, (mut graph, ops)) = (crate::strain::exhaustible_device(), graph());
+        let kept = graph.buffer_with::<u32>("kept", WORDS, Lifetime::Persistent);
+        let first = graph.buffer::<u32>("first", 1);
+        graph.add(ops.increase(kept, 1))?;
+        graph.add(Op::host(kept, first, |kept, first, _| {
+            first[0] = kept[0];
+            Ok(())
+        }))?;
+        let mut program = device.compiler().workers(1).compile(&graph, first)?;
+        assert_eq!(block_on(next(&mut program, first))?, [1]);
+        let saved = program.save_state().wait()?;
+        let (hogs, software) = exhaust(&device);
+        let starved = program.run()?.wait();
+        drop(hogs);
+        if software || starved.is_err() {
+            assert_exhausted(starved);
+            assert_error(
+                program.run()?.wait(),
+                ErrorKind::Device,
+                &["`kept`", "restore"],
+            );
+        }
+        program.restore_state(&saved)?;
+        assert_eq!(block_on(next(&mut program, first))?, [2]);
         Ok(())
     })
 }

@@ -150,6 +150,28 @@ fn a_parked_pool_wakes_for_every_ready_task() -> Result<()> {
     })
 }
 
+/// Linux counts the nanoseconds that each thread has run.
+#[test]
+#[cfg(target_os = "linux")]
+fn an_idle_worker_takes_no_cpu_time() -> Result<()> {
+    let (mut graph, (sender, threads)) = (Graph::new(), std::sync::mpsc::channel());
+    let task = Op::host((), (), move |(), (), _| {
+        Ok(sender.send(std::fs::canonicalize("/proc/thread-self")?)?)
+    });
+    graph.add(task.keep())?;
+    let mut program = Compiler::new(&[]).workers(2).compile(&graph, ())?;
+    program.run()?.wait()?;
+    let counters = threads.recv().unwrap().join("schedstat");
+    let ran = || std::fs::read_to_string(&counters).unwrap();
+    let rests = || {
+        let before = ran();
+        thread::sleep(Duration::from_millis(300));
+        before == ran()
+    };
+    until(rests).unwrap();
+    Ok(())
+}
+
 #[test]
 fn the_longest_path_starts_first() -> Result<()> {
     let (mut graph, log) = (Graph::new(), Arc::new(Mutex::new(String::new())));

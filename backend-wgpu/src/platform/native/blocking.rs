@@ -1,7 +1,7 @@
 //! The public calls that block, which browsers cannot have.
 
 use futures_util::FutureExt;
-use kernelgraph::{Result, error, internal::linger};
+use kernelgraph::{Result, error, internal::look_for_result};
 
 use super::waiting;
 use crate::{
@@ -71,7 +71,7 @@ impl<T> Pending<T> {
             Stage::InFlight(flight) => waiting::block_on(flight),
             Stage::Awaited(result) => pollster::block_on(result),
             // Waking from a sleep would add much to a brief run.
-            Stage::Pooled(mut result) => linger(|| result.as_mut().now_or_never(), || true)
+            Stage::Pooled(mut result) => look_for_result(|| result.as_mut().now_or_never())
                 .unwrap_or_else(|| pollster::block_on(result)),
             Stage::Failed(error) => Err(error),
         }

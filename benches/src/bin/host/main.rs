@@ -66,7 +66,11 @@ fn main() -> Result<()> {
         trial(
             shape,
             TASK,
-            if shape.parents.len() > 1000 { 3 } else { runs },
+            if shape.parents.len() > 1000 {
+                runs.min(5)
+            } else {
+                runs
+            },
         )
     });
     compare(loaded, &arguments.peer, 3, |shape, seconds| {

@@ -1,0 +1,86 @@
+//! What compiling came to, summed over an executable's devices and stages.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use kernelgraph::{Lifetime, Rewrites};
+
+use crate::{Executable, loops::Load, single::Single};
+
+/// What an executable came to.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The names of the kernels that went into a pipeline.
+    pub compiled: Vec<String>,
+    /// Dispatches in one run, with counts at their initial values and each `while` at its greatest.
+    pub dispatches: u64,
+    /// The device memory that it uses.
+    pub device_bytes: u64,
+    /// The part of that which is scratch.
+    pub scratch_bytes: u64,
+}
+
+impl Executable {
+    /// Its kernels, dispatches and memory, over all its devices.
+    pub fn stats(&self) -> Stats {
+        let (graph, mut stats) = (self.graph(), Stats::default());
+        let initial = |count| graph.parameters[count].initial.as_count().unwrap_or(0);
+        let (mut named, mut counted) = (HashSet::default(), HashSet::default());
+        for part in self.parts() {
+            let schedule = part.schedule();
+            let new = schedule
+                .kernel_names
+                .iter()
+                .filter(|name| !named.contains(*name));
+            stats.compiled.extend(new.cloned());
+            named.extend(schedule.kernel_names.iter().cloned());
+            stats.dispatches +=
+                Load::of(&schedule.steps, &|amount| amount.resolve(initial)).dispatches;
+            stats.device_bytes += schedule.values.bytes.len() as u64;
+            for allocation in &schedule.memory.allocations {
+                let key = allocation.residents[0];
+                // A device's stages share what outlives them, which may be scratch to the graph.
+                let (lifetime, bytes) = match schedule.resources[key].lifetime {
+                    Lifetime::Imported => continue,
+                    Lifetime::Persistent
+                        if !counted.insert((Arc::as_ptr(&part.setting.contents), key)) =>
+                    {
+                        continue;
+                    }
+                    Lifetime::Persistent => (
+                        graph
+                            .resources
+                            .get(key)
+                            .map_or(Lifetime::Persistent, |def| def.lifetime),
+                        allocation.kind.bytes(),
+                    ),
+                    scratch => (scratch, allocation.kind.bytes()),
+                };
+                stats.device_bytes += bytes;
+                stats.scratch_bytes += if lifetime.outlives_run() { 0 } else { bytes };
+            }
+        }
+        stats
+    }
+
+    /// What was fused and batched, the generated WGSL, and the reason for what was not.
+    pub fn rewrites(&self) -> Rewrites {
+        let mut all = Rewrites::default();
+        for mut part in self.parts().map(|part| part.schedule().rewrites()) {
+            for dispatch in &mut part.dispatches {
+                dispatch.kernel += all.kernels.len();
+            }
+            all.kernels.append(&mut part.kernels);
+            all.dispatches.append(&mut part.dispatches);
+            all.refusals.append(&mut part.refusals);
+        }
+        all
+    }
+
+    /// What works here but deserves a look: a kernel that browsers would refuse, or an optimisation that was undone.
+    pub fn warnings(&self) -> Vec<String> {
+        let (all, mut seen) = (self.parts().flat_map(Single::warnings), HashSet::default());
+        all.filter(|warning| seen.insert(warning.clone())).collect()
+    }
+}
