@@ -235,6 +235,7 @@ impl Executable {
         self.plan.graph().data()
     }
 
+    #[cfg(feature = "files")]
     pub(crate) fn is_placed(&self) -> bool {
         matches!(self.form, Form::Placed(_))
     }
