@@ -118,9 +118,14 @@ impl Gpu {
 }
 
 #[cold]
+pub(crate) fn out_of_memory() -> Error {
+    error!(Device, "the device is out of memory")
+}
+
+#[cold]
 fn describe(kind: ErrorKind, error: &wgpu::Error) -> Error {
     match error {
-        wgpu::Error::OutOfMemory { .. } => error!(Device, "the device is out of memory"),
+        wgpu::Error::OutOfMemory { .. } => out_of_memory(),
         wgpu::Error::Validation { description, .. } | wgpu::Error::Internal { description, .. } => {
             Error::new(kind, description.trim())
         }

@@ -2,7 +2,10 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use kernelgraph::internal::{AllocationKind, ResourceKey};
+use kernelgraph::{
+    Result,
+    internal::{AllocationKind, ResourceKey},
+};
 use wgpu::{BufferUsages, TextureUsages};
 
 use crate::{convert, gpu::Gpu, platform};
@@ -88,8 +91,13 @@ pub(crate) enum Usage {
 
 impl Object {
     /// New memory, all zeros.
-    pub fn allocate(gpu: &Gpu, label: &str, kind: AllocationKind, usage: Usage) -> SharedObject {
-        let object = match kind {
+    pub fn allocate(
+        gpu: &Gpu,
+        label: &str,
+        kind: AllocationKind,
+        usage: Usage,
+    ) -> Result<SharedObject> {
+        let create = || match kind {
             AllocationKind::Buffer(size) => {
                 let extra = match usage {
                     Usage::Indirect => BufferUsages::INDIRECT,
@@ -128,11 +136,14 @@ impl Object {
                 }))
             }
         };
-        Arc::new(if matches!(usage, Usage::Plain | Usage::Indirect) {
-            Owned::new(object)
-        } else {
-            Owned::lent(object)
-        })
+        let object = platform::allocating(gpu, create)?;
+        Ok(Arc::new(
+            if matches!(usage, Usage::Plain | Usage::Indirect) {
+                Owned::new(object)
+            } else {
+                Owned::lent(object)
+            },
+        ))
     }
 
     pub fn allows(&self, usage: Usage) -> bool {

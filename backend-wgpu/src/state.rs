@@ -105,7 +105,7 @@ impl Contents {
         );
         check_resource(resource, &gpu.facts)?;
         let home = Residence {
-            object: Object::allocate(gpu, name, AllocationKind::of(resource), usage),
+            object: Object::allocate(gpu, name, AllocationKind::of(resource), usage)?,
             offset: 0,
             packed: false,
         };

@@ -14,6 +14,7 @@ use crate::{
     gpu::Gpu,
     memory::{self, Owned, Residence},
     pending::InFlight,
+    platform,
     verdict::Verdict,
 };
 
@@ -157,16 +158,17 @@ fn read_back<T: Pod + Send>(
         "the read needs a buffer of {size} bytes, and the device allows {allowed}"
     );
     let (sender, mapped) = oneshot::channel();
-    let ((staging, submission), verdict) = gpu.catch(ErrorKind::Device, || {
-        let (staging, mut encoder) = (staging_buffer(gpu, size), gpu.encoder());
+    let (submitted, verdict) = gpu.catch(ErrorKind::Device, || {
+        let (staging, mut encoder) = (staging_buffer(gpu, size)?, gpu.encoder());
         copy(&mut encoder, &staging);
         let submission = gpu.queue.submit([encoder.finish()]);
         staging.map_async(wgpu::MapMode::Read, 0..size, |result| {
             _ = sender.send(result)
         });
-        (staging, submission)
+        Result::<_>::Ok((staging, submission))
     });
     verdict.so_far()?;
+    let (staging, submission) = submitted?;
     let owner = gpu.clone();
     Ok(InFlight::new(gpu, submission, async move {
         Verdict::get(verdict).await?;
@@ -191,7 +193,7 @@ fn read_back<T: Pod + Send>(
     }))
 }
 
-fn staging_buffer(gpu: &Gpu, size: u64) -> Owned<wgpu::Buffer> {
+fn staging_buffer(gpu: &Gpu, size: u64) -> Result<Owned<wgpu::Buffer>> {
     let size = if size <= POOLED_SIZE {
         size.next_power_of_two()
     } else {
@@ -199,13 +201,13 @@ fn staging_buffer(gpu: &Gpu, size: u64) -> Owned<wgpu::Buffer> {
     };
     let mut pool = gpu.staging.lock();
     match pool.iter().position(|buffer| buffer.size() == size) {
-        Some(index) => pool.remove(index),
-        None => Owned::new(memory::buffer(
-            gpu,
-            "readback",
-            size,
-            wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
-        )),
+        Some(index) => Ok(pool.remove(index)),
+        None => {
+            let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
+            platform::allocating(gpu, || {
+                Owned::new(memory::buffer(gpu, "readback", size, usage))
+            })
+        }
     }
 }
 

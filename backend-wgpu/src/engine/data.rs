@@ -110,7 +110,7 @@ impl Engine {
                     &first,
                     &second,
                     engine.resource(a).extent().next_multiple_of(4),
-                );
+                )?;
             } else {
                 let mut contents = engine.setting.contents.lock();
                 contents.rehouse(a, second);
@@ -121,13 +121,13 @@ impl Engine {
     }
 
     /// Batched kernels find a packed buffer by its offset, so it cannot move. Both may be in one object.
-    fn swap_contents(&self, first: &Residence, second: &Residence, size: u64) {
+    fn swap_contents(&self, first: &Residence, second: &Residence, size: u64) -> Result<()> {
         let spare = Object::allocate(
             &self.gpu,
             "swap",
             AllocationKind::Buffer(2 * size),
             Usage::Plain,
-        );
+        )?;
         let mut encoder = self.gpu.encoder();
         for (home, offset) in [(first, 0), (second, size)] {
             encoder.copy_buffer_to_buffer(
@@ -148,6 +148,7 @@ impl Engine {
             );
         }
         self.gpu.queue.submit([encoder.finish()]);
+        Ok(())
     }
 
     pub fn import(&mut self, key: ResourceKey, object: Object) {

@@ -95,7 +95,7 @@ impl Engine {
             let kind = AllocationKind::Buffer(schedule.values.bytes.len() as u64);
             Ok::<_, kernelgraph::Error>((
                 objects,
-                Object::allocate(&gpu, "values", kind, Usage::Plain),
+                Object::allocate(&gpu, "values", kind, Usage::Plain)?,
             ))
         });
         let allocated = verdict.so_far().and(allocated);
@@ -218,8 +218,10 @@ fn allocate(
     let is_scratch = !resource.lifetime.outlives_run();
     if setting.carried.contains_key(key) || (is_scratch && export.is_some()) {
         let mut objects = setting.lasting_scratch.lock();
-        let entry = objects.entry(key);
-        return Ok(entry.map(|entry| entry.or_insert_with(new_object).clone()));
+        if !objects.contains_key(key) {
+            objects.insert(key, new_object()?);
+        }
+        return Ok(objects.get(key).cloned());
     }
     match resource.lifetime {
         Lifetime::Imported => {}
@@ -230,7 +232,7 @@ fn allocate(
             contents.home(gpu, key, resource, usage)?;
         }
         Lifetime::Persistent => {
-            let object = new_object();
+            let object = new_object()?;
             for &key in &allocation.residents {
                 let home = Residence {
                     object: object.clone(),
@@ -240,7 +242,7 @@ fn allocate(
                 contents.settle(gpu, key, &schedule.resources[key], home);
             }
         }
-        _ => return Ok(Some(new_object())),
+        _ => return new_object().map(Some),
     }
     Ok(None)
 }

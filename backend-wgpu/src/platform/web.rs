@@ -45,6 +45,10 @@ pub(crate) fn spare_device(_: &wgpu::Adapter) -> Option<(wgpu::Device, wgpu::Que
     None
 }
 
+pub(crate) fn allocating<T>(_: &Gpu, create: impl FnOnce() -> T) -> Result<T> {
+    Ok(create())
+}
+
 pub(crate) fn source_of(shader: &Shader) -> String {
     shader.browser_source()
 }
