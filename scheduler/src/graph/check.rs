@@ -88,7 +88,12 @@ impl GraphData {
             writable == other_writable || (resource.texture().is_some() && !a.overlaps(b)),
             Binding,
             "`{name}` is bound to both `{one}` and `{other}`, one read-only and one writable; WebGPU forbids that \
-             in one dispatch, even for disjoint ranges of a buffer"
+             in one dispatch{}",
+            if resource.texture().is_some() {
+                ", so bind different mip levels"
+            } else {
+                ", even for disjoint ranges of a buffer"
+            }
         );
         ensure!(
             !(writable && a.overlaps(b)),

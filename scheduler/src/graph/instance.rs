@@ -51,6 +51,11 @@ impl GraphData {
             .name
             .clone()
             .unwrap_or_else(|| format_compact!("instance#{}", self.order.len()));
+        ensure!(
+            !self.node_names.contains_key(&prefix),
+            Name,
+            "another node has that name"
+        );
         let mut map = self.bind_ports(inner, op)?;
         self.copy_the_rest(inner, &prefix, &mut map)?;
         let before = std::mem::take(&mut marker.after);
@@ -67,7 +72,8 @@ impl GraphData {
             let phase = self.phase_within(
                 scope,
                 node.phase.map(|phase| &inner.phases[usize::from(phase)]),
-            )?;
+            );
+            let phase = phase.map_err(|error| error.context(format_args!("node `{name}`")))?;
             let outermost = node.parent.is_none() && phase == marker.phase;
             let after = if outermost {
                 before.clone()
@@ -119,7 +125,7 @@ impl GraphData {
     }
 
     /// A node and, if it stands for an instance, that instance's outermost nodes.
-    pub(super) fn with_members(&self, key: NodeKey) -> impl Iterator<Item = NodeKey> {
+    pub(crate) fn with_members(&self, key: NodeKey) -> impl Iterator<Item = NodeKey> {
         let members = self.instances.get(&key).into_iter().flatten().copied();
         members
             .filter(|&member| self.nodes.contains_key(member))
@@ -135,6 +141,13 @@ impl GraphData {
     fn bind_ports(&self, inner: &GraphData, op: &Description) -> Result<Translation> {
         let mut map = Translation::default();
         let ports = || inner.resources.iter().filter(|(_, resource)| resource.port);
+        let mut names = foldhash::HashSet::default();
+        if let Some((_, port)) = ports().find(|(_, port)| !names.insert(&port.name)) {
+            return Err(error!(
+                Name,
+                "its graph has two ports called `{}`", port.name
+            ));
+        }
         for (name, source) in &op.bindings {
             let port = ports().find(|(_, port)| port.name == *name);
             let parameter = inner

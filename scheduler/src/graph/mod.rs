@@ -8,6 +8,7 @@ mod instance;
 mod kernels;
 mod laid_out;
 mod launch;
+mod lookup;
 mod node;
 mod op;
 mod outputs;
@@ -113,15 +114,6 @@ impl Graph {
         self.data
             .program_order()
             .map(|(key, _)| self.data.node(key))
-    }
-
-    /// Finds a node by the name that it was given.
-    pub fn node(&self, name: &str) -> Result<Node> {
-        let names = &self.data.node_names;
-        let key = names
-            .get(name)
-            .ok_or_else(|| unknown_name("node", name, names.keys().map(|name| name.as_str())))?;
-        Ok(self.data.node(*key))
     }
 
     /// A node's name, or for an unnamed one its kernel and position: `scale#0`.

@@ -46,7 +46,7 @@ pub enum Element {
 
 impl Element {
     /// The numbers that `T` is made of, if it is one of these or a short array of them.
-    fn of<T: 'static>() -> Option<Self> {
+    pub(super) fn of<T: 'static>() -> Option<Self> {
         fn made_of<T: 'static, N: 'static>() -> bool {
             [
                 TypeId::of::<N>(),

@@ -54,7 +54,7 @@ pub enum Reason {
     Keep,
     /// Live: this live node names it in an explicit edge.
     Precedes(Node),
-    /// Live: it is a block that holds this live node.
+    /// Live: it is a block or an instance that holds this live node.
     Holds(Node),
     /// Pruned: nothing reads what it writes, and that is no output.
     Unread,
@@ -130,11 +130,11 @@ impl Plan {
             .map(|index| self.node(index))
     }
 
-    /// The nodes of this phase that do not run, in program order.
+    /// The nodes of this phase that do not run, in program order. An instance is among them if none of its nodes runs.
     pub fn pruned(&self) -> impl Iterator<Item = Node> {
         self.program
             .all()
-            .filter(|&index| !self.is_live_at(index))
+            .filter(|&index| !self.is_live_at(index) && self.live_member(index).is_none())
             .map(|index| self.node(index))
     }
 
@@ -188,7 +188,9 @@ impl Plan {
             Verdict::Keep => Reason::Keep,
             Verdict::Precedes(later) => Reason::Precedes(self.node(later)),
             Verdict::Holds(inner) => Reason::Holds(self.node(inner)),
-            Verdict::Unread => Reason::Unread,
+            Verdict::Unread => self
+                .live_member(index)
+                .map_or(Reason::Unread, Reason::Holds),
             Verdict::Overwritten(writer, key) => {
                 Reason::Overwritten(self.node(writer), data.resource(key))
             }
@@ -233,6 +235,19 @@ impl Plan {
         dot::Dot(self).to_string()
     }
 
+    /// Says so if every node is in a phase other than the one that was planned.
+    #[doc(hidden)]
+    pub fn warning(&self) -> Option<String> {
+        let data = self.graph.data();
+        let missed = self.program.entries.is_empty() && !data.phases.is_empty();
+        missed.then(|| {
+            format!(
+                "nothing runs, as every node is in another phase; the phases are {}",
+                crate::error::quoted(&data.phases)
+            )
+        })
+    }
+
     /// The outputs' keys.
     #[doc(hidden)]
     pub fn output_keys(&self) -> &[ResourceKey] {
@@ -261,6 +276,15 @@ impl Plan {
             .indices
             .get(node)
             .is_some_and(|&index| self.is_live_at(index))
+    }
+
+    /// A live node of the instance that `index` stands for. That node itself does no work.
+    fn live_member(&self, index: Index) -> Option<Node> {
+        let data = self.graph.data();
+        let mut members = data.with_members(self.program.entry(index).key);
+        members
+            .find(|&member| self.runs(member))
+            .map(|member| data.node(member))
     }
 
     fn is_live_at(&self, index: Index) -> bool {

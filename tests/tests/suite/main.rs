@@ -6,6 +6,7 @@ mod allocations;
 mod devices;
 mod interop;
 mod modest;
+mod names;
 mod placed;
 mod plans;
 mod pool;
