@@ -78,9 +78,12 @@ impl Executable {
         all
     }
 
-    /// What works here but deserves a look: a kernel that browsers would refuse, or an optimisation that was undone.
+    /// What works here but deserves a look: a kernel that browsers would refuse, an optimisation that was undone,
+    /// or a phase that was forgotten.
     pub fn warnings(&self) -> Vec<String> {
         let (all, mut seen) = (self.parts().flat_map(Single::warnings), HashSet::default());
-        all.filter(|warning| seen.insert(warning.clone())).collect()
+        all.filter(|warning| seen.insert(warning.clone()))
+            .chain(self.plan.warning())
+            .collect()
     }
 }
