@@ -83,7 +83,7 @@ impl Executable {
     pub fn warnings(&self) -> Vec<String> {
         let (all, mut seen) = (self.parts().flat_map(Single::warnings), HashSet::default());
         all.filter(|warning| seen.insert(warning.clone()))
-            .chain(self.plan.warning())
+            .chain(self.plan().warning())
             .collect()
     }
 }
