@@ -24,6 +24,8 @@ struct Session<'a> {
     state: State,
     /// Several devices cannot share a state, so each phase hands a copy to the next.
     handed_on: Option<SavedState>,
+    /// The load and each phase may give the same warning.
+    warned: Vec<String>,
     stats: Stats,
 }
 
@@ -67,6 +69,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         devices,
         state: State::new(),
         handed_on: None,
+        warned: file.warnings.clone(),
         stats,
     };
     for (phase, written) in setups {
@@ -165,10 +168,12 @@ impl Session<'_> {
             .filter(|transfer| transfer.to != Site::Host);
         self.stats.transfers = arrivals.count() as u64;
         self.stats.compile_seconds += start.elapsed().as_secs_f64();
-        program
-            .warnings()
-            .iter()
-            .for_each(|warning| print::message("warning", warning));
+        for warning in program.warnings() {
+            if !self.warned.contains(&warning) {
+                print::message("warning", &warning);
+                self.warned.push(warning);
+            }
+        }
         let stats = program.stats();
         let new: Vec<_> = stats
             .compiled

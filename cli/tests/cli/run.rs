@@ -232,3 +232,12 @@ nodes = [
             .contains("pinned to device 1")
     );
 }
+
+#[test]
+fn a_warning_is_printed_once() {
+    let folder = Folder::with(SCALING);
+    let barrier = "if id.x == 0u { workgroupBarrier(); } if id.x <";
+    folder.write("ops.wgsl", crate::SHADER.replace("if id.x <", barrier));
+    let (_, warnings) = folder.expect(0, "run g.toml");
+    assert_eq!(warnings.matches("this barrier").count(), 1, "{warnings}");
+}
