@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueHint, value_parser};
 use kernelgraph_wgpu::file::{GraphFile, Loader, parse_value};
-use kernelgraph_wgpu::{Optimize, Value};
+use kernelgraph_wgpu::{Optimize, Resource, Value};
 
 use crate::{Result, print};
 
@@ -219,12 +219,12 @@ impl Request {
         Ok(file)
     }
 
-    pub fn plan(&self, file: &GraphFile) -> Result<kernelgraph_wgpu::Plan> {
+    pub fn plan(&self, file: &GraphFile, outputs: &[Resource]) -> Result<kernelgraph_wgpu::Plan> {
         let plan = match &self.phase {
-            Some(phase) => file.graph.plan_phase(phase, &file.outputs)?,
-            None => file.graph.plan(&file.outputs)?,
+            Some(phase) => file.graph.plan_phase(phase, outputs)?,
+            None => file.graph.plan(outputs)?,
         };
-        if file.outputs.is_empty() && plan.live().next().is_none() {
+        if outputs.is_empty() && plan.live().next().is_none() {
             print::message(
                 "warning",
                 &"nothing runs, since there are no outputs; list some in `outputs`, or use --output",

@@ -22,7 +22,7 @@ struct Report<'a> {
 
 pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
     let file = arguments.request.load()?;
-    let plan = arguments.request.plan(&file)?;
+    let plan = arguments.request.plan(&file, &file.outputs)?;
     if arguments.dot {
         return Ok(out.write_all(plan.to_dot().as_bytes())?);
     }

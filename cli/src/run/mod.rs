@@ -32,7 +32,8 @@ struct Session<'a> {
 pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     let file = arguments.request.load()?;
     // Faults in the graph are reported before any device is opened.
-    let plan = arguments.request.plan(&file)?;
+    let wanted = wanted(arguments, &file)?;
+    let plan = arguments.request.plan(&file, &wanted)?;
     let pruned = plan
         .pruned()
         .map(|node| Ok(file.graph.node_name(node)?))
@@ -40,7 +41,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     let setups = arguments
         .setup
         .iter()
-        .map(|phase| Ok((phase, file.graph.persistent_writes(phase)?)));
+        .map(|phase| Ok((phase, set_up_by(&file, phase)?)));
     let setups: Vec<_> = setups.collect::<Result<_>>()?;
     let saved = arguments
         .restore_state
@@ -75,15 +76,17 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     for (phase, written) in setups {
         session.set_up(phase, &written)?;
     }
-    let mut program = session.compile(arguments.request.phase.as_deref(), &file.outputs)?;
+    let mut program = session.compile(arguments.request.phase.as_deref(), &wanted)?;
     if cache.is_some()
         && let Err(error) =
             uninterrupted(|| session.devices.iter().try_for_each(Device::save_disk_cache))
     {
         print::message("warning", &error);
     }
-    if let Some(saved) = saved {
-        program.restore_state(&saved)?;
+    if let (Some(saved), Some(path)) = (saved, &arguments.restore_state) {
+        program
+            .restore_state(&saved)
+            .map_err(|error| error.context(path.display()))?;
     }
     let profile = session.run_all(&mut program)?;
     let read = |(name, output): (_, &file::NamedResource)| {
@@ -106,6 +109,29 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     } else {
         report.print(out)
     }
+}
+
+/// The outputs, and all that the run adds to a state that is to be saved.
+fn wanted(arguments: &Run, file: &GraphFile) -> Result<Vec<Resource>> {
+    let mut wanted = file.outputs.clone();
+    if arguments.save_state.is_some() {
+        let written = file
+            .graph
+            .persistent_writes_in(arguments.request.phase.as_deref())?;
+        wanted.extend(written.into_iter().filter(|it| !file.outputs.contains(it)));
+    }
+    Ok(wanted)
+}
+
+fn set_up_by(file: &GraphFile, phase: &str) -> Result<Vec<Resource>> {
+    let written = file.graph.persistent_writes(phase)?;
+    if written.is_empty() {
+        let warning = format!(
+            "the phase `{phase}` writes nothing persistent, so the run will see none of it; add `persistent = true` to what it sets up"
+        );
+        print::message("warning", &warning);
+    }
+    Ok(written)
 }
 
 fn cache_folder() -> Option<PathBuf> {

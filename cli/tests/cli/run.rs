@@ -183,6 +183,10 @@ fn bad_input_exits_with_1_and_bad_usage_with_2() {
     for (arguments, expected) in [
         ("run gone.toml", "gone.toml"),
         ("run blank.toml", "blank.toml is empty"),
+        (
+            "run g.toml --input x=gone.npy",
+            "error: the input for `x`: cannot read gone.npy",
+        ),
         ("run run.json", "is a capture"),
         ("run g.toml --input x=x.npz", "numpy.save"),
         ("run g.toml --output yy", "did you mean `y`"),
@@ -223,7 +227,7 @@ nodes = [
     assert_eq!(report["stats"]["transfers"], 1);
     let trace = std::fs::read_to_string(folder.path("trace.json")).unwrap();
     assert!(
-        trace.contains("download y") && trace.contains("transfers, 1: "),
+        trace.contains("download y") && trace.contains("1: transfers"),
         "{trace}"
     );
     assert!(
@@ -240,4 +244,49 @@ fn a_warning_is_printed_once() {
     folder.write("ops.wgsl", crate::SHADER.replace("if id.x <", barrier));
     let (_, warnings) = folder.expect(0, "run g.toml");
     assert_eq!(warnings.matches("this barrier").count(), 1, "{warnings}");
+}
+
+#[test]
+fn a_saved_state_has_what_no_output_needs_and_a_setup_of_scratch_warns() {
+    let folder = Folder::with(
+        r#"buffers = { y = { type = "f32", len = 1 }, kept = { type = "f32", len = 1, persistent = true } }
+        nodes = [
+            { kernel = "add", bind = { output = "kept", amount = 100 }, threads = 1, phase = "start" },
+            { clear = "y", phase = "idle" },
+            { copy = { from = "kept", to = "y" } },
+            { kernel = "add", bind = { output = "kept", amount = 1 }, threads = 1 },
+        ]"#,
+    );
+    folder.text("run g.toml --phase start --save-state state");
+    assert_eq!(
+        folder.y("--restore-state state --save-state state"),
+        [100.0]
+    );
+    assert_eq!(folder.y("--restore-state state"), [101.0]);
+    let (_, warnings) = folder.expect(0, "run g.toml --setup idle");
+    assert!(warnings.contains("`idle` writes nothing persistent"));
+    folder.write(
+        "other.toml",
+        "outputs = ['y']\nbuffers.y = { type = 'u32', data = [1] }",
+    );
+    assert!(
+        folder
+            .error("run other.toml --restore-state state")
+            .contains("error: state: ")
+    );
+}
+
+#[test]
+fn an_instance_can_be_set_and_probed() {
+    let folder = Folder::with(
+        r#"buffers.y = { type = "f32", len = 1 }
+        nodes = [{ name = "one", subgraph = "twice" }, { name = "two", subgraph = "twice" }]
+        [subgraphs.twice]
+        parameters.k = 1
+        nodes = [{ repeat = 2, nodes = [{ kernel = "add", bind = { output = "y", amount = "k" }, threads = 1 }] }]"#,
+    );
+    assert_eq!(
+        folder.json("run g.toml --set one/k=7 --probe one:y")["outputs"],
+        json!({ "y": [16.0], "one:y": [14.0] })
+    );
 }

@@ -17,6 +17,13 @@ pub(super) struct Reference<'a> {
 
 /// Evaluates `text`, asking `look_up` for each name in it.
 pub(super) fn evaluate(text: &str, look_up: &dyn Fn(Reference) -> Outcome) -> Outcome {
+    // Only what follows `..` can start so.
+    if let Some(last) = text.strip_prefix('=') {
+        return Err(format!(
+            "a range leaves out its end; write `..{} + 1`",
+            last.trim()
+        ));
+    }
     let mut parser = Parser {
         tokens: Tokens(text).peekable(),
         look_up,

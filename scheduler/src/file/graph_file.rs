@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Layout, suggest::unknown};
-use crate::{Count, Graph, Kernel, Parameter, Region, Resource, Result, error};
+use crate::{Count, Graph, Kernel, Node, Parameter, Region, Resource, Result, error};
 
 /// A graph with the names that its file gave. What is inside a subgraph has a name such as `instance/name`.
 #[derive(Debug, Default)]
@@ -95,7 +95,7 @@ impl GraphFile {
         names.filter_map(|name| Some((name, self.resources.get(name)?)))
     }
 
-    /// Adds an output called `node:resource`, which holds the resource as it was just after the node.
+    /// Adds an output called `node:resource`, which holds the resource as it was just after the node or group.
     pub fn probe(&mut self, node: &str, resource: &str) -> Result<Resource> {
         let graph = &self.graph;
         let unnamed = || {
@@ -103,7 +103,9 @@ impl GraphFile {
                 .nodes()
                 .find(|&other| graph.node_name(other).is_ok_and(|name| name == node))
         };
-        let found = graph.node(node).or_else(|error| unnamed().ok_or(error))?;
+        let found = graph
+            .node(node)
+            .or_else(|error| unnamed().or_else(|| self.last_in_group(node)).ok_or(error))?;
         let original = self.resource(resource)?.clone();
         let probe = match self.resources.entry(format!("{node}:{resource}")) {
             indexmap::map::Entry::Occupied(taken) => {
@@ -119,6 +121,16 @@ impl GraphFile {
         };
         self.outputs.push(probe);
         Ok(probe)
+    }
+
+    /// The last node of a group or an instance, or the outermost block of the group that holds that node.
+    fn last_in_group(&self, group: &str) -> Option<Node> {
+        let (data, prefix) = (self.graph.data(), format!("{group}/"));
+        let is_inside = |&key: &_| data.node_name(key).starts_with(&prefix);
+        let nodes = data.program_order().map(|(key, _)| key);
+        let last = nodes.filter(is_inside).last()?;
+        let outermost = data.ancestors(last).filter(is_inside).last();
+        Some(data.node(outermost.unwrap_or(last)))
     }
 }
 

@@ -98,6 +98,12 @@ fn errors_name_their_cause_and_line() {
         ("[buffers.z]\ntype = 'f32'\nlen = 1e15", 5, "limit"),
         ("[buffers.z]\nfile = 'gone.npy'", 6, "cannot read gone.npy"),
         ("[constants]\na = 'b'\nb = 'a + 1'", 7, "depends on itself"),
+        (
+            "[buffers.z]\ndata = [1]\npersistent = false",
+            5,
+            "does not go with data",
+        ),
+        ("[[nodes]]\nclear = 'y'\nfor = 'i in 1..=3'", 7, "`..3 + 1`"),
         ("[constants]\nx = 1", 3, "declared twice"),
         (
             "[textures.t]\nformat = 'r32float'\nsize = [4, 4]\nmips = 4",

@@ -113,8 +113,14 @@ impl Graph {
 
     /// The persistent resources that the nodes of a phase write: the outputs to ask a set-up phase for.
     pub fn persistent_writes(&self, phase: &str) -> Result<Vec<Resource>> {
+        self.persistent_writes_in(Some(phase))
+    }
+
+    /// The same, for a phase or for the nodes with none.
+    #[doc(hidden)]
+    pub fn persistent_writes_in(&self, phase: Option<&str>) -> Result<Vec<Resource>> {
         let (data, mut uses) = (self.data(), Vec::new());
-        let phase = data.phase(Some(phase))?;
+        let phase = data.phase(phase)?;
         data.program_order()
             .filter(|(_, node)| node.phase == phase)
             .for_each(|(_, node)| data.append_uses(node, &mut uses));

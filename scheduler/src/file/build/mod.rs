@@ -66,10 +66,10 @@ pub(super) fn graph_file(
             ),
         ));
     }
-    check_replacements(document, replacements)?;
     builder.declare_all(&mut scope, "")?;
     builder.add_nodes(&scope)?;
     let mut file = builder.file;
+    check_replacements(document, &file, replacements)?;
     for name in replacements.inputs.keys() {
         file.resource(name)
             .map_err(|error| error.context("input"))?;
@@ -82,19 +82,27 @@ pub(super) fn graph_file(
     Ok(file)
 }
 
-fn check_replacements(document: &Document, replacements: &Replacements) -> Result<()> {
-    match replacements
-        .values
-        .keys()
-        .find(|&name| !document.value_names().any(|known| known == name))
-    {
-        Some(name) => Err(error!(
+/// An instance's parameters and counts can be set too. Its constants are for its `bind` to replace.
+fn check_replacements(
+    document: &Document,
+    file: &GraphFile,
+    replacements: &Replacements,
+) -> Result<()> {
+    let changeable = || file.parameters.keys().chain(file.counts.keys());
+    let known = || {
+        document
+            .value_names()
+            .chain(changeable().map(String::as_str))
+    };
+    for name in replacements.values.keys() {
+        ensure!(
+            known().any(|known| known == name),
             Name,
             "{}",
-            unknown("constant, parameter or count", name, document.value_names())
-        )),
-        None => Ok(()),
+            unknown("constant, parameter or count", name, known())
+        );
     }
+    Ok(())
 }
 
 /// `name` within the groups that `prefix` lists.

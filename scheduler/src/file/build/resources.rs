@@ -9,7 +9,7 @@ use crate::file::limits::RESOURCE_BYTES;
 use crate::file::syntax::{Content, Item};
 use crate::file::{Array, Layout, NamedResource};
 use crate::graph::{ResourceDef, Shape};
-use crate::{Element, Lifetime, Resource, Result, TextureShape, ensure, error};
+use crate::{Element, Lifetime, Location, Resource, Result, TextureShape, ensure, error};
 
 /// The first contents of a resource.
 #[derive(Clone)]
@@ -196,7 +196,16 @@ impl Builder<'_, '_> {
         channels: u32,
     ) -> Result<Option<Data>> {
         let data = match (self.replacements.inputs.get(name), contents) {
-            (Some(path), _) => self.data_file(path.clone(), element, channels)?,
+            (Some(path), _) => {
+                self.data_file(path.clone(), element, channels)
+                    .map_err(|error| {
+                        // The fault is in the input and not in the graph file, so the input is its place.
+                        let place = Location::new(path.display().to_string(), 1, 1);
+                        error
+                            .context(format_args!("the input for `{name}`"))
+                            .at(place)
+                    })?
+            }
             (None, Some(Contents::File(path))) => self
                 .data_file(scope.source.resolve(path), element, channels)
                 .map_err(|error| scope.locate(path.at, error))?,

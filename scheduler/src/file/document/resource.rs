@@ -122,8 +122,15 @@ fn storage(fields: &mut Fields) -> Read<(Option<Contents>, Lifetime)> {
         Some("data") => fields.take("data", |item| Ok(Contents::Data(item)))?,
         _ => fields.take("file", name)?.map(Contents::File),
     };
+    let is_stated = fields.has("persistent");
+    let is_persistent = fields.flag("persistent")?;
+    if is_stated && !is_persistent && contents.is_some() {
+        let rule = "`persistent = false` does not go with data, which is kept between runs; \
+                    to start each run afresh, copy the data to another resource";
+        return Err(Fault::new(fields.at, rule));
+    }
     let lifetime = match (
-        fields.flag("persistent")? || contents.is_some(),
+        is_persistent || contents.is_some(),
         fields.flag("uninitialized")?,
     ) {
         (true, true) => {
