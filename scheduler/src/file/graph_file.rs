@@ -1,5 +1,6 @@
 //! A loaded file: its graph, and the things in it by name.
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::{Layout, suggest::unknown};
@@ -88,11 +89,13 @@ impl GraphFile {
 
     /// The outputs, with their names and layouts.
     pub fn named_outputs(&self) -> impl Iterator<Item = (&str, &NamedResource)> {
-        let names = self
-            .outputs
+        let by_handle: HashMap<Resource, _> = self
+            .resources()
+            .map(|named| (named.1.handle, named))
+            .collect();
+        self.outputs
             .iter()
-            .filter_map(|&output| self.graph.resource_name(output).ok());
-        names.filter_map(|name| Some((name, self.resources.get(name)?)))
+            .filter_map(move |output| by_handle.get(output).copied())
     }
 
     /// Adds an output called `node:resource`, which holds the resource as it was just after the node or group.
