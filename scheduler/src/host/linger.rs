@@ -17,23 +17,20 @@ const AT_MOST: Duration = Duration::from_millis(1);
 const FOR_THE_NEXT_RUN: Duration = Duration::from_micros(250);
 /// About what it takes to wake a thread.
 const ON_A_NEEDED_CORE: Duration = Duration::from_micros(30);
+/// A yield that lasts this long gave the core to a thread that is at work on it.
+const SHARED_CORE: Duration = Duration::from_micros(100);
 
 /// The workers of all pools that are not asleep.
 static AWAKE: AtomicUsize = AtomicUsize::new(0);
 
-/// Runs a worker's whole life.
-pub fn on_duty(work: impl FnOnce()) {
+/// Counts a worker that starts or is woken. It needs a core from then on, whether or not it has one.
+pub fn count_awake() {
     AWAKE.fetch_add(1, Relaxed);
-    work();
-    AWAKE.fetch_sub(1, Relaxed);
 }
 
-/// Runs a worker's sleep.
-pub fn off_duty<T>(sleep: impl FnOnce() -> T) -> T {
+/// Counts a worker that parks, as each does before it ends.
+pub fn count_asleep() {
     AWAKE.fetch_sub(1, Relaxed);
-    let woken = sleep();
-    AWAKE.fetch_add(1, Relaxed);
-    woken
 }
 
 /// A worker's search for work, which goes on for longer while others run.
@@ -41,14 +38,22 @@ pub fn look_for_work<T>(
     look: impl FnMut() -> Option<T>,
     others_run: impl Fn() -> bool,
 ) -> Option<T> {
-    linger(look, others_run, FOR_THE_NEXT_RUN)
+    // The system moves a thread to an idle core when it wakes, and is slow to move one that never sleeps.
+    linger(look, others_run, FOR_THE_NEXT_RUN, || {
+        thread::sleep(SHARED_CORE)
+    })
 }
 
 /// A caller's wait for a result. It leaves its core if the workers need them all, or two of them would share one.
 pub fn look_for_result<T>(look: impl FnMut() -> Option<T>) -> Option<T> {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
-    linger(look, || AWAKE.load(Relaxed) < *CORES, ON_A_NEEDED_CORE)
+    linger(
+        look,
+        || AWAKE.load(Relaxed) < *CORES,
+        ON_A_NEEDED_CORE,
+        || (),
+    )
 }
 
 /// Calls `look` until it finds something, or `is_worth_it` has been false for all of `grace`.
@@ -56,6 +61,7 @@ fn linger<T>(
     mut look: impl FnMut() -> Option<T>,
     is_worth_it: impl Fn() -> bool,
     grace: Duration,
+    on_shared_core: impl Fn(),
 ) -> Option<T> {
     let start = Instant::now();
     let (mut now, mut last_worth_it) = (start, start);
@@ -67,6 +73,9 @@ fn linger<T>(
             last_worth_it = now;
         }
         thread::yield_now();
+        if now.elapsed() > SHARED_CORE {
+            on_shared_core();
+        }
         let next = now + BETWEEN_LOOKS;
         while now < next {
             (0..16).for_each(|_| std::hint::spin_loop());

@@ -16,12 +16,12 @@ pub use task::{Body, HostData, HostTask, HostValue, TaskContext, TaskResult, Vie
 mod sync {
     pub use std::sync::{Condvar, Mutex, MutexGuard, atomic};
 
-    pub use super::linger::{look_for_work, off_duty};
+    pub use super::linger::{count_asleep, count_awake, look_for_work};
     use crate::crew::Crew;
     pub use crate::crew::Shift;
 
     pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<Shift> {
         static WORKERS: Crew = Crew::new("kernelgraph-host", None);
-        WORKERS.spawn(|| super::linger::on_duty(work))
+        WORKERS.spawn(work)
     }
 }

@@ -21,7 +21,7 @@ use crossbeam_utils::CachePadded;
 use super::sync::{
     Condvar, Mutex, MutexGuard, Shift,
     atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst, fence},
-    look_for_work, off_duty, spawn,
+    count_asleep, count_awake, look_for_work, spawn,
 };
 
 /// Waking a thread delays the waker by microseconds, so each wakes only this many, and those wake others.
@@ -171,6 +171,7 @@ impl<T: Item> Queues<T> {
         let mut bed = lock(&self.bed);
         if let Some(worker) = bed.sleepers.pop() {
             bed.asleep[worker] = false;
+            count_awake();
             self.parked.fetch_sub(1, SeqCst);
             self.searching.fetch_add(1, SeqCst);
             drop(bed);
@@ -198,11 +199,12 @@ impl<T: Item> Queues<T> {
         let mut bed = lock(&self.bed);
         bed.sleepers.push(worker);
         bed.asleep[worker] = true;
+        count_asleep();
         self.parked.fetch_add(1, SeqCst);
         drop(bed);
         self.stop_searching();
         let sleeps = |bed: &mut Bed| bed.asleep[worker] && !bed.closing;
-        let bed = off_duty(|| self.alarms[worker].wait_while(lock(&self.bed), sleeps));
+        let bed = self.alarms[worker].wait_while(lock(&self.bed), sleeps);
         !bed.unwrap_or_else(PoisonError::into_inner).asleep[worker]
     }
 }
@@ -220,6 +222,7 @@ impl<T: Item> Worker<'_, T> {
     }
 
     fn serve(&self) {
+        count_awake();
         while let Some(item) = self.deque.pop().or_else(|| self.search()) {
             item.run(self);
         }

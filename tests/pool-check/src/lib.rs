@@ -28,9 +28,8 @@ mod sync {
         Ok(Shift(thread::spawn(work)))
     }
 
-    pub fn off_duty<T>(sleep: impl FnOnce() -> T) -> T {
-        sleep()
-    }
+    pub fn count_awake() {}
+    pub fn count_asleep() {}
 
     /// One look is the hardest case: every worker that finds nothing goes to park.
     pub fn look_for_work<T>(

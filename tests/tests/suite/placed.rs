@@ -277,7 +277,7 @@ fn exhausted_memory_fails_every_pending_result() -> Result<()> {
         assert_exhausted(compiler().compile(&graph, first));
         // No node uses `late`, so it is allocated only now, after the call has returned.
         light.write(late.range(..1), &[1])?;
-        let (before, run, after) = (light.read(small), light.run()?, light.read(small));
+        let (before, run, after) = (light.finish(), light.run()?, light.read(small));
         assert_exhausted(before.wait());
         assert_exhausted(run.wait());
         assert_exhausted(after.wait());
