@@ -1,15 +1,28 @@
 //! Registers, spills and code size, from Vulkan drivers that tell them.
 
-mod spirv;
-mod twin;
+// wgpu has Vulkan on these systems alone.
+cfg_select! {
+    any(windows, target_os = "linux", target_os = "android", target_os = "freebsd") => {
+        mod spirv;
+        mod twin;
+        use twin::ask_driver;
+    }
+    _ => {
+        fn ask_driver(_: &Device, _: &KernelDef, _: Failure) -> Result<Vec<Statistic>> {
+            Ok(Vec::new())
+        }
+    }
+}
 
 use std::fmt;
 
-use kernelgraph::{Error, ErrorKind, Graph, KernelRef, Result};
+use kernelgraph::{Error, ErrorKind, Graph, KernelRef, Result, internal::KernelDef};
 use serde::Serialize;
 
 use crate::Device;
-use twin::Twin;
+
+/// Makes an error of a kind and its cause.
+type Failure<'a> = &'a (dyn Fn(ErrorKind, &dyn fmt::Display) -> Error + Sync);
 
 /// What a driver says of a kernel's machine code. What it does not say is `None`.
 ///
@@ -117,16 +130,7 @@ impl Device {
             let obstacles: Vec<_> = info.obstacles.iter().map(ToString::to_string).collect();
             return Err(failure(ErrorKind::Unsupported, &obstacles.join("; ")));
         }
-        let refused = |cause: ash::vk::Result| failure(ErrorKind::Device, &cause);
-        let (adapter, device, _) = crate::wgpu_30::raw(self);
-        let Some(twin) = Twin::open(adapter, device.features()).map_err(refused)? else {
-            return Ok(None);
-        };
-        let (kernel, target) = (kernel.find(graph.data())?, twin.target);
-        let translated = kernel.shader.nesting.with_stack(|| {
-            spirv::translate(kernel, target).map_err(|cause| failure(ErrorKind::Shader, &cause))
-        })?;
-        let all = twin.statistics(&translated).map_err(refused)?;
+        let all = ask_driver(self, kernel.find(graph.data())?, &failure)?;
         Ok((!all.is_empty()).then(|| DriverStats::new(all)))
     }
 }

@@ -12,11 +12,30 @@ use ash::prelude::VkResult;
 use ash::vk;
 use wgpu::hal::vulkan;
 
-use super::spirv::{Target, Translated};
-use super::{Statistic, StatisticValue};
+use super::spirv::{self, Target, Translated};
+use super::{Failure, KernelDef, Statistic, StatisticValue};
+use crate::{Device, ErrorKind, Result};
+
+/// What the driver says of a twin of the kernel's pipeline; nothing where it does not tell.
+pub(super) fn ask_driver(
+    device: &Device,
+    kernel: &KernelDef,
+    failure: Failure,
+) -> Result<Vec<Statistic>> {
+    let refused = |cause: vk::Result| failure(ErrorKind::Device, &cause);
+    let (adapter, device, _) = crate::wgpu_30::raw(device);
+    let Some(twin) = Twin::open(adapter, device.features()).map_err(refused)? else {
+        return Ok(Vec::new());
+    };
+    let target = twin.target;
+    let translated = kernel.shader.nesting.with_stack(|| {
+        spirv::translate(kernel, target).map_err(|cause| failure(ErrorKind::Shader, &cause))
+    })?;
+    twin.statistics(&translated).map_err(refused)
+}
 
 /// The twin device, and everything made on it.
-pub(super) struct Twin {
+struct Twin {
     /// Keeps the Vulkan instance alive.
     _adapter: wgpu::Adapter,
     device: ash::Device,

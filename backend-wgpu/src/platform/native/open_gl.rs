@@ -1,6 +1,5 @@
 //! wgpu never asks OpenGL whether it had the memory. A buffer that got none would read as zeros.
 
-use glow::HasContext;
 use kernelgraph::Result;
 use parking_lot::Mutex;
 
@@ -22,11 +21,30 @@ pub(crate) fn allocating<T>(gpu: &Gpu, create: impl FnOnce() -> T) -> Result<T> 
     }
 }
 
+/// wgpu has OpenGL on these systems alone.
+#[cfg(any(
+    windows,
+    target_os = "linux",
+    target_os = "android",
+    target_os = "freebsd"
+))]
 #[allow(unsafe_code)]
 fn take_error(gpu: &Gpu) -> Option<u32> {
+    use glow::HasContext;
+
     // SAFETY: the device is only borrowed, and nothing of it is destroyed.
     let device = unsafe { gpu.device.as_hal::<wgpu::hal::api::Gles>() }?;
     let context = device.context().lock();
     // SAFETY: the lock has made the context current on this thread.
     Some(unsafe { context.get_error() })
+}
+
+#[cfg(not(any(
+    windows,
+    target_os = "linux",
+    target_os = "android",
+    target_os = "freebsd"
+)))]
+fn take_error(_: &Gpu) -> Option<u32> {
+    None
 }
