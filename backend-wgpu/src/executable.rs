@@ -169,6 +169,8 @@ impl Executable {
 
     /// Resolves once the calls so far have finished, with the last run's error if it had one.
     ///
+    /// With host tasks or several devices it also gives, once, the first error of a run whose own result was dropped.
+    ///
     /// A browser compiles kernels in the background, so before any run this tells whether it accepted them.
     #[must_use]
     pub fn finish(&self) -> Pending<()> {

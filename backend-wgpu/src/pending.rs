@@ -114,12 +114,15 @@ impl<T> Pending<T> {
         Self(Stage::Awaited(Box::pin(result)))
     }
 
-    pub(crate) fn pooled(receiver: oneshot::Receiver<Result<T>>) -> Self
+    pub(crate) fn pooled<S: MaybeSend + 'static>(
+        receiver: oneshot::Receiver<S>,
+        open: fn(S) -> Result<T>,
+    ) -> Self
     where
-        T: MaybeSend + 'static,
+        T: 'static,
     {
-        Self(Stage::Pooled(Box::pin(async {
-            receiver.await.map_err(|_| abandoned())?
+        Self(Stage::Pooled(Box::pin(async move {
+            open(receiver.await.map_err(|_| abandoned())?)
         })))
     }
 

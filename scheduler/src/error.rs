@@ -14,7 +14,10 @@ struct Details {
     kind: ErrorKind,
     message: String,
     location: Option<Location>,
+    task_error: Option<Arc<TaskError>>,
 }
+
+type TaskError = dyn std::error::Error + Send + Sync;
 
 /// The broad cause of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +89,7 @@ impl Error {
             kind,
             message: message.to_string(),
             location: None,
+            task_error: None,
         }))
     }
 
@@ -106,6 +110,20 @@ impl Error {
     pub fn at(mut self, location: Location) -> Self {
         Arc::make_mut(&mut self.0).location = Some(location);
         self
+    }
+
+    /// Keeps what a host task returned. The message must already show it.
+    #[doc(hidden)]
+    #[cold]
+    #[must_use]
+    pub fn of_task(mut self, error: Box<TaskError>) -> Self {
+        Arc::make_mut(&mut self.0).task_error = Some(error.into());
+        self
+    }
+
+    /// The error that a host task returned, if that is the cause and has this type.
+    pub fn task_error<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        self.0.task_error.as_ref()?.downcast_ref()
     }
 
     /// The broad cause.

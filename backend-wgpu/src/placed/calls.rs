@@ -73,7 +73,7 @@ impl Placed {
         };
         self.flow
             .submit(&Arc::new(dag.build()), 0, Errand::Call(call));
-        Pending::pooled(receiver)
+        Pending::pooled(receiver, |result| result)
     }
 
     /// Queues work that starts after all earlier calls have ended, and ends before any later one starts.
@@ -208,7 +208,7 @@ impl Placed {
             let stages = core.queues.iter().flat_map(|queue| &queue.stages);
             let ends: Vec<_> = stages.map(Single::finish).collect();
             async move {
-                outcome(&core)?;
+                core.untold.tell().and(outcome(&core))?;
                 for end in ends {
                     end.await?;
                 }

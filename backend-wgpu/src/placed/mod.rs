@@ -12,6 +12,7 @@ mod run;
 mod script;
 mod sharing;
 mod timings;
+mod untold;
 mod waiting;
 
 use std::sync::{
@@ -127,6 +128,7 @@ struct Core {
     exports: Arc<Exports>,
     /// Runs before this one are cancelled.
     first_wanted: AtomicU64,
+    untold: untold::Untold,
     /// Why the sites' copies of persistent data may disagree, once they may.
     broken: Mutex<Option<Error>>,
 }
@@ -183,6 +185,7 @@ impl Placed {
             contents: venue.state.contents.clone(),
             exports: venue.exports,
             first_wanted: AtomicU64::new(0),
+            untold: Default::default(),
             broken: Mutex::new(None),
         };
         let cursor = Cursor {

@@ -25,6 +25,7 @@ use super::{
     memory::Extent,
     script::{Line, host_task},
     timings::Timings,
+    untold::Report,
     waiting::{Slot, guarded},
 };
 use crate::{Pending, Profile};
@@ -49,7 +50,7 @@ pub(super) struct Run {
     slots: Vec<Slot<Arrival>>,
     failure: Failure,
     timings: Option<Timings>,
-    result: Mutex<Option<oneshot::Sender<Result<Profile>>>>,
+    result: Mutex<Option<oneshot::Sender<Report>>>,
 }
 
 impl Run {
@@ -71,7 +72,7 @@ impl Run {
             result: Mutex::new(Some(sender)),
             core,
         };
-        (run, Pending::pooled(receiver))
+        (run, Pending::pooled(receiver, Report::open))
     }
 
     #[inline]
@@ -278,7 +279,7 @@ impl Run {
             timings.map_or_else(Profile::default, |timings| timings.profile(&self.core))
         });
         if let Some(sender) = self.result.lock().take() {
-            _ = sender.send(result);
+            _ = sender.send(self.core.untold.report(result));
         }
         Outcome::Done
     }
@@ -335,5 +336,5 @@ fn describe(error: Box<dyn std::error::Error + Send + Sync>) -> Error {
             text = format!("{text}: {cause}");
         }
     }
-    error!(Task, "{text}")
+    error!(Task, "{text}").of_task(error)
 }

@@ -91,6 +91,31 @@ fn a_panic_fails_one_run() -> Result<()> {
 }
 
 #[test]
+fn finish_gives_the_error_of_a_dropped_run_once_with_the_task_s_own() -> Result<()> {
+    let mut graph = Graph::new();
+    let task = Op::host((), (), |(), (), context| match context.run() % 3 {
+        1 => Err(std::io::Error::from(std::io::ErrorKind::NotFound).into()),
+        _ => Ok(()),
+    });
+    graph.add(task.keep())?;
+    let mut program = Compiler::new(&[]).compile(&graph, ())?;
+    for dropped_early in [true, false] {
+        let runs = [program.run()?, program.run()?, program.run()?];
+        if !dropped_early {
+            program.finish().wait()?;
+        }
+        drop(runs);
+        let error = program.finish().wait().unwrap_err();
+        let own = error
+            .task_error::<std::io::Error>()
+            .map(std::io::Error::kind);
+        assert_eq!(own, Some(std::io::ErrorKind::NotFound));
+        program.finish().wait()?;
+    }
+    Ok(())
+}
+
+#[test]
 fn cancelling_skips_what_has_not_started() -> Result<()> {
     let (mut graph, started) = (Graph::new(), Arc::new(Barrier::new(2)));
     let (count, signal) = (graph.buffer_from("count", &[0u32]), started.clone());

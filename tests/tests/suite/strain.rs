@@ -103,11 +103,7 @@ fn a_device_destroyed_in_mid_run_ends_every_thread_s_work_with_an_error() {
 pub fn exhaustible_device() -> Device {
     use wgpu_30::wgpu;
 
-    let mut chosen = device();
-    if chosen.info().backend == kernelgraph_wgpu::Backend::Gl {
-        // OpenGL reports no exhausted memory.
-        chosen = Device::select("vulkan").unwrap();
-    }
+    let chosen = device();
     if chosen.info().kind == kernelgraph_wgpu::DeviceKind::Software {
         return chosen;
     }
