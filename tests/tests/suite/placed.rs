@@ -221,13 +221,20 @@ const WORDS: usize = 32 << 20;
 
 /// Takes device memory until there is no room for [`WORDS`] more, and says whether that is the host's memory too.
 #[cfg(target_os = "linux")]
-fn exhaust(device: &Device) -> (Vec<wgpu_30::wgpu::Buffer>, bool) {
+fn exhaust(device: &Device) -> (Box<dyn std::any::Any>, bool) {
     use wgpu_30::wgpu::{BufferDescriptor, ErrorFilter, PollType};
 
     let (software, (_, raw, queue)) = (crate::strain::cap_memory_of(device), wgpu_30::raw(device));
     // What earlier work has yet to free would make room later.
     queue.submit([]);
     raw.poll(PollType::wait_indefinitely()).unwrap();
+    if device.info().backend == kernelgraph_wgpu::Backend::Gl {
+        // There wgpu's own calls never fail.
+        let mut graph = Graph::new();
+        let hog = graph.buffer_with::<u32>("hog", WORDS, Lifetime::Uninitialized);
+        let hogs = std::iter::from_fn(|| device.compile(&graph, hog).ok());
+        return (Box::new(Vec::from_iter(hogs)), software);
+    }
     let hog = || {
         let scope = raw.push_error_scope(ErrorFilter::OutOfMemory);
         let buffer = raw.create_buffer(&BufferDescriptor {
@@ -238,7 +245,7 @@ fn exhaust(device: &Device) -> (Vec<wgpu_30::wgpu::Buffer>, bool) {
         });
         block_on(scope.pop()).is_none().then_some(buffer)
     };
-    (std::iter::from_fn(hog).collect(), software)
+    (Box::new(Vec::from_iter(std::iter::from_fn(hog))), software)
 }
 
 #[cfg(target_os = "linux")]
