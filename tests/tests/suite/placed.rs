@@ -230,7 +230,7 @@ fn exhaust(device: &Device) -> (Box<dyn std::any::Any>, bool) {
     raw.poll(PollType::wait_indefinitely()).unwrap();
     if device.info().backend == kernelgraph_wgpu::Backend::Gl {
         // There wgpu's own calls never fail.
-        let mut graph = Graph::new();
+        let (mut graph, _) = graph();
         let hog = graph.buffer_with::<u32>("hog", WORDS, Lifetime::Uninitialized);
         let hogs = std::iter::from_fn(|| device.compile(&graph, hog).ok());
         return (Box::new(Vec::from_iter(hogs)), software);
