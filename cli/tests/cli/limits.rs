@@ -54,7 +54,7 @@ fn graph_files_past_a_limit_are_refused() {
             format!("{y}nodes = [{{ for = 'i in 0..1e15', clear = 'y' }}]"),
             "2000000 nodes",
         ),
-        // A triangle, a bound that only the subgraph knows, many declarations, and a large one.
+        // A triangle, bounds that only the subgraph knows, many declarations, and a large one.
         (
             format!(
                 "{y}nodes = [{{ for = 'i in 0..3000', nodes = [{{ for = 'j in 0..i', clear = 'y' }}] }}]"
@@ -66,6 +66,13 @@ fn graph_files_past_a_limit_are_refused() {
                 "{y}{instances}[subgraphs.s]\nconstants.n = 99\nnodes = [{{ for = 'j in 0..n', clear = 'y' }}]"
             ),
             "2000000 nodes",
+        ),
+        (
+            format!(
+                "{y}{instances}[subgraphs.s]\nbuffers.b = {{ type = 'u32', len = 99 }}\nnodes = [{{ for = 'j in 0..b.len', clear = 'b' }}]"
+            ),
+            // The place is the outer loop's only if this was found before anything was built.
+            "for = 'i in 0..100_000'",
         ),
         (
             format!(

@@ -2,13 +2,13 @@
 
 use foldhash::HashMap;
 
-use super::{Scope, Symbol};
+use super::{Scope, Symbol, resources::layout_of, view::View};
 use crate::file::document::{Action, Declared, Document, Expression, Loop, Node};
 use crate::file::expression::whole;
 use crate::file::limits::{ITEMS, NESTING, TOTAL_DATA_BYTES};
 use crate::file::loader::Sources;
 use crate::file::syntax::{Content, Item, Name};
-use crate::{Result, ensure};
+use crate::{Graph, Resource, Result, ensure};
 
 #[derive(Default)]
 pub(super) struct Budget {
@@ -47,6 +47,7 @@ impl Budget {
         }
         let mut forecast = Forecast {
             sources,
+            stand_in: Graph::new().buffer::<u8>("", 0).into(),
             items: 0,
             loops: 0,
             unknowns: 0,
@@ -74,10 +75,12 @@ impl Budget {
     }
 }
 
-/// An expansion that only counts. What it cannot work out, such as the size of a subgraph's own buffer, counts as
+/// An expansion that only counts. What it cannot work out, such as the size of a subgraph's own texture, counts as
 /// nothing, and is counted again when the builder gets there.
 struct Forecast<'a> {
     sources: &'a Sources,
+    /// The handle of every buffer that is only measured.
+    stand_in: Resource,
     items: u64,
     /// How many `for` have been met. What has none is the same size wherever it is used.
     loops: u64,
@@ -180,7 +183,7 @@ impl<'a> Forecast<'a> {
         }
     }
 
-    /// Gives an instance what its loops' bounds may use: its ports, and its constants.
+    /// Gives an instance what its loops' bounds may use: its ports, its constants, and the sizes that its buffers state.
     fn define(&mut self, scope: &Scope, inner: &mut Scope<'a, '_>, bind: &'a [(Name, Item)]) {
         for (port, item) in bind {
             let symbol = match &item.content {
@@ -193,13 +196,32 @@ impl<'a> Forecast<'a> {
             inner.symbols.insert(&port.text, symbol.unwrap_or(unknown));
         }
         for (name, declaration) in &inner.document.declarations {
-            if let Declared::Constant(value) = &declaration.kind
-                && !self.is_over()
+            if !self.is_over()
                 && !inner.symbols.contains_key(name.as_str())
-                && let Some(number) = self.number(inner, value)
+                && let Some(symbol) = self.declared(inner, &declaration.kind)
             {
-                inner.symbols.insert(name, Symbol::Number(number));
+                inner.symbols.insert(name, symbol);
             }
+        }
+    }
+
+    fn declared(&mut self, scope: &Scope, declared: &Declared) -> Option<Symbol> {
+        match declared {
+            Declared::Constant(value) => self.number(scope, value).map(Symbol::Number),
+            Declared::Buffer(buffer) => {
+                let channels = buffer
+                    .channels
+                    .as_ref()
+                    .map_or(Ok(4), |channels| scope.whole(channels));
+                let layout = layout_of(
+                    scope,
+                    buffer.size.as_ref()?,
+                    buffer.element?,
+                    channels.ok()?,
+                );
+                Some(Symbol::View(View::of_buffer(self.stand_in, layout.ok()?)))
+            }
+            _ => None,
         }
     }
 }

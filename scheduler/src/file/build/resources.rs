@@ -285,7 +285,12 @@ fn needs_type(name: &str) -> crate::Error {
     )
 }
 
-fn layout_of(scope: &Scope, size: &Size, element: Element, channels: u32) -> Result<Layout> {
+pub(super) fn layout_of(
+    scope: &Scope,
+    size: &Size,
+    element: Element,
+    channels: u32,
+) -> Result<Layout> {
     let shape = |axes: &[Expression]| {
         axes.iter()
             .map(|len| scope.whole(len))
