@@ -184,7 +184,8 @@ fn memory_is_flat_over_four_thousand_different_kernels() -> Result<()> {
     alone(|| {
         let device = device();
         // The cache is swept each time it has grown by an eighth, which is 128 kernels.
-        // With Mesa 22's software driver the process grows by about 20 KB a kernel, and with NVIDIA's it does not.
+        // On Mesa 22's software driver the process grows by about 20 KB a kernel, ever more slowly. So does plain
+        // wgpu that keeps and drops its pipelines in the same way.
         let software = device.info().kind == kernelgraph_wgpu::DeviceKind::Software;
         let slack = Slack {
             heap: 4 << 20,
