@@ -100,15 +100,10 @@ impl GraphFile {
 
     /// Adds an output called `node:resource`, which holds the resource as it was just after the node or group.
     pub fn probe(&mut self, node: &str, resource: &str) -> Result<Resource> {
-        let graph = &self.graph;
-        let unnamed = || {
-            graph
-                .nodes()
-                .find(|&other| graph.node_name(other).is_ok_and(|name| name == node))
-        };
-        let found = graph
+        let found = self
+            .graph
             .node(node)
-            .or_else(|error| unnamed().or_else(|| self.last_in_group(node)).ok_or(error))?;
+            .or_else(|error| self.last_in_group(node).ok_or(error))?;
         let original = self.resource(resource)?.clone();
         let probe = match self.resources.entry(format!("{node}:{resource}")) {
             indexmap::map::Entry::Occupied(taken) => {

@@ -2,12 +2,6 @@
 
 mod blocking;
 mod disk_cache;
-#[cfg(any(
-    windows,
-    target_os = "linux",
-    target_os = "android",
-    target_os = "freebsd"
-))]
 mod open_gl;
 mod spare;
 #[cfg(test)]
@@ -24,12 +18,6 @@ use std::{
 pub(crate) use disk_cache::DiskCache;
 use futures_util::FutureExt;
 use kernelgraph::internal::Shader;
-#[cfg(any(
-    windows,
-    target_os = "linux",
-    target_os = "android",
-    target_os = "freebsd"
-))]
 pub(crate) use open_gl::allocating;
 pub(crate) use spare::spare_device;
 pub(crate) use waiting::{Poller, finish, hold_back, watch};
@@ -69,20 +57,6 @@ pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
         pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()))
     });
     ADAPTERS.clone()
-}
-
-/// wgpu has no OpenGL here.
-#[cfg(not(any(
-    windows,
-    target_os = "linux",
-    target_os = "android",
-    target_os = "freebsd"
-)))]
-pub(crate) fn allocating<T>(
-    _: &crate::gpu::Gpu,
-    create: impl FnOnce() -> T,
-) -> kernelgraph::Result<T> {
-    Ok(create())
 }
 
 pub(crate) fn source_of(shader: &Shader) -> String {
