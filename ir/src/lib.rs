@@ -1,0 +1,30 @@
+//! A compiler for WGSL compute kernels. It knows no graphs and no devices.
+
+mod builder;
+mod constant;
+mod copy;
+mod diagnostic;
+mod eval;
+mod fold;
+mod format;
+mod kernel;
+mod op;
+mod scalar;
+mod texture;
+mod types;
+mod visit;
+
+pub use constant::Constant;
+pub use diagnostic::{Diagnostic, Result, Span};
+pub use format::{Channel, Format, UnknownFormat};
+pub use kernel::{
+    Barrier, Block, BuiltIn, Case, Expression, Kernel, Label, Operands, Place, Query, Sample,
+    SampleKind, Space, Statement, Value, ValueDef, Variable, VariableDef,
+};
+pub use op::{AtomicOp, Op, SubgroupOp};
+pub use scalar::Scalar;
+pub use texture::{
+    AddressMode, Sampler, StorageAccess, TextureClass, TextureShape, TextureType, ViewDimension,
+};
+pub use types::{Array, Length, Member, Struct, Type};
+pub use visit::walk;
