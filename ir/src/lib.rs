@@ -12,6 +12,7 @@ mod op;
 mod scalar;
 mod texture;
 mod types;
+mod verify;
 mod visit;
 
 pub use constant::Constant;
@@ -27,4 +28,5 @@ pub use texture::{
     AddressMode, Sampler, StorageAccess, TextureClass, TextureShape, TextureType, ViewDimension,
 };
 pub use types::{Array, Length, Member, Struct, Type};
+pub use verify::verify;
 pub use visit::walk;
