@@ -7,6 +7,7 @@ mod diagnostic;
 mod eval;
 mod fold;
 mod format;
+mod interpret;
 mod kernel;
 mod op;
 mod scalar;
@@ -18,6 +19,7 @@ mod visit;
 pub use constant::Constant;
 pub use diagnostic::{Diagnostic, Result, Span};
 pub use format::{Channel, Format, UnknownFormat};
+pub use interpret::{Argument, InterpretOptions, interpret};
 pub use kernel::{
     Barrier, Block, BuiltIn, Case, Expression, Kernel, Label, Operands, Place, Query, Sample,
     SampleKind, Space, Statement, Value, ValueDef, Variable, VariableDef,

@@ -1,0 +1,108 @@
+//! Runs statements. Each takes the active lanes in rising order, and leaves those that reach its end.
+
+use super::{Lane, Machine};
+use crate::{Label, Result, Span, Statement, Value, diagnostic::bail};
+
+impl Machine<'_> {
+    pub(super) fn workgroup(&mut self, id: [u32; 3], grid: [u32; 3]) -> Result<()> {
+        self.steps = 0;
+        self.memory.start_workgroup();
+        self.registers
+            .start_workgroup(self.kernel, id, grid, self.options.subgroup_size);
+        let mut active = self.spare_lists.pop().unwrap_or_default();
+        active.extend(0..self.kernel.threads() as Lane);
+        self.block(&self.kernel.body, &mut active)?;
+        self.waiting[Label::KERNEL.index()].clear();
+        active.clear();
+        self.spare_lists.push(active);
+        Ok(())
+    }
+
+    fn block(&mut self, block: &[Statement], active: &mut Vec<Lane>) -> Result<()> {
+        for statement in block {
+            if active.is_empty() {
+                break;
+            }
+            self.steps += active.len() as u64;
+            self.statement(statement, active)?;
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: &Statement, active: &mut Vec<Lane>) -> Result<()> {
+        match *statement {
+            Statement::Let(value) => self.compute(value, active)?,
+            Statement::Declare(variable, value) => {
+                self.store(&variable.into(), value, active, self.kernel[variable].span)?;
+            }
+            Statement::Store(ref place, value, span) => self.store(place, value, active, span)?,
+            Statement::Barrier(..) => {}
+            Statement::If(condition, [ref accept, ref reject]) => {
+                let arms = [(&[1][..], &accept[..]), (&[], reject)];
+                self.branch(condition, arms.into_iter(), active)?;
+            }
+            Statement::Switch(selector, ref cases) => {
+                let arms = cases.iter().map(|case| (&case.values[..], &case.body[..]));
+                self.branch(selector, arms, active)?;
+            }
+            Statement::Loop(label, ref body, span) => {
+                self.repeat(body, span, active)?;
+                self.join(label, active);
+            }
+            Statement::Block(label, ref body) => {
+                self.block(body, active)?;
+                self.join(label, active);
+            }
+            Statement::Exit(label) => self.waiting[label.index()].append(active),
+        }
+        Ok(())
+    }
+
+    /// Runs each arm for the lanes whose selector it lists. An arm that lists nothing takes the rest.
+    fn branch<'k>(
+        &mut self,
+        selector: Value,
+        arms: impl Iterator<Item = (&'k [u64], &'k [Statement])>,
+        active: &mut Vec<Lane>,
+    ) -> Result<()> {
+        let [mut rest, mut taken] = [(); 2].map(|()| self.spare_lists.pop().unwrap_or_default());
+        rest.append(active);
+        for (values, body) in arms {
+            taken.extend(rest.extract_if(.., |&mut lane| {
+                values.is_empty() || values.contains(&self.registers.scalar(selector, lane))
+            }));
+            self.block(body, &mut taken)?;
+            active.append(&mut taken);
+        }
+        active.sort_unstable();
+        self.spare_lists.extend([rest, taken]);
+        Ok(())
+    }
+
+    fn repeat(&mut self, body: &[Statement], span: Span, active: &mut Vec<Lane>) -> Result<()> {
+        let depth = self.loops.len();
+        self.loops.push((0, span));
+        while !active.is_empty() {
+            self.steps += active.len() as u64;
+            let limit = self.options.step_limit;
+            if self.steps > limit {
+                // An endless loop may hold short ones, so the error is at the one that has turned most.
+                let (turns, span) = self.loops.iter().copied().max().unwrap_or_default();
+                bail!(
+                    span,
+                    "this loop has not ended after {turns} turns, and its workgroup has run more \
+                     than the {limit} steps that are allowed"
+                );
+            }
+            self.block(body, active)?;
+            self.loops[depth].0 += 1;
+        }
+        self.loops.pop();
+        Ok(())
+    }
+
+    fn join(&mut self, label: Label, active: &mut Vec<Lane>) {
+        active.append(&mut self.waiting[label.index()]);
+        active.sort_unstable();
+    }
+}
