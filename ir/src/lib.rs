@@ -1,5 +1,6 @@
 //! A compiler for WGSL compute kernels. It knows no graphs and no devices.
 
+pub mod analysis;
 mod builder;
 mod constant;
 mod copy;
@@ -10,6 +11,7 @@ mod format;
 mod interpret;
 mod kernel;
 mod op;
+mod persistent;
 mod scalar;
 mod texture;
 mod types;
