@@ -22,6 +22,7 @@ fn features_for(feature: Feature) -> Option<Features> {
         Feature::ClipDistances => Features::CLIP_DISTANCES,
         Feature::PrimitiveIndex => Features::PRIMITIVE_INDEX,
         Feature::Float32Filterable => Features::FLOAT32_FILTERABLE,
+        Feature::Norm16Textures => Features::TEXTURE_FORMAT_16BIT_NORM,
         _ => return None,
     })
 }
@@ -56,7 +57,8 @@ pub(crate) fn facts(adapter: &wgpu::Adapter, device: &wgpu::Device) -> DeviceFac
             format.guaranteed_format_features(has)
         };
         let usages = features.allowed_usages;
-        usages.contains(wgpu::TextureUsages::STORAGE_BINDING)
+        has.contains(format.required_features())
+            && usages.contains(wgpu::TextureUsages::STORAGE_BINDING)
             && features.flags.contains(match access {
                 Access::Read => FormatFlags::STORAGE_READ_ONLY,
                 Access::Write => FormatFlags::STORAGE_WRITE_ONLY,
@@ -132,9 +134,11 @@ pub(crate) fn texture_format(format: Format) -> wgpu::TextureFormat {
         };
     }
     same_name!(
-        R8Unorm R8Uint Rg8Unorm Rgba8Unorm Rgba8UnormSrgb Rgba8Snorm Rgba8Uint Rgba8Sint Bgra8Unorm R16Float Rg16Float
-        Rgba16Float Rgba16Uint Rgba16Sint R32Float R32Uint R32Sint Rg32Float Rg32Uint Rg32Sint Rgba32Float Rgba32Uint
-        Rgba32Sint
+        R8Unorm R8Snorm R8Uint R8Sint Rg8Unorm Rg8Snorm Rg8Uint Rg8Sint Rgba8Unorm Rgba8Snorm Rgba8Uint Rgba8Sint
+        R16Unorm R16Snorm R16Uint R16Sint R16Float Rg16Unorm Rg16Snorm Rg16Uint Rg16Sint Rg16Float
+        Rgba16Unorm Rgba16Snorm Rgba16Uint Rgba16Sint Rgba16Float
+        R32Float R32Uint R32Sint Rg32Float Rg32Uint Rg32Sint Rgba32Float Rgba32Uint Rgba32Sint
+        Rgba8UnormSrgb Bgra8Unorm Rgb10a2Unorm Rgb10a2Uint Rg11b10Ufloat
     )
 }
 
@@ -148,9 +152,12 @@ pub(crate) fn extent([width, height, depth_or_array_layers]: [u32; 3]) -> wgpu::
 
 pub(crate) fn view_dimension(dimension: ViewDimension) -> wgpu::TextureViewDimension {
     match dimension {
+        ViewDimension::D1 => wgpu::TextureViewDimension::D1,
         ViewDimension::D2 => wgpu::TextureViewDimension::D2,
         ViewDimension::D2Array => wgpu::TextureViewDimension::D2Array,
         ViewDimension::D3 => wgpu::TextureViewDimension::D3,
+        ViewDimension::Cube => wgpu::TextureViewDimension::Cube,
+        ViewDimension::CubeArray => wgpu::TextureViewDimension::CubeArray,
     }
 }
 
@@ -230,6 +237,21 @@ pub(crate) fn sampler(sampler: Sampler) -> wgpu::SamplerDescriptor<'static> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_default_facts_promise_the_storage_textures_that_wgpu_does() {
+        let promised = DeviceFacts::default().storage_textures;
+        for &format in Format::ALL {
+            let theirs = texture_format(format);
+            let flags = theirs.guaranteed_format_features(Features::empty()).flags;
+            assert_eq!(
+                promised.contains(&(format, Access::Write)),
+                theirs.required_features().is_empty()
+                    && flags.contains(FormatFlags::STORAGE_WRITE_ONLY),
+                "{format}"
+            );
+        }
+    }
 
     #[test]
     fn every_format_has_wgpus_size() {

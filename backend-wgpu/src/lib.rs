@@ -70,7 +70,7 @@ pub use kernelgraph::{
     HostData, Kernel, KernelInfo, KernelRef, Lifetime, Location, Mips, Module, Node, Obstacle, Op,
     Optimize, Outputs, OverrideInfo, Parameter, Plan, Probe, Reason, Refusal, Region, Resource,
     Result, Rewrite, Rewrites, Sampler, Site, TaskContext, TaskResult, Texture, TextureShape,
-    Value, fields,
+    UnknownFormat, Value, fields,
 };
 #[cfg(feature = "files")]
 pub use kernelgraph::{capture, file};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use kernelgraph_wgpu::file::{Array, Loader};
+use kernelgraph_wgpu::file::Loader;
 use kernelgraph_wgpu::{Device, ErrorKind, Result};
 
 /// Takes a photograph through a graph of kernels.
@@ -51,7 +51,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     );
     for (name, output) in file.named_outputs() {
         let bytes = program.read(output.contents()).wait()?;
-        for path in Array::new(output.layout.clone(), bytes)?.save(&arguments.save, name)? {
+        for path in output.array(bytes)?.save(&arguments.save, name)? {
             println!("saved     {}", path.display());
         }
     }

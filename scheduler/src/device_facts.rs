@@ -1,5 +1,7 @@
 //! What the scheduler knows of a device: plain data, filled in by a backend.
 
+use kernelgraph_ir::Channel;
+
 use crate::{Access, Feature, Format, shader::BufferSpace};
 
 /// A device's limits, under WebGPU's names. The default is what every WebGPU device offers.
@@ -79,7 +81,9 @@ pub struct DeviceFacts {
 impl Default for DeviceFacts {
     fn default() -> Self {
         let allowed = |&(format, access): &(Format, Access)| match access {
+            _ if feature_for(format).is_some() => false,
             _ if matches!(format, Format::Rgba8UnormSrgb | Format::Bgra8Unorm) => false,
+            _ if matches!(format, Format::Rgb10a2Unorm | Format::Rgb10a2Uint) => false,
             Access::ReadWrite => format.channels() == 1 && format.channel_size() == 4,
             _ => format.channels() == 4 || format.channel_size() == 4,
         };
@@ -102,6 +106,12 @@ impl DeviceFacts {
         let formats = Format::ALL.iter();
         formats.flat_map(move |&format| accesses.map(|access| (format, access)))
     }
+}
+
+/// What a device needs to hold a texture in `format` at all, however it is used.
+pub(crate) fn feature_for(format: Format) -> Option<Feature> {
+    let is_normalized = matches!(format.channel(), Channel::Unorm | Channel::Snorm);
+    (is_normalized && format.channel_size() == 2).then_some(Feature::Norm16Textures)
 }
 
 impl Limits {

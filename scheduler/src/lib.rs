@@ -28,7 +28,7 @@ pub use error::{Error, ErrorKind, Location, Result};
 pub use graph::{
     AddressMode, Binding, Buffer, BufferRange, Count, Data, Element, Extent, Format, Graph, Grid,
     Kernel, KernelRef, Lifetime, Mips, Module, Node, Op, Outputs, Parameter, Probe, Region,
-    Resource, Sampler, Texture, TextureShape, Value,
+    Resource, Sampler, Texture, TextureShape, UnknownFormat, Value,
 };
 pub use host::{HostData, TaskContext, TaskResult};
 pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};

@@ -90,13 +90,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     }
     let profile = session.run_all(&mut program)?;
     let read = |(name, output): (_, &file::NamedResource)| {
-        Ok((
-            name,
-            Array::new(
-                output.layout.clone(),
-                program.read(output.contents()).wait()?,
-            )?,
-        ))
+        Ok((name, output.array(program.read(output.contents()).wait()?)?))
     };
     let outputs: Vec<_> = file.named_outputs().map(read).collect::<Result<_>>()?;
     session.save(&mut program, &outputs, profile)?;

@@ -11,6 +11,7 @@ mod limits;
 #[cfg(all(target_os = "linux", feature = "view"))]
 mod manual;
 mod run;
+mod texels;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -190,7 +190,7 @@ fn bad_input_exits_with_1_and_bad_usage_with_2() {
         ("run run.json", "is a capture"),
         ("run g.toml --input x=x.npz", "numpy.save"),
         ("run g.toml --output yy", "did you mean `y`"),
-        ("run g.toml --input x=ops.wgsl", "not a .npy"),
+        ("run g.toml --input x=ops.wgsl", "this is a .wgsl file"),
         ("run g.toml --input w=gone.npy", "`w`"),
         ("run g.toml --set facter=1", "did you mean `factor`"),
         ("run g.toml --device 99", "99"),

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Capture, Output, ResourceIndex, Run};
 use crate::file::{Array, GraphFile, Layout};
 use crate::graph::{ResourceDef, Shape};
-use crate::{Element, Plan, Region, Result};
+use crate::{Element, Format, Plan, Region, Result};
 
 /// How to read a buffer, or a texture's first mip level.
 pub(super) fn layout(def: &ResourceDef) -> Layout {
@@ -45,6 +45,7 @@ pub struct Wanted {
     pub region: Region,
     resource: ResourceIndex,
     layout: Layout,
+    format: Option<Format>,
 }
 
 impl Wanted {
@@ -61,6 +62,7 @@ impl Wanted {
                 region,
                 resource: places.resources[resource.key],
                 layout: layout(def),
+                format: def.texture().map(|shape| shape.format),
             }
         };
         plan.outputs().map(wanted).collect()
@@ -68,9 +70,13 @@ impl Wanted {
 
     /// Adds what was read to a run.
     pub fn deliver(self, bytes: Vec<u8>, run: &mut Run) -> Result<()> {
+        let array = match self.format {
+            Some(format) => Array::from_texels(self.layout, format, bytes),
+            None => Array::new(self.layout, bytes),
+        };
         run.outputs.push(Output {
             resource: self.resource,
-            array: Arc::new(Array::new(self.layout, bytes)?),
+            array: Arc::new(array?),
         });
         Ok(())
     }

@@ -7,8 +7,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
 use super::{NodeIndex, ResourceIndex};
-use crate::Element;
 use crate::file::{Array, Layout};
+use crate::{Element, Format};
 
 /// The timings and outputs of one run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -132,6 +132,9 @@ struct StoredOutput {
     element: String,
     shape: Vec<usize>,
     picture: bool,
+    /// The texture format of a picture that has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    format: Option<String>,
     base64: String,
 }
 
@@ -144,6 +147,9 @@ impl From<Output> for StoredOutput {
             element: layout.element.to_string(),
             shape: layout.shape.clone(),
             picture: layout.image.is_some(),
+            format: layout
+                .image
+                .and_then(|image| Some(image.format?.to_string())),
             base64,
         }
     }
@@ -156,16 +162,9 @@ impl TryFrom<StoredOutput> for Output {
         let bytes = BASE64_STANDARD
             .decode(&stored.base64)
             .map_err(|error| format!("an output is not base64: {error}"))?;
-        let mut elements = [
-            Element::U8,
-            Element::U32,
-            Element::I32,
-            Element::F16,
-            Element::F32,
-        ]
-        .into_iter();
-        let element = elements.find(|element| element.to_string() == stored.element);
-        let element = element
+        let (_, element) = Element::NAMES
+            .into_iter()
+            .find(|&(name, _)| name == stored.element)
             .ok_or_else(|| format!("an output has the unknown type `{}`", stored.element))?;
         let sides: Option<Vec<u32>> = stored
             .shape
@@ -184,6 +183,15 @@ impl TryFrom<StoredOutput> for Output {
                     stored.shape
                 ));
             }
+        };
+        let layout = match (layout.image, stored.format) {
+            (Some(image), Some(name)) => {
+                let format = name.parse::<Format>().map_err(|error| error.to_string())?;
+                Some(Layout::of_texels(format, image.width, image.height))
+                    .filter(|texels| texels.element == element && texels.shape == layout.shape)
+                    .ok_or_else(|| format!("an output's type or shape does not suit {format}"))?
+            }
+            _ => layout,
         };
         let array = Array::new(layout, bytes).map_err(|error| error.to_string())?;
         Ok(Self {

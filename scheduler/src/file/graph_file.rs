@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::{Layout, suggest::unknown};
-use crate::{Count, Graph, Kernel, Node, Parameter, Region, Resource, Result, error};
+use super::{Array, Layout, suggest::unknown};
+use crate::{Count, Format, Graph, Kernel, Node, Parameter, Region, Resource, Result, error};
 
 /// A graph with the names that its file gave. What is inside a subgraph has a name such as `instance/name`.
 #[derive(Debug, Default)]
@@ -30,16 +30,25 @@ pub struct NamedResource {
     pub handle: Resource,
     /// The type and shape of its [contents](Self::contents).
     pub layout: Layout,
-    pub(super) is_texture: bool,
+    /// A texture's format.
+    pub(super) format: Option<Format>,
 }
 
 impl NamedResource {
-    /// What to read for an [`Array`](super::Array): all of a buffer, or a texture's first mip level.
+    /// What to read for an [array](Self::array): all of a buffer, or a texture's first mip level.
     pub fn contents(&self) -> Region {
-        if self.is_texture {
+        if self.format.is_some() {
             self.handle.region(0..1)
         } else {
             self.handle.into()
+        }
+    }
+
+    /// The values in the `bytes` that were read from its [contents](Self::contents).
+    pub fn array(&self, bytes: Vec<u8>) -> Result<Array> {
+        match self.format {
+            Some(format) => Array::from_texels(self.layout.clone(), format, bytes),
+            None => Array::new(self.layout.clone(), bytes),
         }
     }
 }

@@ -9,9 +9,9 @@ use super::files::{read_from, read_text_from, simplify};
 use super::limits::{DATA_BYTES, INCLUDED_FILES, TEXT_BYTES};
 use super::syntax::{Content, Name, parse_json, parse_toml};
 use super::text::Text;
-use super::{Array, Disk, Files, GraphFile, build, has_extension};
+use super::{Disk, Files, GraphFile, build, has_extension};
 use crate::capture::Capture;
-use crate::{Element, Result, Value, ensure, error};
+use crate::{Result, Value, ensure, error};
 
 /// Loads graph files, with other inputs and values than they name if it is given any.
 #[derive(Debug, Default)]
@@ -109,14 +109,9 @@ impl Reader<'_> {
         read_text_from(self.files, path)
     }
 
-    pub fn array(&mut self, path: &Path, element: Option<Element>, channels: u32) -> Result<Array> {
+    pub fn data(&mut self, path: &Path) -> Result<Vec<u8>> {
         self.paths.insert(path.to_owned());
-        Array::decode(
-            path,
-            &read_from(self.files, path, DATA_BYTES)?,
-            element,
-            channels,
-        )
+        read_from(self.files, path, DATA_BYTES)
     }
 
     fn load(&mut self, path: &Path, replacements: &Replacements) -> Result<GraphFile> {

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::{
     Result, ensure,
-    shader::{BindingDef, BindingType, TypeLayout, ViewDimension},
+    shader::{BindingDef, BindingType, SampleType, TypeLayout, ViewDimension},
 };
 
 impl GraphData {
@@ -194,7 +194,7 @@ fn check_texture(name: &str, ty: BindingType, shape: &TextureShape, levels: Slic
             dimension, sample, ..
         } => {
             ensure!(
-                sample == has.sample_type(),
+                sample == SampleType::of(has),
                 Binding,
                 "it reads texels as {sample:?}, and `{name}` is {has}"
             );

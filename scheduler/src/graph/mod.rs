@@ -23,6 +23,7 @@ use compact_str::CompactString;
 pub use edit::Probe;
 use foldhash::HashMap;
 pub use handle::*;
+pub use kernelgraph_ir::{AddressMode, Format, Sampler, TextureShape, UnknownFormat};
 pub use kernels::{KernelRef, Module};
 pub use laid_out::{LaidOut, Patch};
 pub use node::*;
@@ -31,7 +32,6 @@ pub use outputs::Outputs;
 pub use resource::{Element, Lifetime, ResourceDef, Shape, Slice};
 use slotmap::SlotMap;
 pub use stages::StageDef;
-pub use texture::{AddressMode, Format, Sampler, TextureShape};
 pub use value::{ParameterDef, Value};
 
 use crate::{Result, ensure, error::unknown_name, shader::KernelDef};

@@ -28,7 +28,7 @@ impl Lifetime {
     }
 }
 
-/// The number types that tools can print a buffer as.
+/// The number types that tools can print a buffer or texture as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Element {
@@ -42,6 +42,12 @@ pub enum Element {
     F16,
     /// `f32`
     F32,
+    /// `i8`, which only textures hold.
+    I8,
+    /// `u16`, which only textures hold.
+    U16,
+    /// `i16`, which only textures hold.
+    I16,
 }
 
 impl Element {
@@ -142,7 +148,7 @@ impl ResourceDef {
         let Some(shape) = self.texture() else {
             return Ok(());
         };
-        shape.check()?;
+        super::texture::check_shape(shape)?;
         let (given, needed) = (
             self.data.as_ref().map(|data| data.len() as u64),
             shape.bytes(0..1),

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::work::{Call, Resources, Waves, Work, walk};
 use crate::{
     Result,
-    device_facts::DeviceFacts,
+    device_facts::{DeviceFacts, feature_for},
     ensure, error,
     graph::{Argument, GraphData, ResourceDef, Shape, Workgroups},
     kernel_info::obstacles,
@@ -135,6 +135,14 @@ pub fn check_resource(resource: &ResourceDef, device: &DeviceFacts) -> Result<()
         }
         Shape::Buffer { .. } => Ok(()),
         Shape::Texture(shape) => {
+            if let Some(feature) = feature_for(shape.format) {
+                ensure!(
+                    device.features.contains(&feature),
+                    Unsupported,
+                    "texture `{name}` is {}, which needs the feature {feature}, and {on} lacks that",
+                    shape.format
+                );
+            }
             let plain = shape.dimension == ViewDimension::D2 && shape.mip_levels == 1;
             ensure!(
                 plain || !device.open_gl,

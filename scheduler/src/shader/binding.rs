@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+pub use kernelgraph_ir::ViewDimension;
 use naga::{
     AddressSpace, GlobalVariable, Handle, ImageClass, ImageDimension, Module, ResourceBinding,
     ScalarKind, StorageAccess, TypeInner,
@@ -65,17 +66,6 @@ pub enum BufferSpace {
     Writable,
 }
 
-/// How a shader sees a texture's texels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ViewDimension {
-    /// One image.
-    D2,
-    /// Layers of images.
-    D2Array,
-    /// A volume.
-    D3,
-}
-
 /// The type of what a texture load gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SampleType {
@@ -85,6 +75,16 @@ pub enum SampleType {
     Signed,
     /// `u32`.
     Unsigned,
+}
+
+impl SampleType {
+    pub(crate) fn of(format: Format) -> Self {
+        match format.channel() {
+            kernelgraph_ir::Channel::Sint => Self::Signed,
+            kernelgraph_ir::Channel::Uint => Self::Unsigned,
+            _ => Self::Float,
+        }
+    }
 }
 
 /// What a binding must be given.
@@ -275,7 +275,7 @@ fn texture_type(dimension: ViewDimension, class: ImageClass) -> BindingType {
         ImageClass::Storage { access, .. } if access.contains(StorageAccess::ATOMIC) => {
             BindingType::Unsupported("an atomic texture")
         }
-        ImageClass::Storage { format, access } => match Format::from_storage(format) {
+        ImageClass::Storage { format, access } => match storage_format(format) {
             Some(format) => BindingType::StorageTexture {
                 dimension,
                 format,
@@ -292,4 +292,8 @@ fn texture_type(dimension: ViewDimension, class: ImageClass) -> BindingType {
         ImageClass::Depth { .. } => BindingType::Unsupported("a depth texture"),
         ImageClass::External => BindingType::Unsupported("an external texture"),
     }
+}
+
+fn storage_format(format: naga::StorageFormat) -> Option<Format> {
+    format!("{format:?}").to_lowercase().parse().ok()
 }

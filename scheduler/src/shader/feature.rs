@@ -64,6 +64,8 @@ features! {
     PrimitiveIndex "primitive-index" PRIMITIVE_INDEX;
     /// Sampling 32-bit float textures with a linear sampler.
     Float32Filterable "float32-filterable";
+    /// Textures in the formats `r16unorm` to `rgba16snorm`.
+    Norm16Textures "texture-format-16bit-norm" STORAGE_TEXTURE_16BIT_NORM_FORMATS;
     /// One of wgpu's native extensions that kernelgraph does not ask devices for, such as ray queries.
     NativeExtension "native-extension";
 }

@@ -161,13 +161,18 @@ impl Digest {
 
     pub fn draw(&self, picture: Picture) -> ColorImage {
         let [width, height] = self.size(picture);
-        let (black, white) = match self.range {
+        let layout = self.array.layout();
+        let ranges = [0, 1, 2, 3].map(|channel| match self.range {
             Some(range) if picture.stretch => range,
-            _ => (0.0, if self.is_float() { 1.0 } else { 255.0 }),
-        };
-        let level = |value: f64| {
+            _ => (0.0, layout.white(channel)),
+        });
+        let level = |channel: usize, value: f64| {
+            let (black, white) = ranges[channel];
             ((value - black) / (white - black).max(f64::MIN_POSITIVE) * 255.0).round() as u8
         };
+        let own = layout
+            .image
+            .filter(|image| image.channels as usize == picture.channels);
         let colour = |pixel: usize| {
             let first = pixel * picture.channels;
             if first + picture.channels > self.len {
@@ -175,8 +180,9 @@ impl Digest {
             }
             let mut levels = [255; 4];
             for (channel, slot) in levels.iter_mut().enumerate().take(picture.channels) {
-                match self.array.value(first + channel) {
-                    value if value.is_finite() => *slot = level(value),
+                let place = own.map_or(channel, |image| image.place_of(channel));
+                match self.array.value(first + place) {
+                    value if value.is_finite() => *slot = level(channel, value),
                     _ => return Picture::FAULT,
                 }
             }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use kernelgraph_benches::{Result, measure::seconds, sides::Timed};
-use kernelgraph_wgpu::file::{Array, GraphFile, Loader};
+use kernelgraph_wgpu::file::{GraphFile, Loader};
 use kernelgraph_wgpu::{Buffer, Device, Executable, Graph, Optimize};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 
@@ -139,7 +139,7 @@ impl Running<'_> {
                 let mut arrays = Vec::new();
                 for (_, output) in file.named_outputs() {
                     let bytes = program.read(output.contents()).wait()?;
-                    arrays.push(Array::new(output.layout.clone(), bytes)?.values().collect());
+                    arrays.push(output.array(bytes)?.values().collect());
                 }
                 arrays
             }

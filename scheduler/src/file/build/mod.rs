@@ -1,6 +1,7 @@
 //! From documents to a graph: names are resolved, expressions evaluated, and subgraphs and `for` expanded.
 
 mod budget;
+mod contents;
 mod kernels;
 mod nodes;
 mod order;
@@ -30,7 +31,7 @@ struct Builder<'a, 'files> {
     replacements: &'a Replacements,
     file: GraphFile,
     modules: HashMap<PathBuf, Module>,
-    arrays: resources::Decoded,
+    arrays: contents::Decoded,
     kernels: kernels::Specialized,
     order: order::Order<'a>,
     budget: budget::Budget,
@@ -50,7 +51,7 @@ pub(super) fn graph_file(
         replacements,
         file: GraphFile::default(),
         modules: HashMap::default(),
-        arrays: resources::Decoded::default(),
+        arrays: contents::Decoded::default(),
         kernels: kernels::Specialized::default(),
         order: order::Order::default(),
         budget: budget::Budget::default(),

@@ -1,34 +1,13 @@
-//! Buffers and textures: their data, and sizes that are written or come with the data.
+//! Buffers and textures: their sizes, which are written or come with their data.
 
-use std::{path::PathBuf, sync::Arc};
-
+use super::contents::{Data, Target, needs_type};
 use super::{Builder, Scope, view::View};
-use crate::file::data::channel_type;
-use crate::file::document::{Buffer, Contents, Expression, Size, Texture};
+use crate::file::data::texels::from_listed_bytes;
+use crate::file::document::{Buffer, Expression, Size, Texture};
 use crate::file::limits::RESOURCE_BYTES;
-use crate::file::syntax::{Content, Item};
-use crate::file::{Array, Layout, NamedResource};
+use crate::file::{Layout, NamedResource};
 use crate::graph::{ResourceDef, Shape};
-use crate::{Element, Lifetime, Location, Resource, Result, TextureShape, ensure, error};
-
-/// The first contents of a resource.
-#[derive(Clone)]
-pub(super) struct Data {
-    layout: Layout,
-    bytes: Arc<[u8]>,
-}
-
-impl From<Array> for Data {
-    fn from(array: Array) -> Self {
-        Self {
-            layout: array.layout().clone(),
-            bytes: array.into_bytes().into(),
-        }
-    }
-}
-
-/// Data files by their path, type and channels, so that the instances of a subgraph share them.
-pub(super) type Decoded = foldhash::HashMap<(PathBuf, Option<Element>, u32), Data>;
+use crate::{Element, Lifetime, Resource, Result, TextureShape, ensure, error};
 
 impl Builder<'_, '_> {
     pub(super) fn buffer(&mut self, scope: &Scope, name: &str, buffer: &Buffer) -> Result<View> {
@@ -43,13 +22,11 @@ impl Builder<'_, '_> {
             Value,
             "buffer `{name}` has {in_pixel} channels, and a picture has 1 to 4"
         );
-        let data = self.contents(
-            scope,
-            name,
-            buffer.contents.as_ref(),
-            buffer.element,
-            in_pixel,
-        )?;
+        let target = Target::Buffer {
+            element: buffer.element,
+            channels: in_pixel,
+        };
+        let data = self.contents(scope, name, buffer.contents.as_ref(), target)?;
         let given = data.as_ref().map(|data| &data.layout);
         let element = buffer
             .element
@@ -106,31 +83,28 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn texture(&mut self, scope: &Scope, name: &str, texture: &Texture) -> Result<View> {
-        let format = texture.format;
-        let (element, channels) = Layout::of_texel(format);
-        let data = self.contents(
-            scope,
-            name,
-            texture.contents.as_ref(),
-            Some(element),
-            channels.min(4),
-        )?;
-        let given = data.as_ref().map(|data| &data.layout);
+        let (format, channels) = (texture.format, texture.format.channels());
+        let target = Target::Texture(format);
+        let mut data = self.contents(scope, name, texture.contents.as_ref(), target)?;
         let layers = texture
             .layers
             .as_ref()
             .map(|layers| scope.whole(layers))
             .transpose()?;
-        let size = match &texture.size {
-            Some(size) => Some(
-                size.iter()
-                    .map(|side| scope.whole(side))
-                    .collect::<Result<Vec<u32>>>()?,
-            ),
-            None => given.and_then(|given| {
-                extent_of(given, channels, 2).or_else(|| extent_of(given, channels, 3))
-            }),
-        };
+        let sides = |size: &Vec<Expression>| size.iter().map(|side| scope.whole(side)).collect();
+        let size: Option<Vec<u32>> = texture.size.as_ref().map(sides).transpose()?;
+        let texels = size.as_ref().map(|size| {
+            let sides = size.iter().chain(&layers).map(|&side| u64::from(side));
+            sides.fold(1, u64::saturating_mul)
+        });
+        if let Some(given) = &data
+            && let Some(array) = from_listed_bytes(format, texels, &given.layout, &given.bytes)
+        {
+            data = Some(Data::new(array, target)?);
+        }
+        let given = data.as_ref().map(|data| &data.layout);
+        let size = size
+            .or_else(|| extent_of(given?, channels, 2).or_else(|| extent_of(given?, channels, 3)));
         let shape = match (size.as_deref(), layers) {
             (Some(&[width, height]), None) => TextureShape::d2(width, height, format),
             (Some(&[width, height, depth]), None) => TextureShape::d3(width, height, depth, format),
@@ -163,12 +137,6 @@ impl Builder<'_, '_> {
         );
         let layout = Layout::of_texture(&shape, 0);
         if let Some(given) = given {
-            let takes_images = channel_type(format).is_some();
-            ensure!(
-                given.image.is_none() || takes_images,
-                File,
-                "texture `{name}`: an image cannot be read as {format}"
-            );
             let fits = given.len() == layout.len()
                 && given
                     .image
@@ -185,52 +153,6 @@ impl Builder<'_, '_> {
         // Asking for a slice checks the size and the mip levels.
         self.file.graph.data().slice(resource.into())?;
         Ok(View::of_texture(resource, shape))
-    }
-
-    fn contents(
-        &mut self,
-        scope: &Scope,
-        name: &str,
-        contents: Option<&Contents>,
-        element: Option<Element>,
-        channels: u32,
-    ) -> Result<Option<Data>> {
-        let data = match (self.replacements.inputs.get(name), contents) {
-            (Some(path), _) => {
-                self.data_file(path.clone(), element, channels)
-                    .map_err(|error| {
-                        // The fault is in the input and not in the graph file, so the input is its place.
-                        let place = Location::new(path.display().to_string(), 1, 1);
-                        error
-                            .context(format_args!("the input for `{name}`"))
-                            .at(place)
-                    })?
-            }
-            (None, Some(Contents::File(path))) => self
-                .data_file(scope.source.resolve(path), element, channels)
-                .map_err(|error| scope.locate(path.at, error))?,
-            (None, Some(Contents::Data(item))) => {
-                written_array(scope, item, element.ok_or_else(|| needs_type(name))?)?.into()
-            }
-            (None, None) => return Ok(None),
-        };
-        self.budget.spend_bytes(data.layout.byte_len())?;
-        Ok(Some(data))
-    }
-
-    fn data_file(
-        &mut self,
-        path: PathBuf,
-        element: Option<Element>,
-        channels: u32,
-    ) -> Result<Data> {
-        let key = (path, element, channels);
-        if let Some(data) = self.arrays.get(&key) {
-            return Ok(data.clone());
-        }
-        let data = Data::from(self.reader.array(&key.0, element, channels)?);
-        self.arrays.insert(key, data.clone());
-        Ok(data)
     }
 
     fn insert(
@@ -261,28 +183,21 @@ impl Builder<'_, '_> {
                 lifetime
             },
         );
+        let format = empty.texture().map(|shape| shape.format);
         let handle = self.file.graph.insert_resource(ResourceDef {
             data: data.map(|data| data.bytes),
             ..empty
         });
-        let is_texture = matches!(shape, Shape::Texture(_));
         self.file.resources.insert(
             name.to_owned(),
             NamedResource {
                 handle,
                 layout,
-                is_texture,
+                format,
             },
         );
         Ok(handle)
     }
-}
-
-fn needs_type(name: &str) -> crate::Error {
-    error!(
-        File,
-        "buffer `{name}` needs a `type`: u32, i32, f32, f16 or u8"
-    )
 }
 
 pub(super) fn layout_of(
@@ -314,32 +229,4 @@ fn extent_of(layout: &Layout, channels: u32, axes: usize) -> Option<Vec<u32>> {
         .rev()
         .map(|&side| side.try_into().ok().filter(|_| fits))
         .collect()
-}
-
-/// The array that `data` spells out. Rows of one length give it a shape; otherwise it is flat.
-fn written_array(scope: &Scope, data: &Item, element: Element) -> Result<Array> {
-    let (mut level, mut shape, mut is_regular) = (vec![data], Vec::new(), true);
-    while let Some(len) = level.iter().find_map(|item| Some(item.as_list()?.len())) {
-        is_regular &= level
-            .iter()
-            .all(|item| item.as_list().is_some_and(|row| row.len() == len));
-        shape.push(len);
-        level = level
-            .into_iter()
-            .flat_map(|item| item.as_list().unwrap_or(std::slice::from_ref(item)))
-            .collect();
-    }
-    if shape.is_empty() {
-        return Err(scope.source.text.fault(data.expected("an array")));
-    }
-    let values = level.iter().map(|item| match &item.content {
-        Content::Integer(number) => Ok(*number as f64),
-        Content::Float(number) => Ok(*number),
-        _ => scope.number(
-            &Expression::read(Item::clone(item)).map_err(|fault| scope.source.text.fault(fault))?,
-        ),
-    });
-    let layout = Layout::new(element, if is_regular { shape } else { vec![level.len()] });
-    Array::from_values(layout, values.collect::<Result<Vec<_>>>()?)
-        .map_err(|error| scope.locate(data.at, error))
 }

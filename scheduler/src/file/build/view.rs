@@ -2,7 +2,7 @@
 
 use std::{ops::Range, rc::Rc};
 
-use crate::file::{Layout, suggest::unknown};
+use crate::file::{Layout, data::texels::is_measured_in_bytes, suggest::unknown};
 use crate::{Region, Resource, TextureShape, shader::ViewDimension};
 
 #[derive(Clone)]
@@ -96,10 +96,13 @@ impl View {
                     ("channels", shape.format.channels().into()),
                     ("mips", self.len()),
                 ];
-                (
-                    Layout::of_texture(shape, self.range.start as u32),
-                    [&sizes[..], &others].concat(),
-                )
+                let mut layout = Layout::of_texture(shape, self.range.start as u32);
+                if let Some(last) = layout.shape.last_mut()
+                    && is_measured_in_bytes(shape.format)
+                {
+                    *last = shape.format.texel_size() as usize;
+                }
+                (layout, [&sizes[..], &others].concat())
             }
         };
         let along = |axis: usize| layout.shape.get(axis).map(|&len| len as u64);

@@ -2,23 +2,31 @@
 
 use std::fmt;
 
-use crate::shader::{SampleType, ViewDimension};
+use kernelgraph_ir::{Channel, ViewDimension};
+
+use super::texels::{element_for, is_packed};
 use crate::{Element, Format, TextureShape};
 
 impl Element {
-    pub(in crate::file) const NAMES: [(&str, Self); 5] = [
+    pub(crate) const NAMES: [(&str, Self); 8] = [
         ("u32", Self::U32),
         ("i32", Self::I32),
         ("f32", Self::F32),
         ("f16", Self::F16),
         ("u8", Self::U8),
+        ("i8", Self::I8),
+        ("u16", Self::U16),
+        ("i16", Self::I16),
     ];
+
+    /// The types that a buffer can have.
+    pub(in crate::file) const IN_BUFFERS: &[(&str, Self)] = Self::NAMES.split_at(5).0;
 
     /// The bytes in one element.
     pub fn size(self) -> usize {
         match self {
-            Self::U8 => 1,
-            Self::F16 => 2,
+            Self::U8 | Self::I8 => 1,
+            Self::F16 | Self::U16 | Self::I16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
         }
     }
@@ -57,6 +65,18 @@ pub struct Image {
     pub height: u32,
     /// Elements in a pixel: grey, grey and alpha, RGB, or RGBA.
     pub channels: u32,
+    /// The texture format, if the picture is a texture's.
+    pub format: Option<Format>,
+}
+
+impl Image {
+    /// Which element of a pixel holds `channel`. Only `bgra8unorm` has them out of order.
+    pub fn place_of(&self, channel: usize) -> usize {
+        match (self.format, channel) {
+            (Some(Format::Bgra8Unorm), 0 | 2) => 2 - channel,
+            _ => channel,
+        }
+    }
 }
 
 impl Layout {
@@ -83,29 +103,42 @@ impl Layout {
                 width,
                 height,
                 channels,
+                format: None,
             }),
         }
     }
 
-    /// One mip level of a texture. A single 2D image in a format whose channels are elements is a picture.
+    /// A picture whose elements are the channels of texels.
+    pub(crate) fn of_texels(format: Format, width: u32, height: u32) -> Self {
+        let mut layout = Self::of_image(element_for(format), width, height, format.channels());
+        if let Some(image) = &mut layout.image {
+            image.format = Some(format);
+        }
+        layout
+    }
+
+    /// One mip level of a texture. A single 2D image is a picture.
     pub(crate) fn of_texture(shape: &TextureShape, level: u32) -> Self {
-        let ([width, height, depth], (element, channels)) =
-            (shape.mip_size(level), Self::of_texel(shape.format));
-        let mut layout = Self::of_image(element, width, height, channels);
+        let [width, height, depth] = shape.mip_size(level);
+        let mut layout = Self::of_texels(shape.format, width, height);
         if shape.dimension != ViewDimension::D2 {
             layout.shape.insert(0, depth as usize);
-        }
-        if shape.dimension != ViewDimension::D2 || channel_type(shape.format).is_none() {
             layout.image = None;
         }
         layout
     }
 
-    /// The elements in a texel: its channels, or else its bytes.
-    pub(in crate::file) fn of_texel(format: Format) -> (Element, u32) {
-        channel_type(format).map_or((Element::U8, format.texel_size()), |element| {
-            (element, format.channels())
-        })
+    /// The value at which a picture's `channel` is white, or opaque. Zero is black.
+    pub fn white(&self, channel: usize) -> f64 {
+        let format = self.image.and_then(|image| image.format);
+        let bits = match format.map(|format| (format, format.channel())) {
+            _ if super::is_float(self.element) => 1,
+            Some((format, Channel::Snorm)) => format.widths()[0] - 1,
+            Some((format, _)) if is_packed(format) => format.widths()[channel.min(3)],
+            _ if self.element.size() == 2 => 16,
+            _ => 8,
+        };
+        f64::from((1_u32 << bits) - 1)
     }
 
     /// The number of elements.
@@ -117,18 +150,5 @@ impl Layout {
 
     pub(in crate::file) fn byte_len(&self) -> u64 {
         self.len().saturating_mul(self.element.size() as u64)
-    }
-}
-
-/// The type that holds a format's channels as they are, in the order red, green, blue, alpha.
-pub(in crate::file) fn channel_type(format: Format) -> Option<Element> {
-    match (format.channel_size(), format.sample_type()) {
-        _ if matches!(format, Format::Rgba8Snorm | Format::Bgra8Unorm) => None,
-        (1, SampleType::Float | SampleType::Unsigned) => Some(Element::U8),
-        (2, SampleType::Float) => Some(Element::F16),
-        (4, SampleType::Float) => Some(Element::F32),
-        (4, SampleType::Unsigned) => Some(Element::U32),
-        (4, SampleType::Signed) => Some(Element::I32),
-        _ => None,
     }
 }

@@ -1,17 +1,19 @@
 //! Arrays on the host: what data files decode to, and what outputs are saved from.
 
 mod image;
+mod kind;
 mod layout;
 mod npy;
+pub(super) mod texels;
 
 use std::path::{Path, PathBuf};
 
 use half::f16;
 
-pub(super) use self::layout::channel_type;
+use self::kind::Kind;
 pub use self::layout::{Image, Layout};
 use super::limits::DATA_BYTES;
-use crate::{Element, Error, ErrorKind, Result};
+use crate::{Element, Error, ErrorKind, Format, Result};
 
 /// Elements in little-endian bytes, with their layout.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,7 +38,7 @@ impl Array {
     /// Decodes a `.npy`, PNG or JPEG file by its contents, or a raw file if `path` ends in `.bin`.
     ///
     /// The values are converted to `element` if one is given. A picture gets `channels` channels, 1 to 4, with values
-    /// from 0 to 1 as floats and from 0 to 255 as integers.
+    /// from 0 to 1 as floats and from 0 to 255 as integers. A 16-bit integer type gets a 16-bit picture's own values.
     pub fn decode(
         path: impl AsRef<Path>,
         bytes: &[u8],
@@ -44,18 +46,32 @@ impl Array {
         channels: u32,
     ) -> Result<Self> {
         let path = path.as_ref();
-        let array = if bytes.starts_with(npy::MAGIC) {
-            npy::decode(bytes, element)
-        } else if super::has_extension(path, "bin") {
-            decode_raw(bytes, element)
-        } else if super::has_extension(path, "npz") {
-            Err(invalid(
-                "a .npz file is an archive; save one array with numpy.save",
-            ))
-        } else {
-            image::decode(bytes, element.unwrap_or(Element::U8), channels)
-        };
-        array.map_err(|error| invalid(format!("{}: {error}", path.display())))
+        let array = Kind::of(path, bytes).and_then(|kind| match kind {
+            Kind::Npy => npy::decode(bytes, element),
+            Kind::Raw => decode_raw(bytes, element),
+            Kind::Image(_) if !(1..=4).contains(&channels) => Err(invalid(format!(
+                "a picture has 1 to 4 channels, not {channels}"
+            ))),
+            Kind::Image(format) => {
+                let element = element.unwrap_or(Element::U8);
+                image::decode(bytes, format, |width, height| {
+                    Layout::of_image(element, width, height, channels)
+                })
+            }
+        });
+        array.map_err(|error| error.context(path.display()))
+    }
+
+    /// Decodes a data file to the values of a texture in `format`.
+    pub(super) fn decode_texels(path: &Path, bytes: &[u8], format: Format) -> Result<Self> {
+        let array = Kind::of(path, bytes).and_then(|kind| match kind {
+            Kind::Npy => texels::read_values(format, |element| npy::decode(bytes, Some(element))),
+            Kind::Raw => decode_raw_texels(bytes, format),
+            Kind::Image(stored) => image::decode(bytes, stored, |width, height| {
+                Layout::of_texels(format, width, height)
+            }),
+        });
+        array.map_err(|error| error.context(path.display()))
     }
 
     /// Converts numbers to elements. Floats are rounded; an integer type takes only the values that it holds exactly.
@@ -100,9 +116,13 @@ impl Array {
         let size = self.layout.element.size();
         let bytes = &self.bytes[index * size..][..size];
         let word = || u32::from_le(bytemuck::pod_read_unaligned(bytes));
+        let pair = || [bytes[0], bytes[1]];
         match self.layout.element {
             Element::U8 => f64::from(bytes[0]),
-            Element::F16 => f16::from_le_bytes([bytes[0], bytes[1]]).to_f64(),
+            Element::I8 => f64::from(bytes[0].cast_signed()),
+            Element::U16 => f64::from(u16::from_le_bytes(pair())),
+            Element::I16 => f64::from(i16::from_le_bytes(pair())),
+            Element::F16 => f16::from_le_bytes(pair()).to_f64(),
             Element::U32 => f64::from(word()),
             Element::I32 => f64::from(word().cast_signed()),
             Element::F32 => f64::from(f32::from_bits(word())),
@@ -119,7 +139,9 @@ impl Array {
         npy::encode(self)
     }
 
-    /// The bytes of an 8-bit PNG file, or `None` if this is not a picture with at least one pixel.
+    /// The bytes of a PNG file, or `None` if this is not a picture with at least one pixel.
+    ///
+    /// It has 16 bits for each sample if the elements are 16-bit integers, and otherwise 8.
     pub fn to_png(&self) -> Option<Vec<u8>> {
         image::encode_png(self)
     }
@@ -148,16 +170,21 @@ fn push(bytes: &mut Vec<u8>, element: Element, value: f64) -> bool {
         bytes.extend_from_slice(stored);
         holds
     };
+    macro_rules! whole {
+        ($type:ty) => {
+            store(
+                &(value as $type).to_le_bytes(),
+                f64::from(value as $type) == value,
+            )
+        };
+    }
     match element {
-        Element::U8 => store(&[value as u8], f64::from(value as u8) == value),
-        Element::U32 => store(
-            &(value as u32).to_le_bytes(),
-            f64::from(value as u32) == value,
-        ),
-        Element::I32 => store(
-            &(value as i32).to_le_bytes(),
-            f64::from(value as i32) == value,
-        ),
+        Element::U8 => whole!(u8),
+        Element::I8 => whole!(i8),
+        Element::U16 => whole!(u16),
+        Element::I16 => whole!(i16),
+        Element::U32 => whole!(u32),
+        Element::I32 => whole!(i32),
         Element::F32 => store(
             &(value as f32).to_le_bytes(),
             (value as f32).is_finite() == value.is_finite(),
@@ -186,6 +213,18 @@ fn decode_raw(bytes: &[u8], element: Option<Element>) -> Result<Array> {
         Layout::new(element, [bytes.len() / element.size()]),
         bytes.to_vec(),
     )
+}
+
+fn decode_raw_texels(bytes: &[u8], format: Format) -> Result<Array> {
+    let (len, size) = (bytes.len(), format.texel_size() as usize);
+    if !len.is_multiple_of(size) {
+        return Err(invalid(format!(
+            "{len} bytes are not a whole number of {format} texels"
+        )));
+    }
+    let values = len / size * format.channels() as usize;
+    let layout = Layout::new(texels::element_for(format), [values]);
+    Array::from_texels(layout, format, bytes.to_vec())
 }
 
 fn check_size(layout: &Layout) -> Result<()> {

@@ -31,7 +31,10 @@ pub(super) fn decode(file: &[u8], wanted: Option<Element>) -> Result<Array> {
     }
 
     let own = element_of(&stored);
-    let element = wanted.or(own).ok_or_else(|| needs_conversion(&stored))?;
+    let suits_buffers = |own: &Element| Element::IN_BUFFERS.iter().any(|(_, it)| it == own);
+    let element = wanted
+        .or(own.filter(suits_buffers))
+        .ok_or_else(|| needs_conversion(&stored))?;
     let shape: Vec<usize> = header.shape().iter().map(|&len| len as usize).collect();
     let layout = Layout::new(element, shape);
     check_size(&layout)?;
@@ -115,7 +118,10 @@ fn reader(stored: &TypeStr) -> Option<fn(u64) -> f64> {
     })
 }
 
-const CODES: [(Element, &str); 5] = [
+const CODES: [(Element, &str); 8] = [
+    (Element::I8, "|i1"),
+    (Element::U16, "<u2"),
+    (Element::I16, "<i2"),
     (Element::U8, "|u1"),
     (Element::U32, "<u4"),
     (Element::I32, "<i4"),

@@ -82,7 +82,7 @@ impl Buffer {
             }),
         };
         let (contents, lifetime) = storage(&mut fields)?;
-        let element = fields.take("type", |item| word(item, "type", &Element::NAMES))?;
+        let element = fields.take("type", |item| word(item, "type", Element::IN_BUFFERS))?;
         Ok(Self {
             element,
             size,
