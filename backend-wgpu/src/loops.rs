@@ -26,8 +26,9 @@ const UNWATCHED_ITERATIONS: u32 = 16;
 /// How much some steps come to, with each loop at its count.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Load {
-    pub commands: u64,
     pub dispatches: u64,
+    pub copies: u64,
+    pub clears: u64,
     /// Whether they hold a `while` that the host watches.
     pub watched: bool,
     /// Whether they hold loops too long for one submission.
@@ -37,30 +38,36 @@ pub(crate) struct Load {
 impl Load {
     pub fn of(steps: &[Step], count: &impl Fn(Amount) -> u32) -> Self {
         let (mut load, mut looped) = (Self::default(), 0_u64);
+        let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
         for step in steps {
-            let (commands, dispatches) = match step {
-                Step::Pass { dispatches, .. } => (dispatches.len() as u64, dispatches.len() as u64),
+            match step {
+                Step::Pass { dispatches, .. } => add(&mut load.dispatches, dispatches.len() as u64),
+                Step::Copy(..) | Step::Texels(..) => add(&mut load.copies, 1),
+                Step::Clear(..) => add(&mut load.clears, 1),
                 Step::Loop {
                     times,
                     running,
                     body,
                 } => {
                     let (times, body) = (count(*times), Self::of(body, count));
-                    let commands = body.commands.saturating_mul(times.into());
+                    let in_all = |each: u64| each.saturating_mul(times.into());
                     load.watched |=
                         body.watched || (running.is_some() && times > UNWATCHED_ITERATIONS);
-                    looped = looped.saturating_add(commands);
-                    (commands, body.dispatches.saturating_mul(times.into()))
+                    add(&mut looped, in_all(body.commands()));
+                    add(&mut load.dispatches, in_all(body.dispatches));
+                    add(&mut load.copies, in_all(body.copies));
+                    add(&mut load.clears, in_all(body.clears));
                 }
-                _ => (1, 0),
-            };
-            load.commands = load.commands.saturating_add(commands);
-            load.dispatches = load.dispatches.saturating_add(dispatches);
+            }
         }
         Self {
             long: looped > CHUNK_COMMANDS,
             ..load
         }
+    }
+
+    pub fn commands(self) -> u64 {
+        (self.dispatches.saturating_add(self.copies)).saturating_add(self.clears)
     }
 
     pub fn fits_one_submission(self) -> bool {
@@ -163,7 +170,7 @@ impl<'a> Chunks<'a> {
 
     fn gather(&mut self, steps: &'a [Step], load: Load) -> Result<()> {
         self.gathered.push(steps);
-        self.commands += load.commands.max(1);
+        self.commands += load.commands().max(1);
         if self.commands >= CHUNK_COMMANDS {
             let latest = self.submit()?;
             if let Some(previous) = self.previous.replace(latest) {

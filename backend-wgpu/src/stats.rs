@@ -15,6 +15,10 @@ pub struct Stats {
     pub compiled: Vec<String>,
     /// Dispatches in one run, with counts at their initial values and each `while` at its greatest.
     pub dispatches: u64,
+    /// The copy commands in one run, counted alike. A copy that became a dispatch, or was renamed away, is none.
+    pub copies: u64,
+    /// The clear commands in one run, those that zero scratch included.
+    pub clears: u64,
     /// The device memory that it uses.
     pub device_bytes: u64,
     /// The part of that which is scratch.
@@ -35,8 +39,10 @@ impl Executable {
                 .filter(|name| !named.contains(*name));
             stats.compiled.extend(new.cloned());
             named.extend(schedule.kernel_names.iter().cloned());
-            stats.dispatches +=
-                Load::of(&schedule.steps, &|amount| amount.resolve(initial)).dispatches;
+            let load = Load::of(&schedule.steps, &|amount| amount.resolve(initial));
+            stats.dispatches = stats.dispatches.saturating_add(load.dispatches);
+            stats.copies = stats.copies.saturating_add(load.copies);
+            stats.clears = stats.clears.saturating_add(load.clears);
             stats.device_bytes += schedule.values.bytes.len() as u64;
             for allocation in &schedule.memory.allocations {
                 let key = allocation.residents[0];

@@ -18,6 +18,19 @@ macro_rules! with_cases {
                 shared_memory_is_little_more_than_what_is_live,
                 a_loop_keeps_what_its_next_turn_reads,
             }
+            copies {
+                a_copy_back_is_renamed_away,
+                a_target_that_is_still_read_keeps_its_copy,
+                a_source_that_starts_as_zeros_is_not_a_persistent_target,
+                a_loop_s_next_turn_keeps_its_source,
+                a_block_that_may_not_run_keeps_the_old_target,
+                an_explicit_edge_may_forbid_renaming,
+                ranges_between_launches_become_kernels,
+                only_commands_outside_the_launches_remain,
+                a_texture_s_copy_back_is_renamed_away,
+                textures_of_every_format_keep_their_bits,
+                levels_layers_and_volumes_are_copied_by_kernels,
+            }
             fusing {
                 intermediates_get_no_memory,
                 repeated_steps_become_a_loop,
@@ -156,6 +169,7 @@ macro_rules! with_cases {
                 textures_among_blocks,
                 phases_over_one_state,
                 lanes_that_batch,
+                copies_that_coalesce,
             }
             shaders {
                 a_value_has_the_layout_of_its_type,

@@ -57,7 +57,7 @@ impl Replay {
 
     fn refill(&mut self, gpu: &Arc<Gpu>, counts: &Arc<Counts>, load: Load) {
         while self.ahead.len() < self.depth {
-            self.ahead.push_back(if load.commands <= INLINE_COMMANDS {
+            self.ahead.push_back(if load.commands() <= INLINE_COMMANDS {
                 Task::finished(encode(gpu, &self.bound, counts))
             } else {
                 let (gpu, bound, counts) = (gpu.clone(), self.bound.clone(), counts.clone());

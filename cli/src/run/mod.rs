@@ -203,6 +203,7 @@ impl Session<'_> {
             .collect();
         self.stats.compiled.extend(new);
         (self.stats.dispatches, self.stats.device_bytes) = (stats.dispatches, stats.device_bytes);
+        (self.stats.copies, self.stats.clears) = (stats.copies, stats.clears);
         Ok(program)
     }
 

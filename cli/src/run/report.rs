@@ -24,6 +24,8 @@ pub struct Stats {
     pub compiled: Vec<String>,
     pub pruned: Vec<String>,
     pub dispatches: u64,
+    pub copies: u64,
+    pub clears: u64,
     pub device_bytes: u64,
     pub transfers: u64,
     pub compile_seconds: f64,
@@ -72,7 +74,13 @@ impl Report<'_> {
         } else {
             format!(", the median of {} runs", sorted.len())
         };
-        let dispatches = counted(*dispatches as usize, "dispatch", "dispatches");
+        let mut dispatches = counted(*dispatches as usize, "dispatch", "dispatches");
+        let Stats { copies, clears, .. } = self.stats;
+        for (count, one, many) in [(copies, "copy", "copies"), (clears, "clear", "clears")] {
+            if count > 0 {
+                dispatches += &format!(", {}", counted(count as usize, one, many));
+            }
+        }
         let rows = [
             (
                 "device",

@@ -109,6 +109,7 @@ impl Capture {
                     .generated
                     .is_none_or(|shader| shader.0 < self.shaders.len())
         })?;
+        each("transfers", &self.transfers, |_, own| node(&own.node))?;
         each("refusals", &self.refusals, |_, refusal| {
             refusal.nodes.iter().all(node)
                 && refusal

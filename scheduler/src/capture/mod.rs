@@ -27,7 +27,7 @@ pub use {
     build::Places,
     node::{Edge, EdgeKind, Node, Use},
     outputs::Wanted,
-    parts::{Device, Dispatch, Kernel, Parameter, Refusal, Shader},
+    parts::{Device, Dispatch, Kernel, Parameter, Refusal, Shader, Transfer, TransferForm},
     reason::Reason,
     resource::{Lifetime, Memory, Resource},
     run::{Lane, Output, Run, Span},
@@ -69,6 +69,10 @@ pub struct Capture {
     /// What the live nodes became on the device. Empty if the graph was not compiled.
     #[doc(hidden)]
     pub dispatches: Vec<Dispatch>,
+    /// What the live copies and clears became there.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub transfers: Vec<Transfer>,
     /// Why nodes were not fused or batched.
     #[doc(hidden)]
     pub refusals: Vec<Refusal>,

@@ -67,6 +67,28 @@ pub struct Dispatch {
     pub generated: Option<ShaderIndex>,
 }
 
+/// What became of a live copy or clear.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Transfer {
+    /// The copy or clear.
+    pub node: NodeIndex,
+    /// How it is done.
+    pub form: TransferForm,
+}
+
+/// How a copy or clear is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TransferForm {
+    /// Not at all, as its source and target are one memory.
+    Renamed,
+    /// By dispatches alone.
+    Kernel,
+    /// By a command, which ends a compute pass.
+    Command,
+}
+
 /// Something that the optimiser left alone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Capture, Dispatch, Memory, NodeIndex, Places, Refusal, Shader, ShaderIndex};
+use super::{
+    Capture, Dispatch, Memory, NodeIndex, Places, Refusal, Shader, ShaderIndex, Transfer,
+    TransferForm,
+};
 use crate::Rewrites;
-use crate::graph::GraphData;
+use crate::graph::{GraphData, NodeKind};
 use crate::schedule::{self, Schedule, Step};
 
 impl Capture {
@@ -56,7 +59,33 @@ impl Capture {
             });
         });
         self.add_rewrites(schedule.rewrites());
-        self.add_memory(&schedule.memory, places);
+        self.add_transfers(graph, schedule, places);
+        self.add_memory(schedule, places);
+    }
+
+    fn add_transfers(&mut self, graph: &GraphData, schedule: &Schedule, places: &Places) {
+        let renamed = schedule.renaming.copies.iter();
+        let mut forms: HashMap<_, _> = renamed.map(|&key| (key, TransferForm::Renamed)).collect();
+        each_step(&schedule.steps, &mut |step| match step {
+            Step::Pass { dispatches, .. } => {
+                for &key in dispatches.iter().flat_map(|dispatch| &dispatch.nodes) {
+                    forms.entry(key).or_insert(TransferForm::Kernel);
+                }
+            }
+            Step::Clear(_, nodes) | Step::Copy(_, _, nodes) | Step::Texels(_, nodes) => {
+                forms.extend(nodes.iter().map(|&key| (key, TransferForm::Command)));
+            }
+            Step::Loop { .. } => {}
+        });
+        let transfers = forms.into_iter().filter_map(|(key, form)| {
+            let node = *places.nodes.get(key)?;
+            let kind = &graph.nodes[key].kind;
+            matches!(kind, NodeKind::Clear(_) | NodeKind::Copy { .. })
+                .then_some(Transfer { node, form })
+        });
+        let first = self.transfers.len();
+        self.transfers.extend(transfers);
+        self.transfers[first..].sort_unstable_by_key(|transfer| transfer.node);
     }
 
     fn add_rewrites(&mut self, rewrites: Rewrites) {
@@ -101,7 +130,8 @@ impl Capture {
         self.refusals.extend(refusals);
     }
 
-    fn add_memory(&mut self, memory: &schedule::Memory, places: &Places) {
+    fn add_memory(&mut self, schedule: &Schedule, places: &Places) {
+        let memory = &schedule.memory;
         self.device_bytes = Some(
             memory
                 .allocations
@@ -117,7 +147,9 @@ impl Capture {
         {
             self.resources[used.resource.0].memory = Some(Memory::Registers);
         }
-        for (key, place) in &memory.places {
+        let renamed = schedule.renaming.resources.iter();
+        let renamed = renamed.filter_map(|(&key, &keeper)| Some((key, memory.places.get(keeper)?)));
+        for (key, place) in memory.places.iter().chain(renamed) {
             if let Some(index) = places.resources.get(key) {
                 self.resources[index.0].memory = Some(Memory::Slot(place.allocation));
             }
@@ -139,12 +171,19 @@ impl Capture {
     }
 }
 
-fn each_dispatch(steps: &[Step], visit: &mut impl FnMut(&schedule::Dispatch)) {
+fn each_step(steps: &[Step], visit: &mut impl FnMut(&Step)) {
     for step in steps {
-        match step {
-            Step::Pass { dispatches, .. } => dispatches.iter().for_each(&mut *visit),
-            Step::Loop { body, .. } => each_dispatch(body, visit),
-            _ => {}
+        visit(step);
+        if let Step::Loop { body, .. } = step {
+            each_step(body, visit);
         }
     }
+}
+
+fn each_dispatch(steps: &[Step], visit: &mut impl FnMut(&schedule::Dispatch)) {
+    each_step(steps, &mut |step| {
+        if let Step::Pass { dispatches, .. } = step {
+            dispatches.iter().for_each(&mut *visit);
+        }
+    });
 }

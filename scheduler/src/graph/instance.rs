@@ -269,39 +269,27 @@ impl GraphData {
         map: &Translation,
     ) -> Result<NodeKind> {
         let mut kind = kind.clone();
+        kind.each_slice(|slice| map.slice(slice));
         match &mut kind {
             NodeKind::Launch(launch) => {
                 launch.kernel = self.insert_kernel(&inner.kernels[launch.kernel]);
-                match &mut launch.workgroups {
-                    Workgroups::Direct(axes) => axes.iter_mut().for_each(|axis| map.amount(axis)),
-                    Workgroups::Indirect(counts) => map.slice(counts),
+                if let Workgroups::Direct(axes) = &mut launch.workgroups {
+                    axes.iter_mut().for_each(|axis| map.amount(axis));
                 }
                 for argument in &mut launch.arguments {
-                    match argument {
-                        Argument::Slice(slice, _) => map.slice(slice),
-                        Argument::Value(value) if !value.patches.is_empty() => {
-                            map.value(self, Arc::make_mut(value))?
-                        }
-                        Argument::Value(_) | Argument::Sampler(_) => {}
+                    if let Argument::Value(value) = argument
+                        && !value.patches.is_empty()
+                    {
+                        map.value(self, Arc::make_mut(value))?;
                     }
                 }
             }
             NodeKind::Host(task) => {
-                task.slices.iter_mut().for_each(|slice| map.slice(slice));
-                task.values
-                    .iter_mut()
-                    .for_each(|value| map.host_value(value));
+                let values = task.values.iter_mut();
+                values.for_each(|value| map.host_value(value));
             }
-            NodeKind::Clear(target) => map.slice(target),
-            NodeKind::Copy { from, to } => {
-                map.slice(from);
-                map.slice(to);
-            }
-            NodeKind::Block(control) => {
-                map.amount(&mut control.times);
-                control.flag.iter_mut().for_each(|flag| map.slice(flag));
-            }
-            NodeKind::Marker => {}
+            NodeKind::Block(control) => map.amount(&mut control.times),
+            NodeKind::Clear(_) | NodeKind::Copy { .. } | NodeKind::Marker => {}
         }
         Ok(kind)
     }

@@ -12,6 +12,7 @@ mod lookup;
 mod node;
 mod op;
 mod outputs;
+mod renamed;
 mod resource;
 mod stages;
 mod texture;

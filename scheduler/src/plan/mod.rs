@@ -1,21 +1,27 @@
 //! Planning, which needs no device: `prune`, then `edges` among the live nodes, then `waves`.
 
+mod coalesce;
 mod dot;
 mod edges;
+mod liveness;
 mod program;
 mod prune;
 pub(crate) mod segments;
+#[cfg(test)]
+mod tests;
 mod waves;
 
 use std::fmt;
 
+pub(crate) use coalesce::Observed;
+pub use coalesce::Renaming;
 pub use edges::EdgeKind;
 use program::{Index, Program};
 use prune::Verdict;
 
 use crate::{
     Graph, Node, Outputs, Resource, Result,
-    graph::{GraphData, NodeKey, PhaseId, ResourceKey},
+    graph::{GraphData, NodeKey, NodeKind, PhaseId, ResourceKey},
 };
 
 /// What a graph must run for some outputs, and in what order. It is a snapshot of the graph.
@@ -293,6 +299,10 @@ impl Plan {
 
     fn node(&self, index: Index) -> Node {
         self.graph.data().node(self.program.entry(index).key)
+    }
+
+    fn kind(&self, index: Index) -> &NodeKind {
+        &self.graph.data().nodes[self.program.entry(index).key].kind
     }
 
     fn list_edges(&self, dependencies: &edges::Dependencies) -> Vec<Edge> {

@@ -11,6 +11,7 @@ mod optimize;
 mod samplers;
 mod share;
 mod steps;
+mod transfers;
 mod values;
 mod work;
 mod zero;
@@ -31,6 +32,7 @@ use crate::{
     Plan, Result,
     device_facts::DeviceFacts,
     graph::{NodeKind, ResourceKey},
+    plan::{Observed, Renaming},
     shader::KernelDef,
 };
 
@@ -81,6 +83,8 @@ pub struct Schedule {
     pub report: Option<IndirectReport>,
     /// The user's kernels that went into a pipeline, by name, in the order of their first use.
     pub kernel_names: Vec<String>,
+    /// The copies that were renamed away, and the resources that went with them.
+    pub renaming: Renaming,
     explanation: optimize::Explanation,
     largest_pack: u64,
 }
@@ -88,6 +92,26 @@ pub struct Schedule {
 impl Schedule {
     /// Schedules `plan` for `device`, or says what the device lacks.
     pub fn new(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions) -> Result<Self> {
+        let optimized = options.optimize != Optimize::Off;
+        let observed = Observed {
+            exported: &options.exported,
+            poison: options.checked,
+        };
+        let coalesced = optimized.then(|| plan.coalesce(observed));
+        let Some((renamed, renaming)) = coalesced.flatten() else {
+            return Self::fitting(plan, device, options);
+        };
+        // Errors must name the resources that the user bound.
+        let graph = plan.graph().data();
+        check::check_work(graph, &graph.resources, &lower::lower(plan, None), device)?;
+        Ok(Self {
+            renaming,
+            ..Self::fitting(&renamed, device, options)?
+        })
+    }
+
+    /// A schedule whose packs fit the device.
+    fn fitting(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions) -> Result<Self> {
         let schedule = Self::packed(plan, device, options, Packing::Hopeful)?;
         let limits = &device.limits;
         let most = limits
@@ -117,6 +141,9 @@ impl Schedule {
         opengl::define_arithmetic(&mut waves, device)?;
         samplers::stop_filtering(&mut waves, &resources, device);
         zero::zero(&mut waves, &resources, outputs, options);
+        if options.optimize != Optimize::Off {
+            transfers::into_launches(&mut waves, &resources, device);
+        }
         let (mut waves, report) = gate::gate(waves, &mut resources, device, options.checked)?;
         check::check_work(graph, &resources, &waves, device)?;
         let reported = report.iter().map(|report| report.words.resource);
@@ -152,6 +179,7 @@ impl Schedule {
             steps,
             report,
             kernel_names,
+            renaming: Renaming::default(),
             explanation,
             largest_pack,
         })

@@ -17,7 +17,7 @@ use crate::{
 
 /// wgpu puts a barrier before nearly every dispatch in a pass, except at a buffer's first use there.
 /// So a wave in a pass of its own runs at once, but a pass costs about as much as this many barriers.
-const WIDE_WAVE: usize = 4;
+pub(super) const WIDE_WAVE: usize = 4;
 
 /// One thing for the backend to encode.
 #[derive(Clone, Debug)]

@@ -166,7 +166,7 @@ pub async fn packed_buffers_are_still_written_swapped_and_copied(device: &Device
         .into_iter()
         .zip([11, 11, 41, 31])
         .for_each(|(buffer, value)| t.expect(buffer, N, |_| value));
-    let mut program = t.check(device, 2).await;
+    let mut program = t.check(device, 3).await;
     program.write(lanes[3], &[100; N as usize]).unwrap();
     program.swap(lanes[0], lanes[3])?;
     program.run()?;

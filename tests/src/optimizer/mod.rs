@@ -1,6 +1,7 @@
 //! The optimiser's conditions, each as a case that would go wrong without it, and random kernels.
 
 pub mod batching;
+pub mod copies;
 pub mod fusing;
 pub mod language;
 pub mod random_kernels;

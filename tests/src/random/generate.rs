@@ -20,6 +20,8 @@ pub struct Mix {
     pub lanes: usize,
     /// How often a launch binds whole buffers and reads the newest result, which is what fuses.
     pub regularity: f64,
+    /// Whether a third of the work is copies between few buffers.
+    pub copies: bool,
 }
 
 struct Generator {
@@ -74,7 +76,7 @@ impl Generator {
     }
 
     fn resources(&mut self) {
-        let data = self.below(8) + 3;
+        let data = self.below(if self.mix.copies { 4 } else { 8 }) + 3;
         let textures = if self.mix.textures { 3 } else { 0 };
         for (role, count) in [
             (Role::Data, data),
@@ -200,14 +202,19 @@ impl Generator {
 
     fn buffer_work(&mut self, nodes: &mut Vec<Node>) {
         let target = self.any(Role::Data, None);
-        let work = match self.below(12) {
+        let copies = self.mix.copies && self.chance(0.3);
+        let work = match if copies { 1 } else { self.below(12) } {
             0 if self.chance(0.5) => Work::Clear(target),
             0 => Work::Clear(self.part(target, 1)),
             1 | 2 => {
                 let from = self.any(Role::Data, Some(target.resource));
                 let most = from.words.end.min(target.words.end);
                 let len = self.below(most) + 1;
-                let len = self.one_of(&[len, most]);
+                let len = if copies {
+                    most
+                } else {
+                    self.one_of(&[len, most])
+                };
                 Work::Copy(self.window(from, len), self.window(target, len))
             }
             3 if self.mix.blocks => {

@@ -27,6 +27,7 @@ const PLAIN: Mix = Mix {
     phases: 1,
     lanes: 1,
     regularity: 0.4,
+    copies: false,
 };
 const REGULAR: Mix = Mix {
     regularity: 0.97,
@@ -46,6 +47,11 @@ const NESTED: Mix = Mix {
 };
 const EVERYTHING: Mix = Mix {
     textures: true,
+    ..NESTED
+};
+const COPIED: Mix = Mix {
+    copies: true,
+    regularity: 0.97,
     ..NESTED
 };
 const PHASED: Mix = Mix {
@@ -75,6 +81,10 @@ pub(crate) async fn phases_over_one_state(device: &Device) -> Result<()> {
 
 pub(crate) async fn lanes_that_batch(device: &Device) -> Result<()> {
     check(device, 5, WIDE).await
+}
+
+pub(crate) async fn copies_that_coalesce(device: &Device) -> Result<()> {
+    check(device, 6, COPIED).await
 }
 
 pub(crate) fn seeds(default: u64) -> u64 {

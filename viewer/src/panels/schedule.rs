@@ -1,7 +1,7 @@
 //! The dispatches that the nodes became, and what the optimiser left alone.
 
 use egui::Ui;
-use kernelgraph_wgpu::capture::{Dispatch, Refusal};
+use kernelgraph_wgpu::capture::{Dispatch, Refusal, TransferForm};
 
 use super::table::{Rows, Table, columns};
 use super::{Shared, source};
@@ -11,7 +11,7 @@ use crate::{icons, units, widgets};
 
 pub fn show(ui: &mut Ui, table: &mut Table, model: &Model, shared: &mut Shared) {
     let capture = &model.capture;
-    if capture.dispatches.is_empty() {
+    if capture.dispatches.is_empty() && capture.transfers.is_empty() {
         let hint =
             "A schedule is made for a device. Run the graph to see what was fused and batched.";
         return widgets::empty(ui, icons::SCHEDULE, "No dispatches yet", hint);
@@ -49,12 +49,38 @@ pub fn show(ui: &mut Ui, table: &mut Table, model: &Model, shared: &mut Shared) 
                 ui.add_space(6.0);
             });
     }
+    transfers(ui, model, shared);
     let summary = format!(
         "{} · {}",
         units::plural(model.live, "live node"),
         units::plural(capture.dispatches.len(), "dispatch")
     );
     table.show(ui, model, shared, &Dispatches(model), &summary);
+}
+
+/// What became of each copy and clear.
+fn transfers(ui: &mut Ui, model: &Model, shared: &mut Shared) {
+    let transfers = &model.capture.transfers;
+    if transfers.is_empty() {
+        return;
+    }
+    let panel = egui::Panel::bottom("transfers").frame(widgets::panel(ui, 12, 4));
+    panel.show(ui, |ui| {
+        widgets::section(ui, "Copies and clears");
+        widgets::list(ui, "transfers", transfers.len(), 5, |ui, at| {
+            let (node, palette) = (transfers[at].node, Palette::of(ui));
+            let (dot, words) = match transfers[at].form {
+                TransferForm::Renamed => (palette.downstream, "is renamed away"),
+                TransferForm::Kernel => (palette.upstream, "runs as a kernel"),
+                TransferForm::Command => (palette.weak, "is a command, outside the passes"),
+            };
+            let text = format!("{} {words}", model.capture[node].name);
+            if widgets::row(ui, dot, &text, "", false).clicked() {
+                shared.jump_to(model, Item::Node(node));
+            }
+        });
+        ui.add_space(6.0);
+    });
 }
 
 fn place(model: &Model, refusal: &Refusal) -> String {

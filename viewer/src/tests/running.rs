@@ -50,6 +50,32 @@ fn the_schedule_shows_what_was_fused_and_its_wgsl() {
 }
 
 #[test]
+fn the_schedule_shows_what_became_of_each_copy() {
+    let mut session = Session::on_text(
+        r#"
+outputs = ["x", "y"]
+buffers.x = { type = "u32", len = 4 }
+buffers.y = { type = "u32", len = 4 }
+buffers.t = { type = "u32", len = 4 }
+kernels.k.source = """
+@group(0) @binding(0) var<storage, read_write> o: array<u32>;
+@compute @workgroup_size(4) fn k(@builtin(local_invocation_index) i: u32) { o[i] += i + 1; }"""
+nodes = [
+    { kernel = "k", bind = { o = "t" }, threads = [4] },
+    { name = "whole", copy = { from = "t", to = "x" } },
+    { name = "part", copy = { from = "x[2..4]", to = "y[0..2]" } },
+    { kernel = "k", bind = { o = "y" }, threads = [4] },
+    { name = "last", copy = { from = "y[0..1]", to = "x[0..1]" } },
+]"#,
+    );
+    session.click("Run");
+    assert_eq!(session.values("x"), [4.0, 2.0, 3.0, 4.0]);
+    session.click("Schedule tab");
+    assert!(session.has("whole is renamed away") && session.has("part runs as a kernel"));
+    assert!(session.has("last is a command, outside the passes"));
+}
+
+#[test]
 fn the_result_follows_a_parameter() {
     let mut session = Session::new();
     session.click("Data tab");

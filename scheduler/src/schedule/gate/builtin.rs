@@ -8,16 +8,38 @@ use crate::{
     shader::{KernelDef, ScalarType, Shader, TypeLayout},
 };
 
-static KERNELS: LazyLock<Vec<Arc<KernelDef>>> = LazyLock::new(|| {
-    let shader = Arc::new(
-        Shader::new("kernelgraph", include_str!("builtin.wgsl"))
-            .expect("the built-in kernels are valid"),
-    );
+/// The words that each thread of `fill` and `copy_words` takes, and the threads in their workgroups.
+const WORDS_PER_THREAD: u64 = 4;
+const THREADS: u64 = 128;
+
+static KERNELS: LazyLock<Vec<Arc<KernelDef>>> =
+    LazyLock::new(|| kernels(include_str!("builtin.wgsl")));
+
+/// The entry points of a module that the scheduler wrote.
+pub fn kernels(source: &str) -> Vec<Arc<KernelDef>> {
+    let shader = Arc::new(Shader::new("kernelgraph", source).expect("built-in kernels are valid"));
     shader
         .entry_points()
         .map(|(index, name)| Arc::new(KernelDef::new(name, shader.clone(), index)))
         .collect()
-});
+}
+
+/// A launch of one of those.
+pub fn launch(
+    kernel: Arc<KernelDef>,
+    workgroups: Workgroups,
+    arguments: Box<[Argument]>,
+    nodes: Nodes,
+) -> Call {
+    Call {
+        kernel,
+        workgroups,
+        arguments,
+        nodes,
+        loops_end: false,
+        indirection: None,
+    }
+}
 
 fn call(
     name: &str,
@@ -34,20 +56,11 @@ fn call(
     let slices = slices
         .iter()
         .map(|&slice| Argument::Slice(slice, Coverage::Partial));
-    Call {
-        kernel,
-        workgroups,
-        arguments: [Argument::Value(Arc::new(arguments))]
-            .into_iter()
-            .chain(slices)
-            .collect(),
-        nodes,
-        loops_end: false,
-        indirection: None,
-    }
+    let arguments = [Argument::Value(Arc::new(arguments))].into_iter();
+    launch(kernel, workgroups, arguments.chain(slices).collect(), nodes)
 }
 
-fn words(words: &[u32]) -> LaidOut {
+pub fn words(words: &[u32]) -> LaidOut {
     LaidOut {
         bytes: bytemuck::cast_slice(words).into(),
         patches: Vec::new(),
@@ -55,7 +68,7 @@ fn words(words: &[u32]) -> LaidOut {
 }
 
 /// `slice`, begun early enough for any device to bind it, and the bytes that this put in front.
-fn bindable(slice: Slice) -> (Slice, u32) {
+pub fn bindable(slice: Slice) -> (Slice, u32) {
     let lead = slice.start % ROW_ALIGNMENT;
     (
         Slice {
@@ -66,16 +79,16 @@ fn bindable(slice: Slice) -> (Slice, u32) {
     )
 }
 
-/// A thread for each word, in lines short enough for any device, and the threads in a line.
+/// A workgroup for each `share` words, in lines short enough for any device, and the words in a line.
 ///
 /// The kernels do not ask `num_workgroups`, which is 0 in an indirect launch on some Direct3D devices.
-fn grid_for(bytes: u64) -> (Workgroups, u32) {
+fn grid_for(bytes: u64, share: u64) -> (Workgroups, u32) {
     const WIDTH: u64 = 1 << 15;
-    let groups = bytes.div_ceil(4 * 64);
+    let groups = bytes.div_ceil(4 * share);
     let lines = groups.div_ceil(WIDTH).max(1);
     let width = groups.div_ceil(lines) as u32;
     let grid = Workgroups::Direct([width, lines as u32, 1].map(Amount::Fixed));
-    (grid, width * 64)
+    (grid, width * share as u32)
 }
 
 /// Fills `table` with whether `flag` and `outer` are both set, then with `axes` if so, else with zeros.
@@ -124,10 +137,20 @@ pub(super) fn guard(
     )
 }
 
-pub(super) fn fill(target: Slice, word: u32, nodes: Nodes) -> Call {
-    let ((bound, lead), (grid, line)) = (bindable(target), grid_for(target.len()));
+pub fn fill(target: Slice, word: u32, nodes: Nodes) -> Call {
+    let (bound, lead) = bindable(target);
+    let (grid, line) = grid_for(target.len(), WORDS_PER_THREAD * THREADS);
     let arguments = words(&[line, lead / 4, target.len().div_ceil(4) as u32, word]);
     call("fill", grid, arguments, &[bound], nodes)
+}
+
+/// Copies whole words, as WebGPU's own copy does.
+pub fn copy_words(from: Slice, to: Slice, nodes: Nodes) -> Call {
+    let ((source, source_lead), (output, output_lead)) = (bindable(from), bindable(to));
+    let (grid, line) = grid_for(to.len(), WORDS_PER_THREAD * THREADS);
+    let count = to.len().div_ceil(4) as u32;
+    let arguments = words(&[line, source_lead / 4, output_lead / 4, count]);
+    call("copy_words", grid, arguments, &[source, output], nodes)
 }
 
 /// Rows of bytes that fill a slice, and the distance from one to the next.
@@ -140,7 +163,7 @@ pub(super) struct Rows {
 /// Copies rows as long as the lesser pitch. The rest of the target's last word becomes zeros.
 pub(super) fn copy_rows([from, to]: [Rows; 2], nodes: Nodes) -> Call {
     let ((source, source_lead), (output, output_lead)) = (bindable(from.slice), bindable(to.slice));
-    let (grid, line) = grid_for(to.slice.len() + 3);
+    let (grid, line) = grid_for(to.slice.len() + 3, 64);
     let arguments = words(&[
         line,
         source_lead,

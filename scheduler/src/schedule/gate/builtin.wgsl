@@ -3,11 +3,13 @@
 struct Gate { flag: u32, outer: u32, axes: array<vec2u> }
 struct Guard { counts: u32, outer: u32, limit: u32, report: u32 }
 struct Fill { line: u32, start: u32, words: u32, word: u32 }
+struct Copy { line: u32, source: u32, output: u32, words: u32 }
 struct Rows { line: u32, source: u32, source_pitch: u32, output: u32, output_pitch: u32, rows: u32 }
 
 @group(0) @binding(0) var<storage> gate_args: Gate;
 @group(0) @binding(0) var<uniform> guard_args: Guard;
 @group(0) @binding(0) var<uniform> fill_args: Fill;
+@group(0) @binding(0) var<uniform> copy_args: Copy;
 @group(0) @binding(0) var<uniform> rows_args: Rows;
 @group(0) @binding(1) var<storage> source: array<u32>;
 @group(0) @binding(2) var<storage> outer: array<u32>;
@@ -43,12 +45,32 @@ fn guard() {
     }
 }
 
-@compute @workgroup_size(64)
-fn fill(@builtin(global_invocation_id) id: vec3u) {
-    let i = id.y * fill_args.line + id.x;
-    if i < fill_args.words {
-        output[fill_args.start + i] = fill_args.word;
-    }
+// The four words that a thread takes. Neighbouring threads take neighbouring words.
+fn four_words(group: vec3u, thread: u32, line: u32) -> vec4u {
+    return group.y * line + group.x * 512u + thread + vec4(0u, 128u, 256u, 384u);
+}
+
+@compute @workgroup_size(128)
+fn fill(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let args = fill_args;
+    let i = four_words(group, thread, args.line);
+    if i.x < args.words { output[args.start + i.x] = args.word; }
+    if i.y < args.words { output[args.start + i.y] = args.word; }
+    if i.z < args.words { output[args.start + i.z] = args.word; }
+    if i.w < args.words { output[args.start + i.w] = args.word; }
+}
+
+// All four loads start before the first store, to keep the memory busy.
+@compute @workgroup_size(128)
+fn copy_words(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let args = copy_args;
+    let i = four_words(group, thread, args.line);
+    let at = args.source + min(i, vec4(args.words - 1u));
+    let words = vec4(source[at.x], source[at.y], source[at.z], source[at.w]);
+    if i.x < args.words { output[args.output + i.x] = words.x; }
+    if i.y < args.words { output[args.output + i.y] = words.y; }
+    if i.z < args.words { output[args.output + i.z] = words.z; }
+    if i.w < args.words { output[args.output + i.w] = words.w; }
 }
 
 // Copies rows of bytes from one pitch to another. Each thread makes one word of the output.

@@ -4,7 +4,7 @@
 //! a gate kernel, which writes each inner launch's workgroup counts, or zeros, to a table; the launches
 //! become indirect, and inner clears and copies become launches.
 
-mod builtin;
+pub(super) mod builtin;
 mod transfers;
 
 use smallvec::smallvec;

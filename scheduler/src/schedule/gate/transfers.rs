@@ -172,13 +172,10 @@ impl Gater<'_> {
         (most / ROW_ALIGNMENT).saturating_sub(1).max(1) * ROW_ALIGNMENT
     }
 
-    /// Copies whole words, as WebGPU's own copy does.
     fn copy_words(&mut self, from: Slice, to: Slice, nodes: &Nodes, out: &mut Vec<Work>) {
         let most = self.most_bound();
         for (from, to) in pieces(from, most).zip(pieces(to, most)) {
-            let pitch = to.len().next_multiple_of(4);
-            let sides = [from, to].map(|slice| Rows { slice, pitch });
-            self.launch(builtin::copy_rows(sides, nodes.clone()), out);
+            self.launch(builtin::copy_words(from, to, nodes.clone()), out);
         }
     }
 
