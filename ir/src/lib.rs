@@ -11,7 +11,9 @@ mod format;
 mod interpret;
 mod kernel;
 mod op;
+pub mod passes;
 mod persistent;
+mod print;
 mod scalar;
 mod texture;
 mod types;
@@ -27,6 +29,8 @@ pub use kernel::{
     SampleKind, Space, Statement, Value, ValueDef, Variable, VariableDef,
 };
 pub use op::{AtomicOp, Op, SubgroupOp};
+pub use passes::{LOOP_CAP, Target, legalize};
+pub use print::{Printed, print};
 pub use scalar::Scalar;
 pub use texture::{
     AddressMode, Sampler, StorageAccess, TextureClass, TextureShape, TextureType, ViewDimension,

@@ -1,0 +1,111 @@
+//! Spells out the results that WGSL defines and that naga leaves to the driver, or gets wrong.
+
+use super::Target;
+use crate::{
+    AtomicOp, Constant, Expression, Kernel, Op, Scalar, Type, Value, builder::Builder,
+    eval::convertible_range, passes::checked,
+};
+
+/// Writes an expression of this type in another way.
+type Rule = fn(&mut Builder, Expression, Type) -> Value;
+
+pub(super) fn define(kernel: Kernel, target: Target) -> Kernel {
+    if !kernel.any_expression(|expression, ty| rule(&kernel, expression, ty, target).is_some()) {
+        return kernel;
+    }
+    let mut pass = |b: &mut Builder, expression: Expression, ty: Type| {
+        let write = rule(b, &expression, &ty, target).unwrap_or(Builder::emit);
+        write(b, expression, ty)
+    };
+    checked("defining arithmetic", kernel.rewritten(&mut pass))
+}
+
+fn rule(kernel: &Kernel, expression: &Expression, ty: &Type, target: Target) -> Option<Rule> {
+    let (op, operands) = match expression {
+        Expression::Apply(op, operands) => (*op, operands),
+        Expression::Atomic(AtomicOp::Update(Op::Subtract), ..) if target.opengl => {
+            return Some(add_the_negative);
+        }
+        _ => return None,
+    };
+    let (from, to) = (kernel[*operands.first()?].ty.scalar()?, ty.scalar()?);
+    Some(match op {
+        Op::ShiftLeft | Op::ShiftRight if kernel.constant(operands[1]).is_none() => mask_amount,
+        Op::Significand | Op::Exponent if from == Scalar::F16 => widen,
+        _ if !target.opengl => return None,
+        Op::Abs if from.is_integer() && !from.is_signed() => {
+            |_, expression, _| operation::<1>(expression).1[0]
+        }
+        Op::Divide | Op::Remainder if from.is_integer() => divide,
+        Op::Convert if from.is_float() && to.is_integer() => saturate,
+        _ => return None,
+    })
+}
+
+fn operation<const N: usize>(expression: Expression) -> (Op, [Value; N]) {
+    match expression {
+        Expression::Apply(op, operands) => (op, std::array::from_fn(|at| operands[at])),
+        _ => unreachable!("the rule is for an operation"),
+    }
+}
+
+/// SPIR-V and GLSL leave a shift by the width or more undefined.
+fn mask_amount(b: &mut Builder, expression: Expression, ty: Type) -> Value {
+    let (op, [bits, amount]) = operation(expression);
+    let width = ty.scalar().expect("integers").bits();
+    let amount = b.apply_number(Op::And, amount, width - 1);
+    b.apply(op, [bits, amount])
+}
+
+/// naga gives the exponent of an `f16` a 16-bit type. An `f32` has the same exponent and significand.
+fn widen(b: &mut Builder, expression: Expression, ty: Type) -> Value {
+    let (op, [half]) = operation(expression);
+    let single = b.convert(half, Scalar::F32);
+    let result = b.apply(op, [single]);
+    b.convert(result, ty.scalar().expect("numbers"))
+}
+
+/// GLSL defines no quotient by zero or that overflows, and no remainder of a negative number.
+fn divide(b: &mut Builder, expression: Expression, ty: Type) -> Value {
+    let (op, [dividend, mut divisor]) = operation(expression);
+    let scalar = ty.scalar().expect("integers");
+    if b.integer(divisor).is_none_or(|known| known <= 0) {
+        let mut is_undefined = b.apply_number(Op::Equal, divisor, 0);
+        if scalar.is_signed() {
+            let least = Constant::splat(&ty, scalar.wrap(scalar.integer_range().0));
+            let least = b.literal(least);
+            let is_least = b.apply(Op::Equal, [dividend, least]);
+            let negates = b.apply_number(Op::Equal, divisor, -1);
+            let overflows = b.apply(Op::And, [is_least, negates]);
+            is_undefined = b.apply(Op::Or, [is_undefined, overflows]);
+        }
+        let one = b.number(&ty, 1);
+        divisor = b.apply(Op::Select, [divisor, one, is_undefined]);
+    }
+    if op == Op::Divide || !scalar.is_signed() {
+        return b.apply(op, [dividend, divisor]);
+    }
+    let quotient = b.apply(Op::Divide, [dividend, divisor]);
+    let multiple = b.apply(Op::Multiply, [quotient, divisor]);
+    b.apply(Op::Subtract, [dividend, multiple])
+}
+
+/// GLSL converts no float that is past the integer's range.
+fn saturate(b: &mut Builder, expression: Expression, ty: Type) -> Value {
+    let (_, [float]) = operation(expression);
+    let [from, to] = [&b[float].ty, &ty].map(|ty| ty.scalar().expect("numbers"));
+    let (least, most) = convertible_range(from, to);
+    let [least, most] = [least, most].map(|bound| b.number(&ty.with_scalar(from), bound));
+    let within = b.apply(Op::Clamp, [float, least, most]);
+    b.convert(within, to)
+}
+
+/// naga's GLSL puts a minus sign before the operand of `atomicSub`, even if it has one already.
+fn add_the_negative(b: &mut Builder, mut expression: Expression, ty: Type) -> Value {
+    if let Expression::Atomic(op, _, operands) = &mut expression {
+        let zero = b.zero(&ty);
+        operands[0] = b.apply(Op::Subtract, [zero, operands[0]]);
+        *op = AtomicOp::Update(Op::Add);
+    }
+    b.emit(expression, ty)
+}

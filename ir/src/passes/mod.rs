@@ -1,0 +1,19 @@
+//! Rewrites of a kernel. Each is a file with one job, and says at its top when it applies.
+
+mod dead_code;
+mod legalize;
+
+pub use dead_code::remove_dead_code;
+pub use legalize::{LOOP_CAP, Target, legalize};
+
+use crate::Kernel;
+
+/// Returns what the pass called `name` has made. A debug build first verifies it.
+pub(crate) fn checked(name: &str, kernel: Kernel) -> Kernel {
+    if cfg!(debug_assertions)
+        && let Err(fault) = crate::verify(&kernel)
+    {
+        panic!("after {name}: {fault}\n{kernel}");
+    }
+    kernel
+}
