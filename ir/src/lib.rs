@@ -10,11 +10,16 @@ mod fold;
 mod format;
 mod interpret;
 mod kernel;
+mod lower;
 mod op;
 pub mod passes;
 mod persistent;
 mod print;
+mod reflect;
 mod scalar;
+mod syntax;
+#[cfg(test)]
+mod testing;
 mod texture;
 mod types;
 mod verify;
@@ -31,6 +36,10 @@ pub use kernel::{
 pub use op::{AtomicOp, Op, SubgroupOp};
 pub use passes::{LOOP_CAP, Target, legalize};
 pub use print::{Printed, print};
+pub use reflect::{
+    Access, BindingDef, BindingType, BufferSpace, Feature, Interface, Module, Override, SampleType,
+    Shape, describe_bindings, stop_filtering,
+};
 pub use scalar::Scalar;
 pub use texture::{
     AddressMode, Sampler, StorageAccess, TextureClass, TextureShape, TextureType, ViewDimension,

@@ -106,10 +106,6 @@ impl Contents {
     pub fn has(self, scalar: Scalar) -> bool {
         self.scalars & (1 << scalar as u16) != 0
     }
-
-    pub fn has_atomic(self, scalar: Scalar) -> bool {
-        self.atomics & (1 << scalar as u16) != 0
-    }
 }
 
 impl Hash for Struct {

@@ -4,7 +4,6 @@ mod packing;
 mod scalars;
 mod vectors;
 
-pub(crate) use packing::layout as packing;
 pub(crate) use scalars::{convert, convertible_range, integer, ldexp, scalar};
 
 use crate::{Constant, Op, Type};

@@ -1,0 +1,210 @@
+//! Turns a compute entry point into a kernel: its overrides, its variables, its built-in values and then its body.
+
+use super::{
+    AddressSpace, Budget, Global, Lowerer, Meaning,
+    calls::{Frame, Signature},
+    item::{Item, Stage, Term},
+};
+use crate::{
+    BuiltIn, Constant, Feature, Kernel, Module, Result, Scalar, Shape, Type, Value, Variable,
+    VariableDef,
+    diagnostic::{bail, ensure},
+    op::Domain,
+    passes::checked,
+    reflect::EntryPoint,
+    syntax::{Declaration, Field, Function, Initializer, Kind},
+};
+
+pub(crate) fn shape(module: &Module, entry: &EntryPoint, given: &[(String, f64)]) -> Result<Shape> {
+    Lowerer::new(module, None, Budget::default()).instantiate(entry, given)
+}
+
+pub(crate) fn kernel(
+    module: &Module,
+    entry: &EntryPoint,
+    given: &[(String, f64)],
+) -> Result<Kernel> {
+    let mut lowerer = Lowerer::new(module, None, Budget::default());
+    lowerer.b.kernel.workgroup_size = lowerer.instantiate(entry, given)?.workgroup_size;
+    let bindings = entry
+        .bindings
+        .iter()
+        .map(|index| match lowerer.globals[index] {
+            Item::Reference(ref reference) => reference.place.variable,
+            Item::Handle(variable) => variable,
+            _ => unreachable!("a binding is a variable"),
+        });
+    lowerer.b.kernel.bindings = bindings.collect();
+    let (Kind::Function(function), Meaning::Function(signature)) = (
+        &module.syntax.declarations[entry.function].kind,
+        &module.checked[entry.function].meaning,
+    ) else {
+        unreachable!("an entry point is a function");
+    };
+    let arguments = lowerer.built_in_values(function, signature)?;
+    lowerer.run(Frame::new(function, arguments, None))?;
+    Ok(checked("lowering", lowerer.b.finish()))
+}
+
+impl Lowerer<'_> {
+    /// Gives values to the overrides that an entry point uses, and makes its variables.
+    fn instantiate(&mut self, entry: &EntryPoint, given: &[(String, f64)]) -> Result<Shape> {
+        let (module, mut shape) = (self.module, Shape::default());
+        for &index in &entry.globals {
+            let declaration = &module.syntax.declarations[index];
+            let item = match (&declaration.kind, &module.checked[index].meaning) {
+                (Kind::Alias(code), _) => self.any_type(code)?,
+                (Kind::Override(initializer), &Meaning::Override(scalar, _)) => {
+                    let value = self.override_value(declaration, initializer, scalar, given)?;
+                    Term::Known(value, Stage::Override).into()
+                }
+                (Kind::Variable(_, initializer), Meaning::Variable(global)) => {
+                    let variable = self.global_variable(global, initializer, &mut shape)?;
+                    self.reference_to(variable, global.space)
+                }
+                _ => continue,
+            };
+            self.globals.insert(index, item);
+        }
+        shape.workgroup_size = self.workgroup_size(&module.syntax.declarations[entry.function])?;
+        Ok(shape)
+    }
+
+    fn override_value(
+        &mut self,
+        declaration: &Declaration,
+        initializer: &Initializer,
+        scalar: Scalar,
+        given: &[(String, f64)],
+    ) -> Result<Constant> {
+        let (name, span) = (self.module.name(declaration), declaration.name.span);
+        if let Some(&(_, value)) = given.iter().find(|pair| pair.0 == name) {
+            let bits = scalar.encode(value);
+            let fits = match scalar {
+                Scalar::Bool => value == 0.0 || value == 1.0,
+                _ if scalar.is_float() => scalar.float(bits).is_finite(),
+                _ => scalar.decode(bits) == value,
+            };
+            ensure!(
+                fits,
+                span,
+                "the override `{name}` has the type {scalar}, which {value} does not fit"
+            );
+            return Ok(Constant::splat(&Type::Scalar(scalar), bits));
+        }
+        let has_default = initializer.value.is_some();
+        ensure!(
+            has_default,
+            span,
+            "override `{name}` has no default, and was given no value"
+        );
+        let value = self.early_value(initializer)?;
+        let value = self.value(value)?;
+        let known = self.b.constant(value).cloned();
+        Ok(known.expect("overrides and constants are known, and the builder folds them"))
+    }
+
+    fn global_variable(
+        &mut self,
+        global: &Global,
+        initializer: &Initializer,
+        shape: &mut Shape,
+    ) -> Result<Variable> {
+        let def = global.def.clone();
+        Ok(match (global.space, &initializer.ty) {
+            (AddressSpace::Private, _) => {
+                shape.private_memory += def.ty.size();
+                let value = self
+                    .early_value(initializer)
+                    .and_then(|it| self.value(it))?;
+                self.b.span = def.span;
+                self.b.declare(&def.name, value)
+            }
+            (AddressSpace::Workgroup, Some(ty)) => {
+                let ty = self.evaluate_type(ty)?;
+                shape.workgroup_memory += ty.size().next_multiple_of(16);
+                self.b.variable(VariableDef { ty, ..def })
+            }
+            _ => self.b.variable(def),
+        })
+    }
+
+    /// An axis that is not yet known counts as 1.
+    pub(super) fn workgroup_size(&mut self, declaration: &Declaration) -> Result<[u32; 3]> {
+        let Some(attribute) = declaration.attributes.get("workgroup_size") else {
+            bail!(
+                declaration.name.span,
+                "a compute entry point needs a `@workgroup_size`"
+            );
+        };
+        let axes = attribute.arguments.iter();
+        let axes = axes.map(|code| self.evaluate(code).and_then(|item| self.term(item)));
+        let axes: Vec<Term> = axes.collect::<Result<_>>()?;
+        let (mut size, span) = ([1; 3], attribute.span);
+        for (size, axis) in size.iter_mut().zip(&axes) {
+            let scalar = self.common([axis].into_iter(), Domain::Integers, Stage::Const);
+            ensure!(
+                scalar.is_integer()
+                    && *self.ty(axis) == Type::Scalar(scalar)
+                    && axis.stage() < Stage::Runtime,
+                span,
+                "a workgroup's size must be integers that constants and overrides decide"
+            );
+            let known = axis.known().and_then(Constant::as_integer).unwrap_or(1);
+            match u32::try_from(known) {
+                Ok(known @ 1..) => *size = known,
+                _ => bail!(span, "the workgroup size has a {known}"),
+            }
+        }
+        Ok(size)
+    }
+
+    /// The arguments of a compute entry point.
+    pub(super) fn built_in_values(
+        &mut self,
+        function: &Function,
+        signature: &Signature,
+    ) -> Result<Vec<Item>> {
+        let pairs = function.parameters.iter().zip(&signature.parameters);
+        let values = pairs.map(|(field, declared)| {
+            self.b.span = field.name.span;
+            let value = self.built_in_value(field, &self.as_type(declared.clone())?)?;
+            Ok(Term::from(value).into())
+        });
+        values.collect()
+    }
+
+    fn built_in_value(&mut self, field: &Field, ty: &Type) -> Result<Value> {
+        let (module, span) = (self.module, field.name.span);
+        let word = field.attributes.get("builtin").and_then(|it| it.word);
+        if let (None, Type::Struct(of)) = (word, ty)
+            && let Some(index) = module.find_named(&of.name)
+            && let Kind::Struct(fields) = &module.syntax.declarations[index].kind
+        {
+            let members = fields.iter().zip(&of.members);
+            let values = members.map(|(field, member)| self.built_in_value(field, &member.ty));
+            let values: Vec<Value> = values.collect::<Result<_>>()?;
+            return Ok(self.b.construct(ty.clone(), values));
+        }
+        let Some(word) = word else {
+            bail!(span, "a compute entry point takes only `@builtin` values");
+        };
+        let name = &module.syntax[word.symbol];
+        let Some(built_in) = BuiltIn::ALL.into_iter().find(|it| it.name() == name) else {
+            bail!(
+                word.span,
+                "`{name}` is not a built-in value of compute shaders"
+            );
+        };
+        let wanted = built_in.ty();
+        ensure!(
+            *ty == wanted,
+            span,
+            "`{name}` has the type {wanted}, not {ty}"
+        );
+        if built_in.is_of_subgroups() {
+            self.need(Feature::Subgroups);
+        }
+        Ok(self.b.built_in(built_in))
+    }
+}
