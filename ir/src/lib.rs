@@ -15,6 +15,7 @@ mod op;
 pub mod passes;
 mod persistent;
 mod print;
+pub mod recipe;
 mod reflect;
 mod scalar;
 mod syntax;

@@ -1,10 +1,21 @@
 //! Rewrites of a kernel. Each is a file with one job, and says at its top when it applies.
 
+mod bake;
+mod batch;
 mod dead_code;
+mod fuse;
 mod legalize;
+mod redirect;
+mod simplify;
+mod spread;
 
+pub use bake::{KnownWords, bake};
+pub use batch::batch;
 pub use dead_code::remove_dead_code;
+pub use fuse::fuse;
 pub use legalize::{LOOP_CAP, Target, legalize};
+pub use simplify::simplify;
+pub use spread::spread;
 
 use crate::Kernel;
 

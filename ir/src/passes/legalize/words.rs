@@ -61,7 +61,7 @@ fn row(b: &mut Builder, place: &Place, index: Value) -> Value {
     let Type::Struct(of) = b[place.variable].ty.clone() else {
         return b.load(root.at(index));
     };
-    let mut members = |place: Place, range: std::ops::Range<u32>, b: &mut Builder| {
+    let members = |place: Place, range: std::ops::Range<u32>, b: &mut Builder| {
         let words = [0, 1, 2, 3].map(|lane| {
             let member = b.literal((range.start + lane).min(range.end - 1));
             b.load(place.clone().at(member))
