@@ -58,10 +58,12 @@ impl TextureKernels {
     ) -> Option<Vec<Call>> {
         let exact = match [from, to].map(|side| resources[side.resource].texture()) {
             [Some(a), Some(b)] => a.format == b.format && keeps_bits(a.format),
-            // A thread owns whole words, with the channels in the order that a kernel sees them.
+            // A thread owns whole words, with channels of one width in the order that a kernel sees them.
             [Some(shape), None] | [None, Some(shape)] => {
                 let format = shape.format;
-                keeps_bits(format) && format.texel_size() >= 4 && format != Format::Bgra8Unorm
+                keeps_bits(format)
+                    && format.texel_size() >= 4
+                    && !matches!(format, Format::Bgra8Unorm | Format::Rgb10a2Uint)
             }
             [None, None] => false,
         };
@@ -135,14 +137,14 @@ fn texels_in(buffer: Slice, shape: &TextureShape, first: u64, level: u64) -> (Sl
 /// has two encodings of -1, and sRGB is decoded.
 fn keeps_bits(format: Format) -> bool {
     use Format::{Bgra8Unorm, R8Unorm, Rg8Unorm, Rgba8Unorm};
-    format.sample_type() != SampleType::Float
+    SampleType::of(format) != SampleType::Float
         || matches!(format, R8Unorm | Rg8Unorm | Rgba8Unorm | Bgra8Unorm)
 }
 
 impl Transfer {
     fn wgsl(self) -> String {
         let (format, [width, height, _]) = (self.format, WORKGROUP_SIZE);
-        let scalar = match format.sample_type() {
+        let scalar = match SampleType::of(format) {
             SampleType::Float => "f32",
             SampleType::Signed => "i32",
             SampleType::Unsigned => "u32",
@@ -231,7 +233,7 @@ fn {name}(@builtin(global_invocation_id) id: vec3u) {{
 
     /// Code that writes `texel` to the words of `output` from `at` on.
     fn pack(self) -> String {
-        if self.format.sample_type() == SampleType::Float {
+        if SampleType::of(self.format) == SampleType::Float {
             return "output[at] = pack4x8unorm(texel);".into();
         }
         let mask = u32::MAX >> (32 - 8 * self.format.channel_size());
@@ -251,16 +253,16 @@ fn {name}(@builtin(global_invocation_id) id: vec3u) {{
 
 fn suffix(dimension: ViewDimension) -> &'static str {
     match dimension {
-        ViewDimension::D2 => "2d",
         ViewDimension::D2Array => "2d_array",
         ViewDimension::D3 => "3d",
+        _ => "2d",
     }
 }
 
 fn coordinates(dimension: ViewDimension) -> &'static str {
     match dimension {
-        ViewDimension::D2 => "vec2i(id.xy)",
         ViewDimension::D2Array => "vec2i(id.xy), i32(id.z)",
         ViewDimension::D3 => "vec3i(id)",
+        _ => "vec2i(id.xy)",
     }
 }
