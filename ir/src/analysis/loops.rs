@@ -2,8 +2,8 @@
 //!
 //! A first walk of the body, the probe, starts from arbitrary values. If some variable then moves strictly one way
 //! on every path back to the top, and the guards on those paths keep it from wrapping, the loop ends. A second walk
-//! starts from what that says about the counters, and records the accesses. A probe steps over inner loops, so no
-//! statement is walked more than twice.
+//! starts from what that says about the counters, and records the accesses. A probe steps over inner loops, so a
+//! statement is walked only a few times, however deep it lies.
 
 use std::mem::replace;
 
@@ -14,6 +14,9 @@ use super::linear::{Interval, Linear, Var};
 use super::path::{Origin, Path};
 use super::symbolic::{Symbolic, integer_range};
 use crate::{Label, Span, Statement, Variable, walk};
+
+/// The most variables of one loop that get a probe of their own.
+const MOST_CANDIDATES: usize = 3;
 
 /// A variable that moves one way only.
 struct Counter {
@@ -96,27 +99,64 @@ impl SymbolicExecutor<'_> {
         assigned: &[Variable],
         before: &Path,
     ) -> (Vec<Counter>, Option<i128>) {
-        let (top, waiting) = (self.forget(assigned, before), self.exits.len());
-        self.probing = true;
-        let again = self.block(body, top.clone());
-        self.probing = false;
-        self.exits.truncate(waiting);
-        let Some(again) = again else {
+        let top = self.forget(assigned, before);
+        let Some(again) = self.try_turn(body, &top) else {
             return (Vec::new(), Some(0));
         };
         let counters = assigned.iter();
         let counters = counters.filter_map(|&local| self.counter(local, [before, &top, &again]));
-        let counters: Vec<_> = counters.collect();
+        let mut counters: Vec<_> = counters.collect();
+        if counters.is_empty() {
+            counters.extend(self.counter_tested_last(body, assigned, [before, &top, &again]));
+        }
         let repeats = counters.iter().map(|counter| counter.repeats).min();
         (counters, repeats)
     }
 
+    /// Walks a loop's body and records nothing. Returns the path back to the top, if there is one.
+    fn try_turn(&mut self, body: &[Statement], top: &Path) -> Option<Path> {
+        let waiting = self.exits.len();
+        self.probing = true;
+        let again = self.block(body, top.clone());
+        self.probing = false;
+        self.exits.truncate(waiting);
+        again
+    }
+
+    /// Finds a counter that steps before its guard, as in `k++; break if k >= n;`.
+    ///
+    /// The proof is by induction: suppose that the step does not wrap, and show that then the next one does not.
+    fn counter_tested_last(
+        &mut self,
+        body: &[Statement],
+        assigned: &[Variable],
+        [before, top, again]: [&Path; 3],
+    ) -> Option<Counter> {
+        let kernel = self.kernel;
+        let candidates = assigned.iter().filter_map(|&local| {
+            let (old, new) = (top.integer(local)?, again.integer(local)?);
+            let step = new.plus(old, -1).as_constant()?;
+            let of_type = integer_range(kernel[local].ty.scalar()?)?;
+            let safe = of_type.meet(of_type.plus(Interval::point(-step)));
+            Some((local, old, safe))
+        });
+        candidates
+            .take(MOST_CANDIDATES)
+            .find_map(|(local, old, safe)| {
+                let mut top = top.clone();
+                if !self.unknowns.restrict(old, safe, &mut top) {
+                    return None;
+                }
+                let again = self.try_turn(body, &top)?;
+                let counter = self.counter(local, [before, &top, &again])?;
+                safe.contains(counter.range).then_some(counter)
+            })
+    }
+
     /// `paths` are those before the loop, at its top, and back to its top.
     fn counter(&mut self, local: Variable, paths: [&Path; 3]) -> Option<Counter> {
-        use Symbolic::Integer;
         let [before, _, again] = paths;
-        let held = paths.map(|path| path.locals.get(local.index()));
-        let [Some(Integer(start)), Some(Integer(old)), Some(Integer(new))] = held else {
+        let [Some(start), Some(old), Some(new)] = paths.map(|path| path.integer(local)) else {
             return None;
         };
         let of_type = integer_range(self.kernel[local].ty.scalar()?)?;

@@ -19,6 +19,8 @@ mod path;
 mod properties;
 mod summary;
 mod symbolic;
+#[cfg(test)]
+mod tests;
 mod uniformity;
 mod whole;
 

@@ -2,7 +2,7 @@
 
 use super::linear::{Interval, Linear, Terms, Var};
 use super::symbolic::Symbolic;
-use crate::persistent::PersistentMap;
+use crate::{Variable, persistent::PersistentMap};
 
 /// Where an unknown's values come from.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +33,16 @@ pub(super) struct Path {
     pub certain: bool,
     /// What each local variable holds, by its index.
     pub locals: PersistentMap<Symbolic>,
+}
+
+impl Path {
+    /// What a local variable holds, if that is an integer.
+    pub fn integer(&self, local: Variable) -> Option<&Linear> {
+        match self.locals.get(local.index())? {
+            Symbolic::Integer(form) => Some(form),
+            _ => None,
+        }
+    }
 }
 
 /// Every unknown met so far.

@@ -7,8 +7,6 @@ use crate::{BuiltIn, Expression, Kernel, Op, Place, Space, Span, Statement, Valu
 /// What is true of a kernel whatever it is launched on.
 #[derive(Clone, Debug, Default)]
 pub struct KernelProperties {
-    /// Something that forbids it to share a dispatch or a binding with another kernel, and where that is.
-    pub obstacle: Option<(&'static str, Span)>,
     /// Whether it can tell how its invocations are grouped into workgroups or subgroups.
     pub sees_workgroups: bool,
     /// Its first operation on floats that can round, or that can tell how its operands were rounded.
@@ -53,10 +51,6 @@ impl KernelProperties {
                 all.workgroup_bytes = all
                     .workgroup_bytes
                     .saturating_add(bytes.unwrap_or(u32::MAX));
-            }
-            if !def.attributes.is_empty() {
-                all.obstacle
-                    .get_or_insert(("a coherent or volatile buffer", def.span));
             }
         }
         all.sees_workgroups |= is_collective || all.workgroup_bytes > 0;
