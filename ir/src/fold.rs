@@ -108,18 +108,32 @@ fn reassembled(kernel: &Kernel, parts: &[Value], ty: &Type) -> Option<Value> {
 
 /// Replaces a constant divisor of zero, or a shift past the width, with an operand that gives the same result.
 fn tidy_right_operand(b: &mut Builder, op: Op, operands: &mut Operands) {
-    let (Some(right), Some(scalar)) = (b.constant(operands[1]), b[operands[0]].ty.scalar()) else {
-        return;
-    };
-    let bits: Vec<u64> = match op {
-        Op::Divide | Op::Remainder => right.components().map(|divisor| divisor.max(1)).collect(),
-        Op::ShiftLeft | Op::ShiftRight => right
-            .components()
-            .map(|by| by % u64::from(scalar.bits()))
-            .collect(),
+    let width = u64::from(b[operands[0]].ty.scalar().expect("numbers").bits());
+    operands[1] = match op {
+        Op::Divide | Op::Remainder => map_known(b, operands[1], &|divisor| divisor.max(1)),
+        Op::ShiftLeft | Op::ShiftRight => map_known(b, operands[1], &|by| by % width),
         _ => return,
     };
-    operands[1] = b.literal(Constant::new(right.ty().clone(), &bits));
+}
+
+/// Changes the bits of each component that is constant. naga checks those even in a vector whose others are not.
+fn map_known(b: &mut Builder, value: Value, change: &impl Fn(u64) -> u64) -> Value {
+    let ty = b[value].ty.clone();
+    match b[value].expression.clone() {
+        Expression::Constant(constant) => {
+            let bits: Vec<u64> = constant.components().map(change).collect();
+            b.literal(Constant::new(ty, &bits))
+        }
+        Expression::Apply(Op::Construct, old) => {
+            let new: Operands = old.iter().map(|&part| map_known(b, part, change)).collect();
+            if new == old {
+                value
+            } else {
+                b.construct(ty, new)
+            }
+        }
+        _ => value,
+    }
 }
 
 /// Only integers and truth values come here: `x * 0.0` and `x + 0.0` are not what they seem for every float.
