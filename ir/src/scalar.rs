@@ -140,7 +140,12 @@ impl Scalar {
     #[inline]
     pub fn round(self, value: f64) -> u64 {
         match self {
-            Self::F16 => f16::from_f64_const(value).to_bits().into(),
+            Self::F16 => {
+                // `half` drops the low word, so a number just past a tie needs a mark in the high one.
+                let (bits, is_inexact) = (value.to_bits(), value.to_bits() as u32 != 0);
+                let marked = f64::from_bits(bits | u64::from(is_inexact) << 32);
+                f16::from_f64_const(marked).to_bits().into()
+            }
             Self::F32 => (value as f32).to_bits().into(),
             _ => value.to_bits(),
         }
