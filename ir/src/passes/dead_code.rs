@@ -106,3 +106,79 @@ fn retain(block: &mut Block, live: &mut impl Iterator<Item = bool>) {
         is_live
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use expect_test::{Expect, expect};
+
+    use super::remove_dead_code;
+    use crate::testing::{assert_same_buffers, kernel};
+
+    fn check(body: &str, expected: &Expect) {
+        let before = kernel(&format!(
+            "@group(0) @binding(0) var<storage, read_write> o: array<u32>;
+            var<workgroup> tile: array<u32, 4>;
+            var<workgroup> count: atomic<u32>;
+            @compute @workgroup_size(4) fn main(@builtin(local_invocation_index) i: u32) {{ {body} }}"
+        ));
+        let after = remove_dead_code(&before);
+        expected.assert_eq(&after.to_string());
+        assert_same_buffers(&before, &after);
+    }
+
+    #[test]
+    fn what_reaches_no_binding_goes() {
+        check(
+            "let unused = o[i] * 3;
+            var unread = i;
+            if o[i] > 2 { unread += 1; tile[i] = unread; }
+            switch i { case 1 { if o[1] > 2 { break; } unread = 5; } default {} }
+            o[i] = i;",
+            &expect![[r#"
+                @group(0) @binding(0) var<storage, read_write> o_1: array<u32>;
+                @compute @workgroup_size(4, 1, 1)
+                fn main(@builtin(local_invocation_index) local_invocation_index: u32) {
+                    o_1[local_invocation_index] = local_invocation_index;
+                }
+            "#]],
+        );
+    }
+
+    #[test]
+    fn effects_and_the_exits_around_them_stay() {
+        check(
+            "let unused = atomicAdd(&count, 1);
+            workgroupBarrier();
+            if i == 3 { return; }
+            loop { if i < 2 { break; } o[i] += 1; if o[i] % 4 == 0 { break; } }",
+            &expect![[r#"
+                @group(0) @binding(0) var<storage, read_write> o_1: array<u32>;
+                var<workgroup> count_1: atomic<u32>;
+                @compute @workgroup_size(4, 1, 1)
+                fn main(@builtin(local_invocation_index) local_invocation_index: u32) {
+                    atomicAdd(&count_1, 1u);
+                    workgroupBarrier();
+                    let v1 = local_invocation_index == 3u;
+                    if v1 {
+                        return;
+                    }
+                    'l1: loop {
+                        let v2 = local_invocation_index < 2u;
+                        if v2 {
+                            break 'l1;
+                        }
+                        let v3 = o_1[local_invocation_index];
+                        let v4 = v3 + 1u;
+                        o_1[local_invocation_index] = v4;
+                        let v5 = o_1[local_invocation_index];
+                        let v6 = v5 % 4u;
+                        let v7 = v6 == 0u;
+                        if v7 {
+                            break 'l1;
+                        }
+                    }
+                }
+            "#]],
+        );
+    }
+}

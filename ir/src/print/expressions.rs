@@ -2,8 +2,8 @@
 
 use super::{Printer, names};
 use crate::{
-    AtomicOp, Constant, Expression, Op, Place, Query, Sample, SampleKind, SubgroupOp, Type, Value,
-    Variable,
+    AtomicOp, Constant, Expression, Op, Place, Query, Sample, SampleKind, Scalar, SubgroupOp, Type,
+    Value, Variable,
 };
 
 impl Printer<'_> {
@@ -170,7 +170,14 @@ impl Printer<'_> {
     fn sample(&mut self, sample: &Sample) -> String {
         let mut texts = vec![self.variable(sample.texture), self.variable(sample.sampler)];
         texts.extend(self.values(&sample.operands));
-        texts.extend(sample.offset.as_ref().map(|offset| self.constant(offset)));
+        // naga's GLSL writer panics on an offset that is built from one number.
+        if let Some(offset) = &sample.offset {
+            let axes = offset
+                .components()
+                .map(|bits| self.scalar(Scalar::I32, bits));
+            let axes = axes.collect::<Vec<_>>().join(", ");
+            texts.push(format!("{}({axes})", offset.ty()));
+        }
         let list = texts.join(", ");
         match sample.kind {
             SampleKind::Level => format!("textureSampleLevel({list})"),

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// An array of more numbers than this is copied by a loop.
-const LONGEST_UNROLLED: u64 = 64;
+pub(super) const LONGEST_UNROLLED: u64 = 64;
 
 pub(super) fn split(kernel: Kernel) -> Kernel {
     let needed = kernel.any_statement(|statement| {

@@ -5,40 +5,40 @@
 
 use std::rc::Rc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet, fast::RandomState};
+use indexmap::IndexSet;
 
 use crate::{
     Barrier, Block, BuiltIn, Expression, Kernel, Op, Place, Space, Statement, Type, Value,
-    Variable, eval,
+    Variable, analysis::divergent_barriers, eval,
 };
 
-/// No device runs a workgroup of more invocations than this, or has room for more elements.
+/// No device runs a workgroup of more invocations than this.
 const MOST: u32 = 1 << 16;
 
 /// The longest chain of operations that is evaluated.
 const DEEPEST: u32 = 16;
 
+/// The most stores that are kept in mind at once. Each barrier looks at them all.
+const MOST_STORES: usize = 256;
+
 pub(super) fn read_before_written(kernel: &Kernel) -> Vec<Variable> {
     let mut variables = kernel.used_variables();
     variables.retain(|&variable| kernel[variable].space == Space::Workgroup);
-    if variables.is_empty() || kernel.threads() > MOST || may_miss_a_barrier(kernel) {
+    // Native devices run a kernel with a divergent barrier, and the invocations that miss it may have stored nothing.
+    if variables.is_empty() || kernel.threads() > MOST || !divergent_barriers(kernel).is_empty() {
         return variables;
     }
     let mut search = Search {
         kernel,
         known: HashMap::default(),
         stores: Vec::new(),
-        filled: Vec::new(),
+        filled: IndexSet::default(),
         found: HashSet::default(),
     };
     search.block(&kernel.body, &vec![true; kernel.threads() as usize]);
     variables.retain(|variable| search.found.contains(variable));
     variables
-}
-
-/// Native devices run such a kernel, and the invocations that miss the barrier may have stored nothing.
-fn may_miss_a_barrier(_kernel: &Kernel) -> bool {
-    true
 }
 
 /// A value's bits in each invocation.
@@ -53,11 +53,17 @@ struct Search<'a> {
     /// The stores that every path to here has made.
     stores: Vec<Store>,
     /// The variables that every path to here has filled before a barrier.
-    filled: Vec<Variable>,
+    filled: IndexSet<Variable, RandomState>,
     found: HashSet<Variable>,
 }
 
 impl Search<'_> {
+    fn is_in_doubt(&self, variable: Variable) -> bool {
+        self.kernel[variable].space == Space::Workgroup
+            && !self.found.contains(&variable)
+            && !self.filled.contains(&variable)
+    }
+
     /// `active` says which invocations run the block, if the workgroup gets here.
     fn block(&mut self, block: &Block, active: &[bool]) {
         for statement in block {
@@ -74,7 +80,7 @@ impl Search<'_> {
                     }
                     let read = expression.place().map(|place| place.variable);
                     self.found
-                        .extend(read.filter(|read| !self.filled.contains(read)));
+                        .extend(read.filter(|&read| self.is_in_doubt(read)));
                 }
                 Statement::If(condition, ref branches) => self.branch(condition, branches, active),
                 _ => statement
@@ -93,7 +99,13 @@ impl Search<'_> {
     }
 
     fn branch(&mut self, condition: Value, branches: &[Block; 2], active: &[bool]) {
-        let Some(holds) = self.lanes(condition, DEEPEST) else {
+        // To evaluate every condition for every invocation would take long.
+        let stores = branches.iter().flatten().any(|statement| {
+            statement.any(&mut |inner| {
+                matches!(inner, Statement::Store(place, ..) if self.is_in_doubt(place.variable))
+            })
+        });
+        let Some(holds) = stores.then(|| self.lanes(condition, DEEPEST)).flatten() else {
             let [accept, reject] = branches.each_ref().map(|one| self.inner(one, active));
             let both = accept.into_iter().filter(|store| reject.contains(store));
             return self.stores.extend(both);
@@ -109,7 +121,7 @@ impl Search<'_> {
     fn meet(&mut self) {
         let mut stored = HashMap::<Variable, HashSet<u64>>::default();
         let stores = self.stores.iter();
-        for (variable, elements) in stores.filter(|store| !self.filled.contains(&store.0)) {
+        for (variable, elements) in stores.filter(|store| self.is_in_doubt(store.0)) {
             let all = stored.entry(*variable).or_default();
             all.extend(elements.iter().flatten());
         }
@@ -121,9 +133,8 @@ impl Search<'_> {
     /// What each invocation stores to, if that is a whole element of a variable that is still in doubt.
     fn elements(&mut self, place: &Place, active: &[bool]) -> Option<Store> {
         let (kernel, variable) = (self.kernel, place.variable);
-        let is_settled = self.found.contains(&variable) || self.filled.contains(&variable);
-        if kernel[variable].space != Space::Workgroup
-            || is_settled
+        if !self.is_in_doubt(variable)
+            || self.stores.len() >= MOST_STORES
             || matches!(kernel.place_type(place), Type::Array(_))
         {
             return None;

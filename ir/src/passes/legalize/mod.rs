@@ -8,9 +8,14 @@ mod bitcasts;
 mod exits;
 mod indices;
 mod initialized;
+mod large_loads;
 mod layouts;
+mod linear_workgroup;
 mod loop_cap;
+mod merge;
 mod nesting;
+#[cfg(test)]
+mod tests;
 mod words;
 mod workgroup;
 
@@ -34,13 +39,17 @@ pub struct Target {
 ///
 /// It has the same bindings in the same order, though a buffer's type may be spelt in another way. With
 /// [`Target::caps_loops`] it may have one more: a writable `u32`, in which it stores 1 if a loop was cut short.
+/// It is launched on the same grid of workgroups, though each may have another shape.
 ///
 /// It fails if the kernel's blocks nest more deeply than the target allows.
 pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     let mut kernel = remove_dead_code(kernel);
     if !target.browser {
         kernel = workgroup::zero(kernel);
+        kernel = merge::workgroup_variables(kernel);
+        kernel = linear_workgroup::flatten(kernel);
     }
+    kernel = large_loads::narrow(kernel);
     kernel = aggregates::split(kernel);
     kernel = layouts::spell_out(kernel);
     if target.opengl {
