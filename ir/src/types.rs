@@ -71,6 +71,8 @@ pub struct Struct {
     size: u32,
     alignment: u32,
     contents: Contents,
+    /// How many numbers come before each member.
+    first_components: Box<[u64]>,
 }
 
 /// A member of a struct.
@@ -159,7 +161,12 @@ impl Type {
             members: all.members.saturating_add(one.members),
             depth: all.depth.max(one.depth + 1),
         });
+        let first_components = members.iter().scan(0_u64, |before, member| {
+            let after = before.saturating_add(member.ty.components());
+            Some(std::mem::replace(before, after))
+        });
         Self::Struct(Arc::new(Struct {
+            first_components: first_components.collect(),
             name: name.to_owned(),
             members,
             size,
@@ -275,13 +282,10 @@ impl Type {
 
     /// How many numbers come before the part at `index`.
     pub(crate) fn first_component(&self, index: u32) -> u64 {
-        match self.sequence() {
-            Some(array) => array.element.components() * u64::from(index),
-            None => self
-                .parts()
-                .take(index as usize)
-                .map(|part| part.0.components())
-                .sum(),
+        match (self, self.sequence()) {
+            (Self::Struct(of), _) => of.first_components[index as usize],
+            (_, Some(array)) => array.element.components() * u64::from(index),
+            _ => 0,
         }
     }
 

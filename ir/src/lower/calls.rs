@@ -6,7 +6,7 @@ use super::{
     predeclared::shape_named,
 };
 use crate::{
-    AtomicOp, Label, Result, Span, Statement, Type, Variable,
+    Label, Result, Span, Statement, Type, Variable,
     diagnostic::{bail, ensure},
     syntax::{Code, Function, Kind},
 };
@@ -75,10 +75,9 @@ impl Lowerer<'_> {
             callee => ("", Some(self.call_type(callee, arguments)?)),
         };
         // Native wgpu lets the subgroup functions and `workgroupUniformLoad` stand alone too.
-        let has_effect = AtomicOp::named(name).is_some()
-            || ["atomic", "subgroup", "quad", "workgroup"]
-                .iter()
-                .any(|start| name.starts_with(start));
+        let has_effect = ["atomic", "subgroup", "quad", "workgroup"]
+            .iter()
+            .any(|start| name.starts_with(start));
         match result {
             Some(_) if is_statement && !has_effect => bail!(span, "this value is not used"),
             _ if is_statement => {}

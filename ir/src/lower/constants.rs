@@ -1,5 +1,7 @@
 //! Constant expressions. They compute what run time would, but a result that makes no sense is an error.
 
+use foldhash::HashMap;
+
 use super::{
     Lowerer,
     item::{Stage, Term, latest},
@@ -10,28 +12,31 @@ use crate::{
     eval,
 };
 
-/// How many more numbers constant expressions may produce. A few lines can double a constant many times.
-#[derive(Clone, Copy)]
-pub(crate) struct Budget(u64);
+/// A few lines can double a constant many times, so the numbers in all that a module builds are limited.
+const MOST_NUMBERS: u64 = 1 << 24;
 
-const MOST_NUMBERS: u64 = 1 << 26;
+/// A constant with no more numbers than a matrix has costs as little as the code that makes it.
+pub(super) const SMALL: u64 = 16;
 
-impl Default for Budget {
-    fn default() -> Self {
-        Self(MOST_NUMBERS)
-    }
+/// What is kept of the large constants that have been built.
+#[derive(Default)]
+pub(crate) struct Tables {
+    numbers: u64,
+    /// Each abstract one as the type that was asked for, or else as its own concrete type. So a use costs no copy.
+    pub(super) converted: HashMap<(Constant, Option<Type>), Constant>,
 }
 
 impl Lowerer<'_> {
-    /// Counts a new constant of the type `ty` against the budget.
+    /// Counts a new constant of the type `ty` against the limit.
     pub(super) fn spend(&mut self, ty: &Type) -> Result<()> {
-        match self.budget.0.checked_sub(ty.components()) {
-            Some(left) => self.budget = Budget(left),
-            None => bail!(
-                self.b.span,
-                "the module's constant expressions come to more than {MOST_NUMBERS} numbers"
-            ),
+        if ty.components() > SMALL {
+            self.tables.numbers += ty.components();
         }
+        ensure!(
+            self.tables.numbers <= MOST_NUMBERS,
+            self.b.span,
+            "the module's constant arrays and structs come to more than {MOST_NUMBERS} numbers"
+        );
         Ok(())
     }
 
@@ -162,9 +167,7 @@ fn overflows(op: Op, operands: &[&Constant], result: &Constant) -> bool {
         Op::Divide | Op::Remainder => lanes.map(bits).any(|it| is_lost(exact(Op::Divide, it))),
         // Concrete integers wrap.
         _ if scalar != Scalar::AbstractInt => false,
-        Op::Add | Op::Subtract | Op::Multiply | Op::Negate => {
-            lanes.map(bits).any(|it| is_lost(exact(op, it)))
-        }
+        Op::Add | Op::Subtract | Op::Multiply => lanes.map(bits).any(|it| is_lost(exact(op, it))),
         Op::Dot => {
             let mut products = lanes.map(|at| exact(Op::Multiply, bits(at)));
             let add =

@@ -2,7 +2,7 @@
 
 use super::{
     Lowerer,
-    conversions::{concrete, converts},
+    conversions::converts,
     item::{Stage, Term, latest},
 };
 use crate::{
@@ -96,23 +96,15 @@ impl Lowerer<'_> {
         else {
             bail!(self.b.span, "`array()` needs elements, or its type in `<>`");
         };
-        let element = match latest(all) {
-            Stage::Const => element.clone(),
-            _ => concrete(element),
-        };
-        self.array(element, Length::Fixed(all.len() as u32))
+        self.array(element.clone(), Length::Fixed(all.len() as u32))
     }
 
     pub(super) fn bitcast(&mut self, to: Type, all: Vec<Term>) -> Result<Term> {
         let is_numeric = |ty: &Type| ty.lanes().is_some_and(|it| it.0 != Scalar::Bool);
         if let [only] = &all[..] {
-            // A pattern of bits such as `0xff800000` is often too large for an `i32`.
-            let is_unsigned = |it: &Constant| it.components().all(|bits| bits as i64 >= 0);
-            let only = match only.known().is_some_and(is_unsigned) {
-                true => self.prefer(only.clone(), Scalar::U32)?,
-                false => only.clone(),
-            };
-            let only = self.concretize(only)?;
+            // The bits of an abstract integer are never those of a float.
+            let scalar = self.common(all.iter(), Domain::Integers, Stage::Runtime);
+            let only = self.prefer(only.clone(), scalar)?;
             let from = self.ty(&only);
             if is_numeric(from) && is_numeric(&to) && from.size() == to.size() {
                 return self.operate(Op::Bitcast, &[only], to);

@@ -1,4 +1,4 @@
-//! Branches, loops, and the operators that may skip their right operand.
+//! Branches, switches and loops.
 
 use std::mem::take;
 
@@ -9,10 +9,7 @@ use super::{
     item::{Stage, Term},
 };
 use crate::{
-    Block, Case, Constant, Expression, Label, Op, Result, Scalar, Space, Span, Statement, Type,
-    Value,
-    diagnostic::{bail, ensure},
-    op::Domain,
+    Block, Case, Label, Op, Result, Span, Statement, Type, Value, diagnostic::ensure, op::Domain,
 };
 
 /// Passes recurse on blocks, so their depth is limited.
@@ -20,9 +17,6 @@ const DEEPEST: usize = 256;
 
 /// A longer chain of `else if` becomes a row of branches that each leave one block.
 const LONGEST_CHAIN: usize = 8;
-
-/// The most statements in a right operand of `&&` or `||` that is computed whatever the left one is.
-const MOST_EAGER: usize = 32;
 
 /// A statement or an operator that has begun, and not yet ended.
 pub(super) enum Control {
@@ -170,7 +164,13 @@ impl Lowerer<'_> {
     pub(super) fn start_case(&mut self, values: u32, is_default: bool) -> Result<()> {
         let values = self.operands(values).into_iter().map(|(item, span)| {
             self.at(span, |this| {
-                let term = this.term(item)?;
+                let mut term = this.term(item)?;
+                // wgpu lets a `let` that has a constant value be a case.
+                if let Term::Computed(value, Stage::Runtime) = term
+                    && let Some(known) = this.b.constant(value)
+                {
+                    term = Term::Known(known.clone(), Stage::Const);
+                }
                 this.constant_integer(&term).map(|_| (term, span))
             })
         });
@@ -277,89 +277,4 @@ impl Lowerer<'_> {
         self.b.push(Statement::Exit(target));
         Ok(())
     }
-
-    pub(super) fn start_short_circuit(&mut self, op: Op) -> Result<()> {
-        let (left, was_skipped) = (self.truth()?, self.is_skipped);
-        self.is_skipped |= decides(op, &left).unwrap_or(false);
-        self.controls.push(Control::ShortCircuit {
-            op,
-            left,
-            was_skipped,
-        });
-        self.b.open();
-        self.deepen(1)
-    }
-
-    /// Takes an operand of `&&` or `||`.
-    fn truth(&mut self) -> Result<Term> {
-        let item = self.pop();
-        let term = self.term(item)?;
-        match self.ty(&term) {
-            &Type::BOOL => Ok(term),
-            ty @ Type::Vector(Scalar::Bool, _) => {
-                bail!(
-                    self.b.span,
-                    "expected bool, found {ty}; `&` and `|` take vectors"
-                )
-            }
-            _ => Err(self.expected("bool", &term.into())),
-        }
-    }
-
-    pub(super) fn end_short_circuit(&mut self) -> Result<Term> {
-        let Some(Control::ShortCircuit {
-            op,
-            left,
-            was_skipped,
-        }) = self.controls.pop()
-        else {
-            unreachable!("the parser pairs its instructions");
-        };
-        let (right, mut block) = (self.at(self.b.span, Self::truth)?, self.b.close());
-        (self.is_skipped, self.depth) = (was_skipped, self.depth - 1);
-        let stage = left.stage().max(right.stage());
-        if decides(op, &left) == Some(true) && right.known().is_none() {
-            let result = self.b.literal(op == Op::Or);
-            return Ok(Term::Computed(result, stage));
-        }
-        let is_eager = block.len() <= MOST_EAGER && block.iter().all(|it| self.is_harmless(it));
-        if is_eager || left.known().is_some() {
-            self.b.append(block);
-            return self.operate(op, &[left, right], Type::BOOL);
-        }
-        let (left, right) = (self.value(left)?, self.value(right)?);
-        let result = self.b.declare("test", left);
-        block = self.b.nested(|b| {
-            b.append(block);
-            b.store(result, right);
-        });
-        let mut blocks = [Block::new(), Block::new()];
-        blocks[usize::from(op == Op::Or)] = block;
-        self.b.branch(left, blocks);
-        Ok(Term::Computed(self.b.load(result), stage))
-    }
-
-    /// Whether a statement is cheap, and can run when the source would have skipped it.
-    fn is_harmless(&self, statement: &Statement) -> bool {
-        let &Statement::Let(value) = statement else {
-            return false;
-        };
-        let is_fixed = |&index: &Value| self.b.constant(index).is_some();
-        match &self.b[value].expression {
-            Expression::Apply(Op::Extract, operands) => is_fixed(&operands[1]),
-            Expression::Apply(..) => true,
-            size @ Expression::Size(..) => size.operands().next().is_none(),
-            Expression::Load(place) => {
-                matches!(self.b[place.variable].space, Space::Local | Space::Uniform)
-                    && place.indices.iter().all(is_fixed)
-            }
-            _ => false,
-        }
-    }
-}
-
-/// Whether the left operand of `&&` or `||` decides the result, if that is known.
-fn decides(op: Op, left: &Term) -> Option<bool> {
-    let is_false = left.known().map(Constant::is_zero)?;
-    Some(is_false == (op == Op::And))
 }

@@ -2,6 +2,7 @@
 
 use super::{
     Lowerer,
+    constants::SMALL,
     item::{Stage, Term},
 };
 use crate::{Constant, Result, Scalar, Type, Value, diagnostic::bail, eval};
@@ -40,6 +41,17 @@ pub(super) fn common_scalar(scalars: impl Iterator<Item = Scalar>) -> Option<Sca
     })
 }
 
+/// The concrete type of some abstract integers. WGSL has only `i32`, but wgpu goes on to the first that holds them.
+pub(super) fn integer_scalar(numbers: impl Iterator<Item = u64>) -> Scalar {
+    let (least, most) = numbers.fold((0, 0), |(least, most), bits| {
+        let number = Scalar::AbstractInt.integer(bits);
+        (number.min(least), number.max(most))
+    });
+    let holds = |it: &Scalar| it.integer_range().0 <= least && most <= it.integer_range().1;
+    let mut all = [Scalar::I32, Scalar::U32].into_iter();
+    all.find(holds).unwrap_or(Scalar::F32)
+}
+
 pub(super) fn concrete_scalar(scalar: Scalar) -> Scalar {
     match scalar {
         Scalar::AbstractInt => Scalar::I32,
@@ -48,13 +60,24 @@ pub(super) fn concrete_scalar(scalar: Scalar) -> Scalar {
     }
 }
 
-/// The type that a value has at run time, if nothing asks for another.
-pub(super) fn concrete(ty: &Type) -> Type {
+fn is_abstract(ty: &Type) -> bool {
     let contents = ty.contents();
-    if !contents.has(Scalar::AbstractInt) && !contents.has(Scalar::AbstractFloat) {
-        return ty.clone();
+    contents.has(Scalar::AbstractInt) || contents.has(Scalar::AbstractFloat)
+}
+
+/// The type that a constant has at run time, if nothing asks for another.
+fn concrete_for(constant: &Constant) -> Type {
+    let ty = constant.ty();
+    match ty.contents().has(Scalar::AbstractFloat) || constant.is_zero() {
+        true => concrete(ty),
+        false => ty.with_scalar(integer_scalar(constant.components())),
     }
+}
+
+/// A type with `i32` and `f32` for its abstract numbers.
+fn concrete(ty: &Type) -> Type {
     match ty {
+        _ if !is_abstract(ty) => ty.clone(),
         Type::Array(array) => Type::array(concrete(&array.element), array.length),
         Type::Struct(of) => {
             let members = of.members.iter();
@@ -69,9 +92,10 @@ impl Lowerer<'_> {
     pub(super) fn convert(&mut self, term: Term, to: &Type) -> Result<Term> {
         match term {
             _ if self.ty(&term) == to => Ok(term),
-            Term::Known(ref constant, stage) if converts(constant.ty(), to) => {
-                Ok(Term::Known(self.convert_constant(constant, to)?, stage))
-            }
+            Term::Known(ref constant, stage) if converts(constant.ty(), to) => Ok(Term::Known(
+                self.convert_constant(constant, Some(to))?,
+                stage,
+            )),
             _ => Err(self.expected(to, &term.into())),
         }
     }
@@ -86,9 +110,11 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn concretize(&mut self, term: Term) -> Result<Term> {
-        match &term {
-            Term::Known(constant, _) => self.convert(term.clone(), &concrete(constant.ty())),
-            Term::Computed(..) => Ok(term),
+        match term {
+            Term::Known(ref constant, stage) if is_abstract(constant.ty()) => {
+                Ok(Term::Known(self.convert_constant(constant, None)?, stage))
+            }
+            _ => Ok(term),
         }
     }
 
@@ -113,7 +139,23 @@ impl Lowerer<'_> {
         self.convert(term, ty).and_then(|term| self.value(term))
     }
 
-    fn convert_constant(&mut self, constant: &Constant, to: &Type) -> Result<Constant> {
+    /// An abstract constant as the type `to`, or else as its own concrete type.
+    fn convert_constant(&mut self, constant: &Constant, to: Option<&Type>) -> Result<Constant> {
+        let key = (constant.ty().components() > SMALL).then(|| (constant.clone(), to.cloned()));
+        if let Some(known) = key.as_ref().and_then(|key| self.tables.converted.get(key)) {
+            return Ok(known.clone());
+        }
+        let to = to.cloned().unwrap_or_else(|| concrete_for(constant));
+        let result = match self.convert_numbers(constant, &to) {
+            Err(_) if self.is_skipped => return Ok(Constant::zero(to)),
+            result => result?,
+        };
+        let entry = key.map(|key| (key, result.clone()));
+        self.tables.converted.extend(entry);
+        Ok(result)
+    }
+
+    fn convert_numbers(&mut self, constant: &Constant, to: &Type) -> Result<Constant> {
         if constant.is_zero() {
             return Ok(Constant::zero(to.clone()));
         }
@@ -131,7 +173,7 @@ impl Lowerer<'_> {
                 false => to.integer(result) == from.integer(bits),
             };
             match from.is_float() {
-                _ if fits || self.is_skipped => Ok(result),
+                _ if fits => Ok(result),
                 true => bail!(self.b.span, "{:e} does not fit {to}", from.float(bits)),
                 false => bail!(self.b.span, "{} does not fit {to}", from.integer(bits)),
             }

@@ -1,19 +1,18 @@
 //! Checks the declarations at module scope.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{
-    AddressSpace, Budget, Lowerer,
+    AddressSpace, Lowerer, Tables,
     calls::{Frame, Signature},
-    conversions::concrete,
-    findings::{Effects, Findings, Root},
+    findings::{Effects, Findings},
     item::{Item, Stage, Term},
 };
 use crate::{
     Diagnostic, Feature, Length, Member, Module, Result, Scalar, Space, Type, VariableDef,
     diagnostic::{bail, ensure},
     reflect::Features,
-    syntax::{Attributes, Code, Declaration, Field, Function, Initializer, Kind, Name},
+    syntax::{Attributes, Code, Declaration, Field, Initializer, Kind, Name},
 };
 
 /// A few functions that each call the last can stand for code of any size, and we inline it all.
@@ -29,6 +28,8 @@ pub(crate) struct Checked {
     pub effects: Effects,
     /// The declarations that it names, and that lead to a variable or an override.
     pub varying: Vec<usize>,
+    /// The index of each of a struct's members.
+    pub members: HashMap<Box<str>, u32>,
     /// The first thing in it, or in what it calls, that only a fragment shader may do.
     fragments_only: Option<Diagnostic>,
     /// The depth of a function's calls, and its instructions with them inlined.
@@ -61,11 +62,11 @@ pub(crate) struct Global {
 pub(crate) fn check(
     module: &Module,
     declaration: &Declaration,
-    budget: &mut Budget,
+    tables: &mut Tables,
 ) -> Result<Checked> {
     let (meaning, findings) = {
         let signature;
-        let mut lowerer = Lowerer::new(module, Some(Findings::default()), *budget);
+        let mut lowerer = Lowerer::new(module, Some(Findings::default()), std::mem::take(tables));
         let result = match &declaration.kind {
             Kind::Function(function) => {
                 signature = lowerer.signature(function)?;
@@ -74,18 +75,21 @@ pub(crate) fn check(
             }
             _ => lowerer.meaning(declaration)?,
         };
-        *budget = lowerer.budget;
+        *tables = lowerer.tables;
         (result, lowerer.findings.unwrap_or_default())
     };
-    let own = match &declaration.kind {
-        Kind::Function(function) => (1, function.body.len() as u64),
-        _ => (0, 0),
+    let (own, fields) = match &declaration.kind {
+        Kind::Function(function) => ((1, function.body.len() as u64), &[][..]),
+        Kind::Struct(fields) => ((0, 0), &fields[..]),
+        _ => ((0, 0), &[][..]),
     };
+    let names = fields.iter().map(|it| module.syntax[it.name.symbol].into());
     let mut checked = Checked {
         meaning,
         features: findings.features,
         effects: findings.effects,
         varying: Vec::new(),
+        members: names.zip(0..).collect(),
         fragments_only: findings.fragments_only,
         inlined: own,
     };
@@ -114,15 +118,17 @@ impl Checked {
         if self.fragments_only.is_none() {
             self.fragments_only.clone_from(&named.fragments_only);
         }
-        let ((depth, size), (its_depth, its_size)) = (self.inlined, named.inlined);
-        self.inlined = (depth.max(its_depth + 1), size.saturating_add(its_size));
+        if let Meaning::Function(_) = named.meaning {
+            let ((depth, size), (its_depth, its_size)) = (self.inlined, named.inlined);
+            self.inlined = (depth.max(its_depth + 1), size.saturating_add(its_size));
+        }
         let varies = matches!(named.meaning, Meaning::Override(..) | Meaning::Variable(_));
         self.varying
             .extend((varies || !named.varying.is_empty()).then_some(index));
     }
 }
 
-impl<'a> Lowerer<'a> {
+impl Lowerer<'_> {
     fn meaning(&mut self, declaration: &Declaration) -> Result<Meaning> {
         let Declaration {
             name, attributes, ..
@@ -273,7 +279,7 @@ impl<'a> Lowerer<'a> {
             } => self.evaluate_type(ty)?,
             _ if space == AddressSpace::Private => {
                 let value = self.early_value(initializer)?;
-                concrete(self.ty(&value))
+                self.ty(&value).clone()
             }
             _ => bail!(
                 span,
@@ -309,65 +315,5 @@ impl<'a> Lowerer<'a> {
             ..VariableDef::new(name, space.in_kernel(), ty)
         };
         Ok(Global { def, space, slot })
-    }
-
-    fn signature(&mut self, function: &Function) -> Result<Signature> {
-        let parameters = function.parameters.iter().map(|parameter| {
-            let item = self.any_type(&parameter.ty)?;
-            if let Item::Type(ty) = &item {
-                let fits =
-                    ty.is_constructible() || matches!(ty, Type::Texture(_) | Type::Sampler { .. });
-                ensure!(fits, self.b.span, "{ty} can only be passed by a pointer");
-            }
-            Ok(item)
-        });
-        let parameters = parameters.collect::<Result<_>>()?;
-        let result = function
-            .result
-            .as_ref()
-            .map(|code| self.evaluate_type(code));
-        let result = result.transpose()?;
-        if let Some(ty) = result.as_ref().filter(|ty| !ty.is_constructible()) {
-            bail!(self.b.span, "a function cannot return {ty}");
-        }
-        Ok(Signature { parameters, result })
-    }
-
-    fn check_body(
-        &mut self,
-        declaration: &Declaration,
-        function: &Function,
-        signature: &'a Signature,
-    ) -> Result<()> {
-        if declaration.attributes.get("compute").is_some() {
-            let span = declaration.name.span;
-            let is_void = signature.result.is_none();
-            ensure!(is_void, span, "a compute entry point returns no value");
-            self.workgroup_size(declaration)?;
-            let arguments = self.built_in_values(function, signature)?;
-            return self.run(Frame::new(function, arguments, None));
-        }
-        let named = function.parameters.iter().zip(&signature.parameters);
-        let arguments = named.enumerate().map(|(at, (field, declared))| {
-            let (ty, space) = match declared {
-                Item::PointerType(pointer) => (pointer.ty.clone(), pointer.space),
-                Item::Type(ty) if !ty.is_constructible() => (ty.clone(), AddressSpace::Handle),
-                other => {
-                    let ty = self.as_type(other.clone())?;
-                    return Ok(Term::from(self.unknown(ty)).into());
-                }
-            };
-            let name = &self.module.syntax[field.name.symbol];
-            let variable = self
-                .b
-                .variable(VariableDef::new(name, space.in_kernel(), ty));
-            self.set_root(variable, Root::Parameter(at));
-            Ok(match self.reference_to(variable, space) {
-                Item::Reference(reference) => Item::Pointer(reference),
-                handle => handle,
-            })
-        });
-        let arguments = arguments.collect::<Result<_>>()?;
-        self.run(Frame::new(function, arguments, signature.result.as_ref()))
     }
 }

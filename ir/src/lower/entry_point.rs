@@ -1,12 +1,14 @@
 //! Turns a compute entry point into a kernel: its overrides, its variables, its built-in values and then its body.
 
+use foldhash::HashMap;
+
 use super::{
-    AddressSpace, Budget, Global, Lowerer, Meaning,
+    AddressSpace, Global, Lowerer, Meaning, Tables,
     calls::{Frame, Signature},
     item::{Item, Stage, Term},
 };
 use crate::{
-    BuiltIn, Constant, Feature, Kernel, Module, Result, Scalar, Shape, Type, Value, Variable,
+    BuiltIn, Constant, Feature, Kernel, Module, Op, Result, Scalar, Shape, Type, Value, Variable,
     VariableDef,
     diagnostic::{bail, ensure},
     op::Domain,
@@ -16,7 +18,7 @@ use crate::{
 };
 
 pub(crate) fn shape(module: &Module, entry: &EntryPoint, given: &[(String, f64)]) -> Result<Shape> {
-    Lowerer::new(module, None, Budget::default()).instantiate(entry, given)
+    Lowerer::new(module, None, Tables::default()).instantiate(entry, given)
 }
 
 pub(crate) fn kernel(
@@ -24,7 +26,7 @@ pub(crate) fn kernel(
     entry: &EntryPoint,
     given: &[(String, f64)],
 ) -> Result<Kernel> {
-    let mut lowerer = Lowerer::new(module, None, Budget::default());
+    let mut lowerer = Lowerer::new(module, None, Tables::default());
     lowerer.b.kernel.workgroup_size = lowerer.instantiate(entry, given)?.workgroup_size;
     let bindings = entry
         .bindings
@@ -50,11 +52,13 @@ impl Lowerer<'_> {
     /// Gives values to the overrides that an entry point uses, and makes its variables.
     fn instantiate(&mut self, entry: &EntryPoint, given: &[(String, f64)]) -> Result<Shape> {
         let (module, mut shape) = (self.module, Shape::default());
+        let given: HashMap<&str, f64> = given.iter().map(|it| (&*it.0, it.1)).collect();
         for &index in &entry.globals {
             let declaration = &module.syntax.declarations[index];
             let item = match (&declaration.kind, &module.checked[index].meaning) {
                 (Kind::Alias(code), _) => self.any_type(code)?,
                 (Kind::Override(initializer), &Meaning::Override(scalar, _)) => {
+                    let given = given.get(module.name(declaration)).copied();
                     let value = self.override_value(declaration, initializer, scalar, given)?;
                     Term::Known(value, Stage::Override).into()
                 }
@@ -75,10 +79,10 @@ impl Lowerer<'_> {
         declaration: &Declaration,
         initializer: &Initializer,
         scalar: Scalar,
-        given: &[(String, f64)],
+        given: Option<f64>,
     ) -> Result<Constant> {
         let (name, span) = (self.module.name(declaration), declaration.name.span);
-        if let Some(&(_, value)) = given.iter().find(|pair| pair.0 == name) {
+        if let Some(value) = given {
             let bits = scalar.encode(value);
             let fits = match scalar {
                 Scalar::Bool => value == 0.0 || value == 1.0,
@@ -98,10 +102,8 @@ impl Lowerer<'_> {
             span,
             "override `{name}` has no default, and was given no value"
         );
-        let value = self.early_value(initializer)?;
-        let value = self.value(value)?;
-        let known = self.b.constant(value).cloned();
-        Ok(known.expect("overrides and constants are known, and the builder folds them"))
+        let known = self.early_value(initializer)?.known().cloned();
+        Ok(known.expect("the overrides that it names have values"))
     }
 
     fn global_variable(
@@ -190,21 +192,38 @@ impl Lowerer<'_> {
             bail!(span, "a compute entry point takes only `@builtin` values");
         };
         let name = &module.syntax[word.symbol];
-        let Some(built_in) = BuiltIn::ALL.into_iter().find(|it| it.name() == name) else {
-            bail!(
+        let value = match (name, BuiltIn::ALL.into_iter().find(|it| it.name() == name)) {
+            (_, Some(built_in)) => {
+                if built_in.is_of_subgroups() {
+                    self.need(Feature::Subgroups);
+                }
+                self.b.built_in(built_in)
+            }
+            ("workgroup_index", _) => self.linear_index(BuiltIn::WorkgroupId, [1; 3]),
+            ("global_invocation_index", _) => {
+                self.linear_index(BuiltIn::GlobalInvocationId, self.b.workgroup_size)
+            }
+            _ => bail!(
                 word.span,
                 "`{name}` is not a built-in value of compute shaders"
-            );
+            ),
         };
-        let wanted = built_in.ty();
-        ensure!(
-            *ty == wanted,
-            span,
-            "`{name}` has the type {wanted}, not {ty}"
-        );
-        if built_in.is_of_subgroups() {
-            self.need(Feature::Subgroups);
-        }
-        Ok(self.b.built_in(built_in))
+        let wanted = &self.b[value].ty;
+        let fits = ty == wanted;
+        ensure!(fits, span, "`{name}` has the type {wanted}, not {ty}");
+        Ok(value)
+    }
+
+    /// The place of `id`, in row-major order, in a grid that has `size` cells for each workgroup.
+    fn linear_index(&mut self, id: BuiltIn, size: [u32; 3]) -> Value {
+        let b = &mut self.b;
+        let [id, workgroups] = [id, BuiltIn::NumWorkgroups].map(|it| b.built_in(it));
+        let layer = b.part(id, 2);
+        [1, 0].into_iter().fold(layer, |outer, axis| {
+            let [own, count] = [id, workgroups].map(|it| b.part(it, axis));
+            let extent = b.apply_number(Op::Multiply, count, size[axis as usize]);
+            let before = b.apply(Op::Multiply, [outer, extent]);
+            b.apply(Op::Add, [before, own])
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Lowerer;
 use crate::{
     Constant, Diagnostic, Expression, Place, Result, Space, Type, Value, Variable, VariableDef,
-    syntax::Symbol,
+    diagnostic::bail, syntax::Symbol,
 };
 
 /// What is on the stack, or what a name stands for.
@@ -172,6 +172,9 @@ impl Lowerer<'_> {
     pub(super) fn as_type(&self, item: Item) -> Result<Type> {
         match item {
             Item::Type(ty) => Ok(ty),
+            Item::PointerType(_) => {
+                bail!(self.b.span, "only a parameter or a `let` can be a pointer")
+            }
             _ => Err(self.expected("a type", &item)),
         }
     }

@@ -4,6 +4,8 @@
 //! overrides and without entering calls, and the IR that it writes is thrown away. To lower an entry point it runs
 //! again, with the overrides' values and with each call inlined.
 
+mod access;
+mod atomic_composites;
 mod builtins;
 mod calls;
 mod constants;
@@ -13,15 +15,19 @@ mod conversions;
 mod declarations;
 mod entry_point;
 mod findings;
+mod functions;
 mod item;
+mod locals;
 mod memory;
 mod operators;
+mod pointer_functions;
 mod predeclared;
+mod short_circuit;
 #[cfg(test)]
 mod tests;
 mod textures;
 
-pub(crate) use constants::Budget;
+pub(crate) use constants::Tables;
 pub(crate) use declarations::{Checked, Global, Meaning, check};
 pub(crate) use entry_point::{kernel, shape};
 pub(crate) use findings::Root;
@@ -57,11 +63,11 @@ struct Lowerer<'a> {
     globals: HashMap<usize, Item>,
     /// Whether a constant or an override keeps this code from running, so that its constants may fail.
     is_skipped: bool,
-    budget: Budget,
+    tables: Tables,
 }
 
 impl<'a> Lowerer<'a> {
-    fn new(module: &'a Module, findings: Option<Findings>, budget: Budget) -> Self {
+    fn new(module: &'a Module, findings: Option<Findings>, tables: Tables) -> Self {
         Self {
             module,
             findings,
@@ -72,7 +78,7 @@ impl<'a> Lowerer<'a> {
             depth: 0,
             globals: HashMap::default(),
             is_skipped: false,
-            budget,
+            tables,
         }
     }
 

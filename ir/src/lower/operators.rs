@@ -2,11 +2,11 @@
 
 use super::{
     Lowerer,
-    conversions::{common_scalar, concrete_scalar},
+    conversions::{common_scalar, concrete_scalar, integer_scalar},
     item::{Stage, Term, latest},
 };
 use crate::{
-    Diagnostic, Op, Result, Scalar, Type,
+    Constant, Diagnostic, Op, Result, Scalar, Type,
     op::{Domain, Signature},
 };
 
@@ -100,18 +100,26 @@ impl Lowerer<'_> {
     /// The scalar type that some operands are to share.
     pub(super) fn common<'t>(
         &self,
-        terms: impl Iterator<Item = &'t Term>,
+        terms: impl Iterator<Item = &'t Term> + Clone,
         domain: Domain,
         stage: Stage,
     ) -> Scalar {
-        let own = common_scalar(terms.filter_map(|term| self.ty(term).scalar()));
+        let own = common_scalar(terms.clone().filter_map(|term| self.ty(term).scalar()));
         let scalar = match (domain, own.unwrap_or(Scalar::AbstractInt)) {
             (Domain::Only(only), _) => only,
             (Domain::Floats, Scalar::AbstractInt) => Scalar::AbstractFloat,
             (_, own) => own,
         };
-        match stage {
-            Stage::Const => scalar,
+        match (stage, scalar) {
+            (Stage::Const, _) => scalar,
+            (_, Scalar::AbstractInt) => {
+                let known = terms.filter_map(Term::known);
+                let abstracts = known.filter(|it| it.ty().scalar() == Some(scalar));
+                let fitting = integer_scalar(abstracts.flat_map(Constant::components));
+                Some(fitting)
+                    .filter(|&it| domain.contains(it))
+                    .unwrap_or(Scalar::I32)
+            }
             _ => concrete_scalar(scalar),
         }
     }
@@ -122,7 +130,7 @@ impl Lowerer<'_> {
         let list: Vec<String> = types.clone().take(16).map(Type::to_string).collect();
         let mut numbers = types
             .filter_map(Type::scalar)
-            .filter(|it| !it.is_abstract());
+            .filter(|&it| !it.is_abstract() && it != Scalar::Bool);
         let advice = match numbers
             .next()
             .filter(|&first| numbers.any(|it| it != first))

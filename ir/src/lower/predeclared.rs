@@ -5,7 +5,7 @@ use super::{
     item::{Item, PointerType, Stage, Term},
 };
 use crate::{
-    Diagnostic, Feature, Format, Length, Result, Scalar, Span, StorageAccess, TextureClass,
+    Diagnostic, Feature, Format, Length, Op, Result, Scalar, Span, StorageAccess, TextureClass,
     TextureType, Type, ViewDimension,
     diagnostic::{bail, ensure},
     syntax::Symbol,
@@ -45,34 +45,49 @@ pub(super) fn shape_named(name: &str) -> Option<(Type, &str)> {
     }
 }
 
+/// Whether a name is that of a type, or of `bitcast`, which a template list completes.
+fn takes_template(name: &str) -> bool {
+    matches!(shape_named(name), Some((_, "")))
+        || matches!(name, "array" | "atomic" | "ptr" | "bitcast")
+        || texture_named(name).is_some()
+}
+
 /// Why a name that the module does not declare cannot stand where it does.
 pub(super) fn misuse(name: &str) -> String {
-    const WGPU_ONLY: [&str; 7] = [
-        "binding_array",
+    const EXTENSIONS: [&str; 14] = [
         "acceleration_structure",
-        "ray",
-        "Ray",
+        "binding_array",
+        "bufferArrayView",
+        "bufferLength",
+        "bufferView",
         "coop_mat",
         "coopLoad",
+        "ray_query",
+        "rayQuery",
+        "RayDesc",
+        "RayIntersection",
+        "RAY_FLAG_",
+        "RAY_QUERY_",
         "traceRay",
     ];
-    let is_generic = matches!(shape_named(name), Some((_, "")))
-        || matches!(name, "array" | "atomic" | "ptr" | "bitcast")
-        || name
-            .strip_prefix("texture_")
-            .is_some_and(|rest| dimension(rest.strip_prefix("storage_").unwrap_or(rest)).is_some());
-    let is_extension = |start: &&str| match *start {
-        "ray" => name == "ray_query" || name.starts_with("rayQuery"),
-        "Ray" => matches!(name, "RayDesc" | "RayIntersection"),
-        _ => name.starts_with(start),
-    };
-    if is_generic {
+    if takes_template(name) {
         format!("`{name}` needs its type in `<>` here")
-    } else if WGPU_ONLY.iter().any(is_extension) {
-        format!("`{name}` belongs to one of wgpu's extensions, which kernelgraph lacks")
+    } else if Op::named(name).is_some() {
+        format!("`{name}` is a built-in function, which can only be called")
+    } else if EXTENSIONS.iter().any(|start| name.starts_with(start)) {
+        format!("`{name}` belongs to an extension of WGSL that kernelgraph lacks")
     } else {
         format!("no variable, function or type is called `{name}`")
     }
+}
+
+/// The kind and shape of a texture type that takes a template list. The kind is `storage_`, `multisampled_` or empty.
+fn texture_named(name: &str) -> Option<(&str, ViewDimension)> {
+    let rest = name.strip_prefix("texture_")?;
+    let split = |kind| Some((kind, dimension(rest.strip_prefix(kind)?)?));
+    ["storage_", "multisampled_", ""]
+        .into_iter()
+        .find_map(split)
 }
 
 fn dimension(name: &str) -> Option<ViewDimension> {
@@ -141,7 +156,7 @@ impl Lowerer<'_> {
             }
             _ => match self.texture_type(text, &list)? {
                 Some(texture) => Type::Texture(texture),
-                None if misuse(text).contains("`<>`") || plain_type(text).is_some() => {
+                None if takes_template(text) || plain_type(text).is_some() => {
                     bail!(span, "`{text}` has the wrong number of arguments in `<>`")
                 }
                 None => bail!(span, "{}", misuse(text)),
@@ -260,12 +275,7 @@ impl Lowerer<'_> {
     }
 
     fn texture_type(&mut self, name: &str, list: &[(Item, Span)]) -> Result<Option<TextureType>> {
-        let rest = name.strip_prefix("texture_").unwrap_or_default();
-        let (kind, shape) = ["storage_", "multisampled_", ""]
-            .into_iter()
-            .find_map(|kind| Some((kind, rest.strip_prefix(kind)?)))
-            .unwrap_or_default();
-        let Some(dimension) = dimension(shape) else {
+        let Some((kind, dimension)) = texture_named(name) else {
             return Ok(None);
         };
         let is_texel = |it| matches!(it, Scalar::F32 | Scalar::I32 | Scalar::U32);

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -192,7 +193,8 @@ impl std::ops::BitOrAssign for Uses {
 pub fn describe_bindings(kernel: &Kernel) -> Vec<BindingDef> {
     let mut uses = vec![Uses::default(); kernel.variables.len()];
     let mut samples = Vec::new();
-    let position = |variable| kernel.bindings.iter().position(|&one| one == variable);
+    let positions: HashMap<_, _> = kernel.bindings.iter().copied().zip(0..).collect();
+    let position = |variable| positions.get(&variable).copied();
     walk(&kernel.body, &mut |statement| match *statement {
         Statement::Store(ref place, ..) => uses[place.variable.index()] |= Uses::WRITE,
         Statement::Let(value) => {

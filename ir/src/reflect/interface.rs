@@ -34,8 +34,7 @@ pub(crate) struct EntryPoint {
 }
 
 impl EntryPoint {
-    pub(super) fn new(module: &Module, function: usize) -> Result<Self> {
-        let reached = reached(module, function);
+    pub(super) fn new(module: &Module, function: usize, reached: &[usize]) -> Result<Self> {
         let variables = reached.iter().filter_map(|&index| {
             let Meaning::Variable(global) = &module.checked[index].meaning else {
                 return None;
@@ -59,7 +58,7 @@ impl EntryPoint {
             );
         }
 
-        let bindings = describe_bound(module, &reached, &bound);
+        let bindings = describe_bound(module, reached, &bound);
         let unbindable = bindings.iter().zip(&bound).find_map(|(binding, one)| {
             let BindingType::Unsupported(what) = binding.ty else {
                 return None;
@@ -90,7 +89,7 @@ impl EntryPoint {
 }
 
 /// A function and the declarations that it leads to, in order. Those that are the same in any kernel are left out.
-fn reached(module: &Module, function: usize) -> Vec<usize> {
+pub(super) fn reached(module: &Module, function: usize) -> Vec<usize> {
     let (mut all, mut seen, mut next) = (vec![function], HashSet::default(), 0);
     while let Some(&index) = all.get(next) {
         let named = module.checked[index].varying.iter();

@@ -23,6 +23,9 @@ use crate::{
     syntax::{self, Declaration, Kind, Symbol, Syntax},
 };
 
+/// Each entry point lists what it uses, so many that share many declarations need far more room than their source.
+const MOST_USES: usize = 1 << 22;
+
 /// A WGSL module whose every declaration has been checked.
 #[derive(Debug)]
 pub struct Module {
@@ -81,9 +84,9 @@ impl Module {
                 None => bail!(name.span, "kernelgraph lacks the extension `{text}`"),
             }
         }
-        let (mut features, mut budget) = (module.enabled, lower::Budget::default());
+        let (mut features, mut tables) = (module.enabled, lower::Tables::default());
         for declaration in &module.syntax.declarations {
-            let checked = lower::check(&module, declaration, &mut budget)?;
+            let checked = lower::check(&module, declaration, &mut tables)?;
             features |= checked.features;
             module.checked.push(checked);
         }
@@ -95,7 +98,7 @@ impl Module {
     fn list_in_source_order(&mut self) -> Result<()> {
         let mut order: Vec<usize> = (0..self.checked.len()).collect();
         order.sort_unstable_by_key(|&index| self.syntax.declarations[index].name.span);
-        let mut ids = HashSet::default();
+        let (mut ids, mut uses) = (HashSet::default(), 0);
         for index in order {
             let declaration = &self.syntax.declarations[index];
             if let (&Meaning::Override(ty, id), Kind::Override(initializer)) =
@@ -110,7 +113,15 @@ impl Module {
                     has_default: initializer.value.is_some(),
                 });
             } else if declaration.attributes.get("compute").is_some() {
-                self.entry_points.push(EntryPoint::new(self, index)?);
+                let reached = interface::reached(self, index);
+                uses += reached.len();
+                ensure!(
+                    uses <= MOST_USES,
+                    declaration.name.span,
+                    "the entry points use more than {MOST_USES} declarations, counted for each of them"
+                );
+                self.entry_points
+                    .push(EntryPoint::new(self, index, &reached)?);
             }
         }
         Ok(())

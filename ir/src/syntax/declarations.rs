@@ -5,12 +5,12 @@ use std::mem::take;
 use super::{
     Declaration, Field, Function, Initializer, Instruction, Kind, Name, Syntax,
     lexer::{TokenKind, tokenize},
-    parser::Parser,
+    parser::{Parser, Scopes},
 };
 use crate::{Result, diagnostic::ensure};
 
 /// The parts of WGSL that a `requires` directive can name, and that we have.
-const LANGUAGE_EXTENSIONS: [&str; 9] = [
+const LANGUAGE_EXTENSIONS: [&str; 12] = [
     "readonly_and_readwrite_storage_textures",
     "packed_4x8_integer_dot_product",
     "unrestricted_pointer_parameters",
@@ -20,6 +20,9 @@ const LANGUAGE_EXTENSIONS: [&str; 9] = [
     "texture_formats_tier1",
     "subgroup_id",
     "subgroup_uniformity",
+    "linear_indexing",
+    "immediate_address_space",
+    "fragment_depth",
 ];
 
 pub(crate) fn parse(source: &str) -> Result<Syntax> {
@@ -96,7 +99,7 @@ impl Parser<'_> {
         if !matches!(kind, Kind::Function(_) | Kind::Struct(_)) {
             self.expect(";")?;
         }
-        self.scopes.count = 0;
+        self.scopes = Scopes::default();
         Ok(Declaration {
             name,
             attributes,

@@ -57,7 +57,8 @@ impl Parser<'_> {
         }
     }
 
-    fn expression(&mut self) -> Result<()> {
+    /// Reads an expression, which may stand for a place or a type.
+    pub fn expression(&mut self) -> Result<()> {
         let mut pending = SmallVec::<[Pending; 4]>::new();
         loop {
             let mut start = self.here();

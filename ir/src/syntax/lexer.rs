@@ -29,7 +29,8 @@ pub(super) fn tokenize(source: &str) -> Result<Vec<Token>> {
     ensure!(fits, Span::default(), "a module must be smaller than 4 GiB");
     let mut lexer = Lexer {
         source,
-        rest: source,
+        // Some editors start a file with a byte order mark.
+        rest: source.trim_start_matches('\u{feff}'),
         tokens: Vec::with_capacity(source.len() / 4),
         candidates: Vec::new(),
         depth: 0,

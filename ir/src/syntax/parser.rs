@@ -1,6 +1,6 @@
 //! The parser's state, and the pieces that all parts of the grammar share: tokens, names, lists and attributes.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Attribute, Attributes, Code, Instruction, Name, Symbol, Syntax,
@@ -53,7 +53,8 @@ const ATTRIBUTES: [(&str, usize, usize, &[&str]); 20] = [
     ("group", 1, 1, &["var"]),
     ("coherent", 0, 0, &["var"]),
     ("volatile", 0, 0, &["var"]),
-    ("id", 1, 1, &["override"]),
+    // wgpu ignores an `@id` that is left on what was once an override.
+    ("id", 1, 1, &["override", "const", "var"]),
     ("compute", 0, 0, &["fn"]),
     ("vertex", 0, 0, &["fn"]),
     ("fragment", 0, 0, &["fn"]),
@@ -61,7 +62,7 @@ const ATTRIBUTES: [(&str, usize, usize, &[&str]); 20] = [
     ("workgroup_size", 1, 3, &["fn"]),
     ("early_depth_test", 0, 1, &["fn"]),
     ("diagnostic", 2, 2, &["fn", "statement"]),
-    ("builtin", 1, 1, STAGE_VALUES),
+    ("builtin", 1, 2, STAGE_VALUES),
     ("location", 1, 1, STAGE_VALUES),
     ("blend_src", 1, 1, STAGE_VALUES),
     ("interpolate", 1, 2, STAGE_VALUES),
@@ -92,6 +93,8 @@ pub(super) struct Scopes {
     /// The number of the first that the innermost scope declares.
     first: u32,
     visible: HashMap<u32, u32>,
+    /// The numbers of those that `const` declares.
+    pub constants: HashSet<u32>,
     /// Each declaration's symbol, and the number of the name that it hides.
     hidden: Vec<(Symbol, Option<u32>)>,
 }
@@ -336,7 +339,7 @@ impl<'a> Parser<'a> {
         };
         self.advance();
         let (arguments, words) = match name {
-            _ if most == 0 || self.peek() != "(" => Default::default(),
+            _ if self.peek() != "(" => Default::default(),
             "builtin" | "interpolate" | "diagnostic" | "early_depth_test" => {
                 (Vec::new(), self.words()?)
             }

@@ -124,7 +124,7 @@ impl Parser<'_> {
             behavior.continues = true;
             Instruction::Continue
         } else if self.eat("discard") {
-            behavior.goes_on = true;
+            // wgpu lets a function end in `discard` with no `return`.
             Instruction::Discard
         } else if self.eat("const_assert") {
             self.value()?;
@@ -147,7 +147,7 @@ impl Parser<'_> {
             "_" => {
                 let start = self.advance();
                 self.expect("=")?;
-                self.value()?;
+                self.expression()?;
                 self.emit(Instruction::Ignore, self.since(start));
                 Ok(())
             }
@@ -165,10 +165,14 @@ impl Parser<'_> {
         }
         let name = self.new_name()?;
         let initializer = self.initializer(keyword != Keyword::Var)?;
+        let local = self.declare(name)?;
+        if keyword == Keyword::Const {
+            self.scopes.constants.insert(local);
+        }
         let declare = Instruction::Declare {
             keyword,
             name: name.symbol,
-            local: self.declare(name)?,
+            local,
             has_type: initializer.ty.is_some(),
             has_value: initializer.value.is_some(),
         };
@@ -312,7 +316,7 @@ impl Parser<'_> {
         let skips =
             |it: &Enclosing| matches!(it, Enclosing::Continuing(all) if all.contains(&local));
         ensure!(
-            !self.enclosing.iter().any(skips),
+            !self.enclosing.iter().any(skips) || self.scopes.constants.contains(&local),
             name.span,
             "a `continue` skips the declaration of `{}`, so `continuing` cannot use it",
             &self.syntax[name.symbol]
