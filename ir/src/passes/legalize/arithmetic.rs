@@ -32,6 +32,7 @@ fn rule(kernel: &Kernel, expression: &Expression, ty: &Type, target: Target) -> 
     Some(match op {
         Op::ShiftLeft | Op::ShiftRight if kernel.constant(operands[1]).is_none() => mask_amount,
         Op::Significand | Op::Exponent if from == Scalar::F16 => widen,
+        Op::Convert if from.is_float() && to.is_integer() && to.bits() == 16 => saturate,
         _ if !target.opengl => return None,
         Op::Abs if from.is_integer() && !from.is_signed() => {
             |_, expression, _| operation::<1>(expression).1[0]
@@ -90,13 +91,16 @@ fn divide(b: &mut Builder, expression: Expression, ty: Type) -> Value {
     b.apply(Op::Subtract, [dividend, multiple])
 }
 
-/// GLSL converts no float that is past the integer's range.
+/// GLSL converts no float that is past the integer's range, and naga's MSL converts none to 16 bits.
 fn saturate(b: &mut Builder, expression: Expression, ty: Type) -> Value {
     let (_, [float]) = operation(expression);
     let [from, to] = [&b[float].ty, &ty].map(|ty| ty.scalar().expect("numbers"));
     let (least, most) = convertible_range(from, to);
     let [least, most] = [least, most].map(|bound| b.number(&ty.with_scalar(from), bound));
-    let within = b.apply(Op::Clamp, [float, least, most]);
+    let mut within = b.apply(Op::Clamp, [float, least, most]);
+    if to.bits() == 16 {
+        within = b.convert(within, Scalar::I32);
+    }
     b.convert(within, to)
 }
 

@@ -4,6 +4,7 @@
 
 mod aggregates;
 mod arithmetic;
+mod bit_functions;
 mod bitcasts;
 mod exits;
 mod indices;
@@ -57,6 +58,7 @@ pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     }
     if !target.browser {
         kernel = bitcasts::expand(kernel);
+        kernel = bit_functions::expand(kernel);
         kernel = arithmetic::define(kernel, target);
     }
     if target.caps_loops {
