@@ -3,6 +3,7 @@
 //! This crate uses nothing of the compiler, so that its layouts and expected results are a second opinion.
 
 pub mod conformance;
+pub mod extensions;
 pub mod random;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod writers;
@@ -33,8 +34,23 @@ pub struct Buffer {
     pub name: &'static str,
     /// Its contents.
     pub words: Vec<u32>,
+    /// The same contents, if they can be bound in place.
+    pub value: Option<Value>,
     /// Which words hold an `f32`, if that is known.
     floats: Vec<bool>,
+}
+
+/// A value of a WGSL type, with no layout.
+#[derive(Clone, Debug)]
+pub enum Value {
+    /// An `i32` or a `u32`.
+    Integer(i64),
+    /// An `f32`.
+    Float(f32),
+    /// A vector, a matrix or an array.
+    List(Vec<Value>),
+    /// A struct's members, with their names.
+    Fields(Vec<(String, Value)>),
 }
 
 impl Buffer {
@@ -43,6 +59,7 @@ impl Buffer {
         Self {
             name,
             words,
+            value: None,
             floats,
         }
     }

@@ -59,6 +59,7 @@ impl Generator {
             ));
             buffers.push(self.buffer(name, size, [&settings, &row, &cell].get(at).copied()));
         }
+        buffers[0].value = Some(settings.read(&buffers[0].words));
         self.bring("settings", settings, Access::Read);
         self.bring("rows[n % arrayLength(&rows)]", row, Access::Read);
         self.line("var<private> n: u32;");

@@ -2,6 +2,8 @@
 
 use std::{fmt, rc::Rc};
 
+use crate::Value;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scalar {
     Bool,
@@ -118,6 +120,19 @@ impl Type {
                 Self::Array(ref element, _) => element.holds(wanted),
                 Self::Struct(ref of) => of.members.iter().any(|member| member.ty.holds(wanted)),
             }
+    }
+
+    /// The value that starts at the first of `words`.
+    pub fn read(&self, words: &[u32]) -> Value {
+        let parts = self.parts().into_iter();
+        let parts = parts.map(|(part, at)| part.read(&words[at as usize / 4..]));
+        match *self {
+            I32 => Value::Integer(words[0].cast_signed().into()),
+            U32 => Value::Integer(words[0].into()),
+            F32 => Value::Float(f32::from_bits(words[0])),
+            Self::Struct(_) => Value::Fields((0..).map(|at| format!("m{at}")).zip(parts).collect()),
+            _ => Value::List(parts.collect()),
+        }
     }
 
     /// Marks the words that hold floats, in a value that starts at the byte `offset`.

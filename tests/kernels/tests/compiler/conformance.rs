@@ -1,6 +1,9 @@
 //! Every operator and built-in function gives a result that the specification allows.
 
-use kernelgraph_test_kernels::conformance::{Form, batches};
+use kernelgraph_test_kernels::{
+    conformance::{Form, batches},
+    extensions,
+};
 
 use crate::launch::{Launch, Stage};
 
@@ -44,4 +47,21 @@ fn operations_are_right_when_they_are_folded() {
         let [_, reread] = launch.printed(&lowered, turn);
         vec![lowered, reread]
     });
+}
+
+#[test]
+fn no_stage_changes_the_operations_of_extensions() {
+    let integers = ["i16", "u16", "i64", "u64"].map(extensions::integers);
+    let atomics = ["i32", "u64"].map(extensions::atomics);
+    let subgroups = ["i32", "f32"].map(extensions::subgroups);
+    let tables = integers.into_iter().chain(atomics).chain(subgroups);
+    for table in tables.chain([extensions::doubles()]) {
+        let launch = Launch::from(&table.program);
+        let stages = launch.stages(0);
+        let expected = launch.result(&stages[0], "results");
+        for stage in &stages[1..] {
+            let wrong = table.failures(&expected, &launch.result(stage, "results"));
+            assert!(wrong.is_empty(), "after {}: {wrong:#?}", stage.name);
+        }
+    }
 }
