@@ -70,6 +70,10 @@ impl<T> PersistentMap<T> {
         }))
     }
 
+    pub fn keys(&self) -> Vec<usize> {
+        self.differences(&Self::default())
+    }
+
     /// The keys that either map has been given since one was copied from the other, or both from a third.
     pub fn differences(&self, other: &Self) -> Vec<usize> {
         let mut keys = Vec::new();

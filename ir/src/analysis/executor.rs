@@ -11,7 +11,7 @@ use super::properties::operations;
 use super::symbolic::Symbolic;
 use crate::{Block, Case, Kernel, Label, Span, Statement, Value};
 
-/// A statement costs more the more guards stand before it, so the work needs a limit.
+/// A kernel that takes more steps than this, or whose blocks nest more deeply, is not followed.
 const MOST_STEPS: usize = 500_000;
 const MOST_DEPTH: u32 = 128;
 
@@ -86,7 +86,7 @@ impl<'a> SymbolicExecutor<'a> {
         }
         self.depth += 1;
         let end = block.iter().try_fold(path, |path, statement| {
-            self.steps += 1 + path.bounds.len() / 32;
+            self.steps += 1;
             self.can_go_on().then(|| self.statement(statement, path))?
         });
         self.depth -= 1;
@@ -185,13 +185,14 @@ impl<'a> SymbolicExecutor<'a> {
         self.merge_all(ends)
     }
 
-    fn merge_all(&mut self, paths: Vec<Path>) -> Option<Path> {
-        paths.into_iter().try_fold(None, |all, path| {
-            self.can_go_on().then(|| match all {
-                Some(all) => Some(self.merge(all, &path, None)),
-                None => Some(path),
-            })
-        })?
+    /// Merges halves, since neighbours differ little: many exits from one block then cost little more than the block.
+    fn merge_all(&mut self, mut paths: Vec<Path>) -> Option<Path> {
+        if paths.len() < 2 {
+            return paths.pop();
+        }
+        let later = paths.split_off(paths.len() / 2);
+        let (earlier, later) = (self.merge_all(paths)?, self.merge_all(later)?);
+        self.can_go_on().then(|| self.merge(earlier, &later, None))
     }
 
     /// What holds after two paths meet. `test` is the condition that chose `a`, if one did.
@@ -204,9 +205,7 @@ impl<'a> SymbolicExecutor<'a> {
                 a.locals.insert(local, either);
             }
         }
-        let pairs = a.bounds.iter().zip(&b.bounds);
-        a.bounds.truncate(pairs.take_while(|(x, y)| x == y).count());
-        a.certain = false;
+        self.unknowns.widen(&mut a, b);
         a
     }
 }

@@ -4,6 +4,9 @@ use super::linear::{Interval, Linear, Terms, Var};
 use super::symbolic::Symbolic;
 use crate::{Variable, persistent::PersistentMap};
 
+/// The most guards on sums that a path keeps, as each is consulted for every range.
+const MOST_SUMS: usize = 16;
+
 /// Where an unknown's values come from.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Origin {
@@ -17,7 +20,7 @@ pub(super) enum Origin {
     Opaque,
 }
 
-/// A fact: `Σ terms` lies in `range`. The first factor is positive, and is 1 if it is the only one.
+/// A fact: `Σ terms` lies in `range`. It has several terms, and the first factor is positive.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Bound {
     pub terms: Terms,
@@ -27,9 +30,11 @@ pub(super) struct Bound {
 /// The state of the invocations that reach a point.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Path {
-    /// Facts, oldest first, so that two paths with a common past share a prefix.
-    pub bounds: Vec<Bound>,
-    /// Whether every id and turn within `bounds` surely gets here, and not only may.
+    /// The range that the guards leave to each unknown that they narrow, by its index.
+    pub ranges: PersistentMap<Interval>,
+    /// What the guards say of sums, oldest first. No two have the same terms.
+    pub sums: Vec<Bound>,
+    /// Whether every id and turn within `ranges` and `sums` surely gets here, and not only may.
     pub certain: bool,
     /// What each local variable holds, by its index.
     pub locals: PersistentMap<Symbolic>,
@@ -42,6 +47,34 @@ impl Path {
             Symbolic::Integer(form) => Some(form),
             _ => None,
         }
+    }
+
+    /// The unknowns that some guard is about.
+    pub fn guarded(&self) -> impl Iterator<Item = Var> {
+        let narrowed = self
+            .ranges
+            .keys()
+            .into_iter()
+            .map(|index| Var(index as u32));
+        narrowed.chain(
+            self.sums
+                .iter()
+                .flat_map(|sum| &sum.terms)
+                .map(|term| term.0),
+        )
+    }
+
+    fn add_sum(&mut self, new: Bound) {
+        if let Some(old) = self.sums.iter_mut().find(|old| old.terms == new.terms) {
+            old.range = old.range.meet(new.range);
+            return;
+        }
+        // The oldest guards bound the launch, and the newest the next access, so one between them goes.
+        if self.sums.len() == MOST_SUMS {
+            self.sums.remove(MOST_SUMS / 2);
+            self.certain = false;
+        }
+        self.sums.push(new);
     }
 }
 
@@ -108,13 +141,24 @@ impl Unknowns {
     }
 
     pub fn range_of(&self, var: Var, path: &Path) -> Interval {
-        let own = path
-            .bounds
-            .iter()
-            .filter(|bound| bound.terms[..] == [(var, 1)]);
-        own.fold(self.entries[var.index()].1, |range, bound| {
-            range.meet(bound.range)
-        })
+        let narrowed = path.ranges.get(var.index());
+        *narrowed.unwrap_or(&self.entries[var.index()].1)
+    }
+
+    /// Weakens the guards of `path` until they also hold on `other`.
+    pub fn widen(&self, path: &mut Path, other: &Path) {
+        for index in path.ranges.differences(&other.ranges) {
+            if let Some(ours) = path.ranges.get(index) {
+                let theirs = self.range_of(Var(index as u32), other);
+                path.ranges.insert(index, ours.hull(theirs));
+            }
+        }
+        path.sums.retain_mut(|ours| {
+            let theirs = other.sums.iter().find(|theirs| theirs.terms == ours.terms);
+            ours.range = theirs.map_or(ours.range, |theirs| ours.range.hull(theirs.range));
+            theirs.is_some()
+        });
+        path.certain = false;
     }
 
     /// The range of a form if its unknowns were independent.
@@ -134,7 +178,7 @@ impl Unknowns {
                 range = range.meet(known.times(scale).plus(rest));
             }
         };
-        for bound in path.bounds.iter().filter(|bound| bound.terms.len() > 1) {
+        for bound in &path.sums {
             tighten(&bound.terms, bound.range);
         }
         for &(var, _) in &form.terms {
@@ -167,16 +211,15 @@ impl Unknowns {
             return !after.is_empty();
         }
         let sign = form.terms[0].1.signum();
-        let mut terms = form.times(sign).terms;
+        let terms = form.times(sign).terms;
         let mut range = after.plus(Interval::point(-form.constant)).times(sign);
-        if let [(_, factor)] = &mut terms[..] {
-            range = Interval::new(
-                -(-range.low).div_euclid(*factor),
-                range.high.div_euclid(*factor),
-            );
-            *factor = 1;
+        if let [(var, factor)] = terms[..] {
+            let low = -(-range.low).div_euclid(factor);
+            range = Interval::new(low, range.high.div_euclid(factor));
+            path.ranges.insert(var.index(), range);
+        } else {
+            path.add_sum(Bound { terms, range });
         }
-        path.bounds.push(Bound { terms, range });
         !range.is_empty()
     }
 }

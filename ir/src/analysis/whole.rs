@@ -1,7 +1,7 @@
 //! Proves that a launch's stores reach every byte of a binding.
 
-use super::linear::{Interval, Linear, Terms, Var};
-use super::path::{Origin, Path, Unknowns};
+use super::linear::{Interval, Linear, Var};
+use super::path::{Bound, Origin, Path, Unknowns};
 
 /// A store that surely happens, at `start + Σ factor · digit`, for every choice of digits.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,12 +15,9 @@ pub(super) struct SureStore {
 impl SureStore {
     /// `path` must be certain.
     pub fn new(offset: &Linear, size: u64, unknowns: &Unknowns, path: &Path) -> Option<Self> {
-        let mut seen = offset
-            .terms
-            .iter()
-            .chain(path.bounds.iter().flat_map(|bound| &bound.terms));
+        let mut seen = offset.terms.iter().map(|term| term.0).chain(path.guarded());
         let mut mentioned = [false; Var::IDS];
-        let counted = seen.all(|&(var, _)| match unknowns.origin(var) {
+        let counted = seen.all(|var| match unknowns.origin(var) {
             Origin::Id => {
                 mentioned[var.index()] = true;
                 true
@@ -44,14 +41,10 @@ impl SureStore {
             size: size.into(),
         };
         let mut rest = offset.clone();
-        let mut sums: Vec<&Terms> = Vec::new();
-        for bound in path.bounds.iter().filter(|bound| bound.terms.len() > 1) {
-            if !sums.contains(&&bound.terms) {
-                let scale = rest.multiple_of(&bound.terms)?;
-                store.add_digit(scale, guarded_sum(&bound.terms, unknowns, path)?);
-                rest = rest.without(&bound.terms, scale);
-                sums.push(&bound.terms);
-            }
+        for sum in &path.sums {
+            let scale = rest.multiple_of(&sum.terms)?;
+            store.add_digit(scale, guarded_sum(sum, unknowns, path)?);
+            rest = rest.without(&sum.terms, scale);
         }
         for &(var, factor) in &rest.terms {
             store.add_digit(factor, unknowns.range_of(var, path));
@@ -83,8 +76,9 @@ fn gapless(digits: &[(i128, i128)], size: i128) -> Option<i128> {
     })
 }
 
-/// The values of a sum of ids and turns under its guards, if each one between the ends occurs.
-fn guarded_sum(terms: &Terms, unknowns: &Unknowns, path: &Path) -> Option<Interval> {
+/// The values of a sum of ids and turns under its guard, if each one between the ends occurs.
+fn guarded_sum(guard: &Bound, unknowns: &Unknowns, path: &Path) -> Option<Interval> {
+    let terms = &guard.terms;
     let mut digits: Vec<_> = terms
         .iter()
         .map(|&(var, by)| (by, unknowns.range_of(var, path).width()))
@@ -95,8 +89,7 @@ fn guarded_sum(terms: &Terms, unknowns: &Unknowns, path: &Path) -> Option<Interv
         terms: terms.clone(),
     };
     let loose = unknowns.loose_range(&sum, path);
-    let guards = path.bounds.iter().filter(|bound| bound.terms == *terms);
-    let range = guards.fold(loose, |range, bound| range.meet(bound.range));
+    let range = loose.meet(guard.range);
     let sound = digits[0].0 > 0 && range.low == loose.low && !range.is_empty();
     (sound && gapless(&digits, 1).is_some()).then_some(range)
 }

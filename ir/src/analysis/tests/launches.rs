@@ -240,6 +240,28 @@ fn a_branch_costs_only_the_variables_that_it_assigns() {
 }
 
 #[test]
+fn many_guards_and_many_exits_are_followed() {
+    let lines = |line: fn(u32) -> String| String::from_iter((0..1000).map(line));
+    let variables = lines(|n| format!("var v{n} = 0u;"));
+    let exits = lines(|n| format!("v{n} = 1u; if x[{n}] > 7u {{ continue; }}"));
+    let body =
+        format!("{variables} for (var k = 0u; k < 4u; k++) {{ {exits} o[i + v0 - 1u] = 1u; }}");
+    let summary = LINE.summary(&body);
+    assert!(exclusive(&summary) && ends(&summary));
+}
+
+#[test]
+fn the_first_and_the_last_of_many_guards_are_kept() {
+    let others = (0..40).map(|n| format!("if x[{n}] % 9u + i > 200u {{ return; }}"));
+    let others = String::from_iter(others);
+    let (index, guard) = ("let k = x[i] % 256u + i;", "if k >= 256u { return; }");
+    for [first, last] in [[guard, ""], ["", guard]] {
+        let summary = LINE.summary(&format!("{index} {first} {others} {last} o[k] = 1u;"));
+        assert!(summary.usage(0).unwrap().in_bounds);
+    }
+}
+
+#[test]
 fn indices_in_bounds_are_told_from_others() {
     let in_bounds = |summary: &Summary| summary.usage(0).unwrap().in_bounds;
     LINE.check(
@@ -251,12 +273,16 @@ fn indices_in_bounds_are_told_from_others() {
             "let k = x[i]; if k > 0u && k - 1u < 256u { o[k - 1u] = 1u; }",
             "o[clamp(i32(i) - 1, 0, 255)] = 1u;",
             "o[u32(x[i] > 3u)] = 1u;",
+            "let k = x[i]; if i < 9u { if k > 5u { return; } } else if k > 255u { return; } o[k] = 1u;",
         ],
     );
     LINE.check(
         false,
         in_bounds,
-        &["o[i + 1u] = 1u;", "o[i - 1u] = 1u;", "o[x[i]] = 1u;"],
+        &["o[i + 1u] = 1u;", "o[i - 1u] = 1u;", "o[x[i]] = 1u;",
+            "let k = x[i]; if i < 9u { if k > 5u { return; } } else if k > 256u { return; } o[k] = 1u;",
+            "let k = x[i]; if i < 9u { if k > 5u { return; } } o[k] = 1u;",
+            "let k = x[i] % 256u + i; if i < 9u { if k > 5u { return; } } o[k] = 1u;"],
     );
     Launch {
         element: "array<u32, 2>",
