@@ -8,6 +8,8 @@ mod legalize;
 mod redirect;
 mod simplify;
 mod spread;
+#[cfg(test)]
+mod tests;
 
 pub use bake::{KnownWords, bake};
 pub use batch::batch;

@@ -5,8 +5,6 @@
 //! entered is left out. No arithmetic is reordered.
 
 mod contents;
-#[cfg(test)]
-mod tests;
 mod values;
 
 use self::{contents::Contents, values::Values};
@@ -15,6 +13,7 @@ use crate::{
     Block, Case, Expression, Kernel, Label, Place, Span, Statement, Value,
     builder::{Builder, drop_final_exits},
     copy::Copier,
+    fold::is_out_of_bounds,
     persistent::PersistentMap,
     walk,
 };
@@ -82,7 +81,9 @@ impl Simplifier<'_> {
             Statement::Store(ref old, value, _) => {
                 let place = self.copier.place(&mut self.b, &mut (), old);
                 let value = self.value(value);
-                assign(&mut locals, old, &self.b, &place.indices, value.into());
+                if !is_out_of_bounds(&self.b, &place) {
+                    assign(&mut locals, old, &self.b, &place.indices, value.into());
+                }
             }
             Statement::Exit(Label::KERNEL) | Statement::Barrier(..) => {}
             Statement::Exit(label) => self.exits.push((label, locals.clone())),
