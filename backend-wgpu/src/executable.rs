@@ -8,13 +8,14 @@ use kernelgraph::{
     internal::{AllocationKind, GraphData, ResourceKey, Slice},
 };
 
-use parking_lot::MutexGuard;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
     Device, Pending, Profile, SavedState, State, Transfer,
     engine::Engine,
     memory::Object,
     placed::Placed,
+    saved_state::{Beginnings, Precedence, Restoration},
     single::Single,
     tenancy::{Changes, Member, Tenancy},
     timeline::Pace,
@@ -33,6 +34,8 @@ pub struct Executable {
     outputs: HashSet<ResourceKey>,
     /// The resources that were found safe to swap.
     swappable: HashSet<ResourceKey>,
+    /// Its state's, so that a later save says what restored contents began as.
+    beginnings: Arc<Mutex<Beginnings>>,
     pub(crate) has_run: bool,
 }
 
@@ -51,6 +54,9 @@ impl Executable {
         shared: Option<State>,
     ) -> Self {
         Self {
+            beginnings: shared
+                .as_ref()
+                .map_or_else(Arc::default, |state| state.beginnings.clone()),
             member: shared.map(|state| Member::new(state, &plan)),
             form,
             outputs: plan.output_keys().iter().copied().collect(),
@@ -185,25 +191,46 @@ impl Executable {
     #[must_use]
     pub fn save_state(&self) -> Pending<SavedState> {
         let _turn = self.enter(&[]);
-        match &self.form {
+        let contents = match &self.form {
             Form::Single(single) => {
                 single.request(Pace::Immediate, async |engine| engine.save_state())
             }
             Form::Placed(placed) => placed.save_state(),
-        }
+        };
+        let (graph, beginnings) = (self.plan.graph().snapshot(), self.beginnings.lock().clone());
+        contents.map(move |contents| SavedState::new(graph.data(), &beginnings, contents))
     }
 
-    /// Puts every persistent resource back as it was saved. Names and sizes must match, or nothing changes.
+    /// Puts every persistent resource back as it was saved. Names, types and shapes must match, or nothing changes.
     pub fn restore_state(&mut self, saved: &SavedState) -> Result<()> {
-        let contents = saved.match_up(self.graph())?;
-        let _turn = self.enter(&Vec::from_iter(contents.iter().map(|(key, _)| *key)));
+        self.restore(saved, Precedence::Saved).map(drop)
+    }
+
+    /// As [`restore_state`](Self::restore_state), but leaves alone, and returns, the resources whose data or input
+    /// differs from what they had been given when the state was saved.
+    ///
+    /// This carries a job on with a new batch. A state of format version 1 cannot tell, and yields to every input.
+    pub fn resume_state(&mut self, saved: &SavedState) -> Result<Vec<Resource>> {
+        self.restore(saved, Precedence::NewData)
+    }
+
+    fn restore(&mut self, saved: &SavedState, wins: Precedence) -> Result<Vec<Resource>> {
+        let Restoration {
+            contents,
+            beginnings,
+            given_anew,
+        } = saved.match_up(self.graph(), wins)?;
+        let changed = Vec::from_iter(contents.iter().map(|(key, _)| *key));
+        let _turn = self.enter(&changed);
         match &self.form {
-            Form::Single(single) => {
-                return single.change(move |engine| engine.restore_state(contents));
-            }
+            Form::Single(single) => single.change(move |engine| engine.restore_state(contents))?,
             Form::Placed(placed) => placed.restore_state(contents),
         }
-        Ok(())
+        let mut known = self.beginnings.lock();
+        changed.iter().for_each(|&key| _ = known.remove(key));
+        known.extend(beginnings);
+        let given_anew = given_anew.into_iter();
+        Ok(given_anew.map(|key| self.graph().resource(key)).collect())
     }
 
     /// What runs and what was pruned.

@@ -67,10 +67,10 @@ pub use stats::Stats;
 pub use kernelgraph::{
     Access, AddressMode, Binding, BindingInfo, BindingKind, Buffer, BufferRange, Count, Data, Edge,
     EdgeKind, Element, Error, ErrorKind, Extent, Feature, Format, GeneratedKernel, Graph, Grid,
-    HostData, Kernel, KernelInfo, KernelRef, Lifetime, Location, Mips, Module, Node, Obstacle, Op,
-    Optimize, Outputs, OverrideInfo, Parameter, Plan, Probe, Reason, Refusal, Region, Resource,
-    Result, Rewrite, Rewrites, Sampler, Site, TaskContext, TaskResult, Texture, TextureShape,
-    UnknownFormat, Value, fields,
+    HostData, Kernel, KernelInfo, KernelRef, Lifetime, Location, Mips, MissingPhase, Module, Node,
+    Obstacle, Op, Optimize, Outputs, OverrideInfo, Parameter, Plan, Probe, Reason, Refusal, Region,
+    Resource, Result, Rewrite, Rewrites, Sampler, Site, TaskContext, TaskResult, Texture,
+    TextureShape, UnknownFormat, Value, fields,
 };
 #[cfg(feature = "files")]
 pub use kernelgraph::{capture, file};

@@ -32,6 +32,7 @@ pub struct State {
     pub(crate) timeline: Arc<Timeline>,
     pub(crate) contents: Arc<Mutex<Contents>>,
     pub(crate) tenancy: Arc<Mutex<Tenancy>>,
+    pub(crate) beginnings: Arc<Mutex<saved_state::Beginnings>>,
 }
 
 #[derive(Default)]

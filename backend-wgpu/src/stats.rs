@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use kernelgraph::{Lifetime, Rewrites};
+use kernelgraph::{Lifetime, Result, Rewrites};
 
-use crate::{Executable, loops::Load, single::Single};
+use crate::{Executable, loops::Load, single::Single, timing};
 
 /// What an executable came to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -68,6 +68,16 @@ impl Executable {
             }
         }
         stats
+    }
+
+    /// Fails if a [profile](Self::profile) is sure to be too long, with counts at their initial values.
+    #[doc(hidden)]
+    pub fn check_profile(&self) -> Result<()> {
+        let parameters = &self.graph().parameters;
+        let initial = |count| parameters[count].initial.as_count().unwrap_or(0);
+        self.parts().try_for_each(|part| {
+            timing::check_length(&part.schedule().steps, &|amount| amount.resolve(initial))
+        })
     }
 
     /// What was fused and batched, the generated WGSL, and the reason for what was not.

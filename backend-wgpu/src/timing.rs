@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use kernelgraph::{ErrorKind, Graph, Node, Result, ensure, internal::Nodes};
+use kernelgraph::{
+    ErrorKind, Graph, Node, Result, ensure,
+    internal::{Amount, Nodes, Step},
+};
 
 use crate::{
     Transfer,
@@ -60,6 +63,33 @@ pub(crate) struct Timer {
     sets: Vec<Owned<wgpu::QuerySet>>,
     spans: Vec<Nodes>,
     overflowed: bool,
+}
+
+/// Refuses to profile steps that are sure to have too many commands. A `while` may yet turn out to.
+pub(crate) fn check_length(steps: &[Step], count: &impl Fn(Amount) -> u32) -> Result<()> {
+    let commands = least_commands(steps, count);
+    ensure!(
+        commands <= MAX_SPANS as u64,
+        Unsupported,
+        "the run has {commands} commands, and a profile holds {MAX_SPANS} at most"
+    );
+    Ok(())
+}
+
+fn least_commands(steps: &[Step], count: &impl Fn(Amount) -> u32) -> u64 {
+    let commands = steps.iter().map(|step| match step {
+        Step::Pass { dispatches, .. } => dispatches.len() as u64,
+        Step::Loop {
+            times,
+            running,
+            body,
+        } => {
+            let times = count(*times).min(if running.is_some() { 1 } else { u32::MAX });
+            least_commands(body, count).saturating_mul(times.into())
+        }
+        _ => 1,
+    });
+    commands.fold(0, u64::saturating_add)
 }
 
 impl Timer {

@@ -93,7 +93,7 @@ pub struct Run {
     /// Save each output as .npy, and pictures as .png too
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub save: Option<PathBuf>,
-    /// Start from the persistent resources in this file
+    /// Start from the persistent resources in this file, but for inputs and data that have changed
     #[arg(long, value_name = "PATH")]
     pub restore_state: Option<PathBuf>,
     /// Save the persistent resources after the last run
@@ -105,6 +105,9 @@ pub struct Run {
     /// Profile the last run, and save a Chrome trace for Perfetto
     #[arg(long, value_name = "PATH")]
     pub trace: Option<PathBuf>,
+    /// Allow saving over a file that the command reads, or two results to one file
+    #[arg(long)]
+    pub overwrite: bool,
     /// Poison uninitialised scratch, and report indirect counts past the device's limit
     #[arg(long)]
     pub checked: bool,
@@ -180,7 +183,8 @@ fn probe(text: &str) -> std::result::Result<String, &'static str> {
 }
 
 impl Source {
-    pub fn load(&self) -> Result<GraphFile> {
+    /// The graph file, and the paths of all that was read for it.
+    pub fn load(&self) -> Result<(GraphFile, Vec<PathBuf>)> {
         let mut loader = Loader::new();
         for (name, path) in &self.inputs {
             loader.input(name, path);
@@ -192,14 +196,14 @@ impl Source {
         file.warnings
             .iter()
             .for_each(|warning| print::message("warning", warning));
-        Ok(file)
+        Ok((file, loader.files_read().to_vec()))
     }
 }
 
 impl Request {
-    /// The file, with the outputs that were asked for.
-    pub fn load(&self) -> Result<GraphFile> {
-        let mut file = self.source.load()?;
+    /// As [`Source::load`], with the outputs that were asked for.
+    pub fn load(&self) -> Result<(GraphFile, Vec<PathBuf>)> {
+        let (mut file, read) = self.source.load()?;
         if !self.outputs.is_empty() {
             file.set_outputs(&self.outputs)
                 .map_err(|error| error.context("--output"))?;
@@ -216,7 +220,7 @@ impl Request {
             file.probe(node, resource)
                 .map_err(|error| error.context("--probe"))?;
         }
-        Ok(file)
+        Ok((file, read))
     }
 
     pub fn plan(&self, file: &GraphFile, outputs: &[Resource]) -> Result<kernelgraph_wgpu::Plan> {

@@ -25,7 +25,7 @@ struct Entry<'a> {
 }
 
 pub fn info(arguments: &Info, out: &mut dyn Write) -> Result {
-    let file = arguments.source.load()?;
+    let (file, _) = arguments.source.load()?;
     let kernels = match &arguments.kernels[..] {
         [] => file.kernels().map(|(_, kernel)| kernel).collect(),
         names => names

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Write;
 
 use kernelgraph_wgpu::internal::{DeviceFacts, Schedule, ScheduleOptions};
-use kernelgraph_wgpu::{Node, Optimize, Plan, Rewrites};
+use kernelgraph_wgpu::{Feature, Node, Optimize, Plan, Rewrites};
 use serde::Serialize;
 
 use crate::print::{self, counted, plain};
@@ -21,7 +21,7 @@ struct Report<'a> {
 }
 
 pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
-    let file = arguments.request.load()?;
+    let (file, _) = arguments.request.load()?;
     let plan = arguments.request.plan(&file, &file.outputs)?;
     if arguments.dot {
         return Ok(out.write_all(plan.to_dot().as_bytes())?);
@@ -78,7 +78,7 @@ pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
     Ok(())
 }
 
-/// What the optimiser does on a device that has only what WebGPU guarantees.
+/// What the optimiser does on a device with WebGPU's default limits, and whatever features the graph needs.
 fn rewrites(plan: &Plan, optimize: Optimize) -> Result<Option<Rewrites>> {
     if optimize == Optimize::Off {
         return Ok(None);
@@ -87,10 +87,13 @@ fn rewrites(plan: &Plan, optimize: Optimize) -> Result<Option<Rewrites>> {
         optimize,
         ..ScheduleOptions::default()
     };
+    let device = DeviceFacts {
+        features: Feature::ALL.to_vec(),
+        storage_textures: DeviceFacts::storage_texture_kinds().collect(),
+        ..DeviceFacts::default()
+    };
     Ok(Some(
-        Schedule::new(plan, &DeviceFacts::default(), &options)?
-            .rewrites()
-            .clone(),
+        Schedule::new(plan, &device, &options)?.rewrites().clone(),
     ))
 }
 

@@ -88,7 +88,7 @@ impl Default for DeviceFacts {
             _ => format.channels() == 4 || format.channel_size() == 4,
         };
         Self {
-            name: "any WebGPU device".to_owned(),
+            name: "a device with WebGPU's default limits".to_owned(),
             software: false,
             limits: Limits::default(),
             features: vec![Feature::PackedF16],

@@ -33,7 +33,7 @@ pub use graph::{
 pub use host::{HostData, TaskContext, TaskResult};
 pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
 pub use place::Site;
-pub use plan::{Edge, EdgeKind, Plan, Reason};
+pub use plan::{Edge, EdgeKind, MissingPhase, Plan, Reason};
 pub use schedule::{GeneratedKernel, Optimize, Refusal, Rewrite, Rewrites};
 pub use shader::{Access, Feature};
 

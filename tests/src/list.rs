@@ -186,6 +186,7 @@ macro_rules! with_cases {
                 a_swap_reaches_every_executable_of_a_state,
                 a_state_survives_an_edit_of_its_graph,
                 a_saved_state_restores_into_a_rebuilt_graph,
+                restoring_is_whole_and_resuming_yields_to_new_data,
             }
             textures {
                 a_kernel_reads_one_mip_level_and_writes_the_next,

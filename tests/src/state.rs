@@ -101,6 +101,40 @@ pub(crate) async fn a_state_survives_an_edit_of_its_graph(device: &Device) -> Re
     Ok(())
 }
 
+pub(crate) async fn restoring_is_whole_and_resuming_yields_to_new_data(
+    device: &Device,
+) -> Result<()> {
+    let build = |batch: u32| {
+        let (mut graph, ops) = graph();
+        let x = graph.buffer_from("x", &[batch]);
+        let total = graph.buffer_with::<u32>("total", 1, Lifetime::Persistent);
+        graph.add(ops.increase(total, x))?;
+        device
+            .compile(&graph, total)
+            .map(|program| (program, x, total))
+    };
+    let (mut first, _, total) = build(1)?;
+    assert_eq!(next(&mut first, total).await?, [1]);
+    let saved = first.save_state().await?;
+
+    let (mut resumed, x, total) = build(100)?;
+    assert_eq!(resumed.resume_state(&saved)?, [x.into()]);
+    assert_eq!(next(&mut resumed, total).await?, [101]);
+    resumed.restore_state(&saved)?;
+    assert_eq!(next(&mut resumed, total).await?, [2]);
+
+    let mut retyped = Graph::new();
+    let x = retyped.buffer_from("x", &[1_u32]);
+    retyped.buffer_with::<f32>("total", 1, Lifetime::Persistent);
+    let refused = device.compile(&retyped, x)?.restore_state(&saved);
+    assert_error(
+        refused,
+        ErrorKind::Binding,
+        &["`total`", "f32 [1]", "u32 [1]"],
+    );
+    Ok(())
+}
+
 pub(crate) async fn a_saved_state_restores_into_a_rebuilt_graph(device: &Device) -> Result<()> {
     let build = |len: usize| {
         let (mut graph, ops) = graph();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use futures_util::future::OptionFuture;
 use kernelgraph::{
     ErrorKind, Result, Value,
     internal::{AllocationKind, ParameterKey, ResourceDef, ResourceKey, Slice},
@@ -10,10 +11,10 @@ use kernelgraph::{
 
 use super::Engine;
 use crate::{
-    SavedState,
     memory::{Object, Owned, Residence, Usage},
     pending::InFlight,
-    saved_state, transfer,
+    saved_state::{self, Contents},
+    transfer,
     verdict::Verdict,
 };
 
@@ -160,7 +161,7 @@ impl Engine {
         self.setting.contents.lock().rehouse(key, home);
     }
 
-    pub fn save_state(&mut self) -> Result<InFlight<SavedState>> {
+    pub fn save_state(&mut self) -> Result<InFlight<Vec<Contents>>> {
         let plan = self.setting.plan.clone();
         let graph = plan.graph().data();
         let reads = saved_state::persistent(graph).map(|key| {
@@ -168,29 +169,21 @@ impl Engine {
             let read = touched
                 .then(|| self.read::<u8>(graph.whole(key)))
                 .transpose()?;
-            Ok((
-                graph.resources[key].name.clone(),
-                read.map(|read| read.result),
-            ))
+            Ok(read.map(|read| read.result))
         });
         let reads = reads.collect::<Result<Vec<_>>>()?;
         let end = self.finish()?;
         Ok(InFlight::new(&self.gpu, end.submission, async move {
-            let mut saved = SavedState::default();
+            let mut saved = Vec::new();
             end.result.await?;
-            for (name, read) in reads {
-                saved.resources.push((
-                    name,
-                    futures_util::future::OptionFuture::from(read)
-                        .await
-                        .transpose()?,
-                ));
+            for read in reads {
+                saved.push(OptionFuture::from(read).await.transpose()?);
             }
             Ok(saved)
         }))
     }
 
-    pub fn restore_state(&mut self, saved: Vec<(ResourceKey, Option<Vec<u8>>)>) -> Result<()> {
+    pub fn restore_state(&mut self, saved: Vec<(ResourceKey, Contents)>) -> Result<()> {
         for (key, data) in saved {
             let touched = self.setting.contents.lock().is_touched(key);
             let initial = || saved_state::initial(self.resource(key));

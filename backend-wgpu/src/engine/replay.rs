@@ -13,7 +13,7 @@ use crate::{
     loops::{Chunks, Load},
     pending::InFlight,
     platform::{self, Task},
-    timing::Timer,
+    timing::{self, Timer},
     transfer,
     verdict::Verdict,
 };
@@ -98,6 +98,9 @@ impl Engine {
             "{} has no timestamp queries, so it cannot profile",
             self.gpu.facts.name
         );
+        timing::check_length(&self.schedule.steps, &|amount| {
+            resolve(amount, &self.counts)
+        })?;
         let mut timer = Timer::default();
         self.submit_run(Some(&mut timer)).await?;
         Ok(timer

@@ -18,10 +18,10 @@ use super::{
     waiting::{Slot, guarded},
 };
 use crate::{
-    Pending, SavedState,
+    Pending,
     engine::Engine,
     platform::{BoxFn, BoxFuture, MaybeSend},
-    saved_state,
+    saved_state::{self, Contents},
     single::Single,
 };
 
@@ -217,19 +217,14 @@ impl Placed {
         })
     }
 
-    pub fn save_state(&self) -> Pending<SavedState> {
+    pub fn save_state(&self) -> Pending<Vec<Contents>> {
         let graph = self.core.graph();
-        let describe = |key| (graph.resources[key].name.clone(), graph.whole(key));
-        let (names, slices): (Vec<_>, _) = saved_state::persistent(graph).map(describe).unzip();
-        self.gather(slices).map(|contents| SavedState {
-            resources: names
-                .into_iter()
-                .zip(contents.into_iter().map(Some))
-                .collect(),
-        })
+        let slices = saved_state::persistent(graph).map(|key| graph.whole(key));
+        self.gather(slices.collect())
+            .map(|contents| contents.into_iter().map(Some).collect())
     }
 
-    pub fn restore_state(&self, saved: Vec<(ResourceKey, Option<Vec<u8>>)>) {
+    pub fn restore_state(&self, saved: Vec<(ResourceKey, Contents)>) {
         self.change(self.core.gates.all(), |core| {
             core.broken.lock().take();
             saved.into_iter().try_for_each(|(key, data)| {

@@ -1,16 +1,22 @@
 //! `kernelgraph run`.
 
+mod destinations;
 mod report;
 mod values;
 
+use std::cell::LazyCell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kernelgraph_wgpu::capture::Capture;
 use kernelgraph_wgpu::file::{self, Array, Disk, Files, GraphFile};
-use kernelgraph_wgpu::{Compiler, Device, Executable, Profile, Resource, SavedState, Site, State};
+use kernelgraph_wgpu::{
+    Compiler, Device, Executable, MissingPhase, Profile, Resource, SavedState, Site, State,
+};
 
+use self::destinations::{Content, Destination};
 use self::report::{Report, Stats};
 use crate::arguments::Run;
 use crate::signals::uninterrupted;
@@ -27,10 +33,12 @@ struct Session<'a> {
     /// The load and each phase may give the same warning.
     warned: Vec<String>,
     stats: Stats,
+    /// The last run's, if it was profiled.
+    profile: kernelgraph_wgpu::Result<Option<Profile>>,
 }
 
 pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
-    let file = arguments.request.load()?;
+    let (file, files_read) = arguments.request.load()?;
     // Faults in the graph are reported before any device is opened.
     let wanted = wanted(arguments, &file)?;
     let plan = arguments.request.plan(&file, &wanted)?;
@@ -48,6 +56,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         .as_deref()
         .map(read_state)
         .transpose()?;
+    let destinations = destinations::checked(arguments, &file, &files_read)?;
 
     let devices = match &arguments.devices[..] {
         [] => vec![Device::best()?],
@@ -72,9 +81,10 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         handed_on: None,
         warned: file.warnings.clone(),
         stats,
+        profile: Ok(None),
     };
-    for (phase, written) in setups {
-        session.set_up(phase, &written)?;
+    for (done, (phase, written)) in setups.into_iter().enumerate() {
+        session.set_up(phase, &written, &arguments.setup[..done])?;
     }
     let mut program = session.compile(arguments.request.phase.as_deref(), &wanted)?;
     if cache.is_some()
@@ -84,21 +94,23 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         print::message("warning", &error);
     }
     if let (Some(saved), Some(path)) = (saved, &arguments.restore_state) {
-        program
-            .restore_state(&saved)
-            .map_err(|error| error.context(path.display()))?;
+        session.resume(&mut program, &saved, path)?;
     }
-    let profile = session.run_all(&mut program)?;
+    session.note_missing_phases(&program, &arguments.setup);
+    session.run_all(&mut program)?;
     let read = |(name, output): (_, &file::NamedResource)| {
         Ok((name, output.array(program.read(output.contents()).wait()?)?))
     };
     let outputs: Vec<_> = file.named_outputs().map(read).collect::<Result<_>>()?;
-    session.save(&mut program, &outputs, profile)?;
+    session.save(&destinations, &program, &outputs)?;
     let report = Report {
         outputs,
         stats: session.stats,
     };
     if arguments.json {
+        for note in &report.stats.notes {
+            print::message("note", note);
+        }
         Ok(print::json(out, &report)?)
     } else {
         report.print(out)
@@ -153,11 +165,37 @@ fn progress_bar(doing: &'static str, len: u64) -> ProgressBar {
 }
 
 impl Session<'_> {
-    fn set_up(&mut self, phase: &str, written: &[Resource]) -> Result {
+    fn set_up(&mut self, phase: &str, written: &[Resource], done: &[String]) -> Result {
         let mut program = self.compile(Some(phase), written)?;
+        self.note_missing_phases(&program, done);
         program.run()?.wait()?;
         if self.devices.len() > 1 {
             self.handed_on = Some(program.save_state().wait()?);
+        }
+        Ok(())
+    }
+
+    /// A restored state stands in for every phase.
+    fn note_missing_phases(&mut self, program: &Executable, done: &[String]) {
+        if self.arguments.restore_state.is_none() {
+            let missing = program.plan().missing_phases(done).into_iter();
+            let note = |missing: MissingPhase| format!("{missing}; add --setup {}", missing.phase);
+            self.stats.notes.extend(missing.map(note));
+        }
+    }
+
+    fn resume(&mut self, program: &mut Executable, saved: &SavedState, path: &Path) -> Result {
+        let new = program.resume_state(saved);
+        let new = new
+            .map_err(|error| error.context(path.display()))?
+            .into_iter();
+        let names = new.map(|it| Ok(format!("`{}`", self.file.graph.resource_name(it)?)));
+        let names: Vec<_> = names.collect::<Result<_>>()?;
+        if !names.is_empty() {
+            self.stats.notes.push(format!(
+                "the contents given now for {} take the place of the saved ones",
+                print::some_of(names)
+            ));
         }
         Ok(())
     }
@@ -208,7 +246,7 @@ impl Session<'_> {
     }
 
     /// Makes every run. The last is profiled if a file needs that.
-    fn run_all(&mut self, program: &mut Executable) -> Result<Option<Profile>> {
+    fn run_all(&mut self, program: &mut Executable) -> Result {
         let Run {
             runs,
             capture,
@@ -218,59 +256,67 @@ impl Session<'_> {
         let bar = progress_bar("running", (*runs).into());
         let can_profile = self.devices.len() > 1 || self.devices[0].info().timestamps;
         let profiles = (capture.is_some() || trace.is_some()) && can_profile;
-        let mut profile = None;
+        if profiles {
+            program.check_profile()?;
+        }
         for run in 1..=*runs {
             let start = Instant::now();
             if run == *runs && profiles {
-                profile = Some(program.profile().wait()?);
+                self.profile = program.profile().wait().map(Some);
+                // A `while` can outgrow the profile, and the run's results are good all the same.
+                program.finish().wait()?;
             } else {
                 program.run()?.wait()?;
             }
             self.stats.run_seconds.push(start.elapsed().as_secs_f64());
             bar.inc(1);
         }
-        Ok(profile)
+        Ok(())
     }
 
+    /// Attempts every file, whichever fail.
     fn save(
         &self,
-        program: &mut Executable,
+        destinations: &[Destination],
+        program: &Executable,
         outputs: &[(&str, Array)],
-        profile: Option<Profile>,
     ) -> Result {
-        let Run {
-            save,
-            save_state,
-            capture,
-            trace,
-            request,
-            ..
-        } = self.arguments;
-        let write = |path, bytes: Vec<u8>| uninterrupted(|| file::save(path, &bytes));
-        if let Some(folder) = save {
-            for (name, array) in outputs {
-                uninterrupted(|| array.save(folder, name))?;
+        let capture = LazyCell::new(|| self.capture(program));
+        let captured = || capture.as_ref().map_err(Clone::clone);
+        let save = |Destination { path, content, .. }: &Destination| {
+            let bytes = match *content {
+                Content::Output(index, encoding) => outputs[index].1.encode(encoding),
+                Content::State => program.save_state().wait().map(|state| state.to_bytes()),
+                Content::Capture => captured().map(Capture::to_json),
+                Content::Trace => captured().map(Capture::to_chrome_trace),
+            };
+            let bytes = bytes
+                .map_err(|error| error.context(format_args!("cannot write {}", path.display())))?;
+            uninterrupted(|| file::save(path, &bytes))
+        };
+        let errors = destinations.iter().filter_map(|it| save(it).err());
+        let errors = Vec::from_iter(errors.map(|error| error.to_string()));
+        match destinations.len() - errors.len() {
+            _ if errors.is_empty() => Ok(()),
+            0 => Err(errors.join("\n").into()),
+            saved => {
+                let others = print::counted(saved, "other file was", "other files were");
+                Err(format!("{}\n{others} saved", errors.join("\n")).into())
             }
         }
-        if let Some(path) = save_state {
-            write(path, program.save_state().wait()?.to_bytes())?;
-        }
-        if capture.is_none() && trace.is_none() {
-            return Ok(());
-        }
-        let mut captured = program.capture(profile.as_ref()).wait()?;
-        let title = request.source.file.file_name().unwrap_or_default();
-        captured.title = title.display().to_string();
-        if let Some(run) = &mut captured.run {
+    }
+
+    fn capture(&self, program: &Executable) -> kernelgraph_wgpu::Result<Capture> {
+        let mut capture = program
+            .capture(self.profile.as_ref().map_err(Clone::clone)?.as_ref())
+            .wait()?;
+        let title = self.arguments.request.source.file.file_name();
+        capture.title = title.unwrap_or_default().display().to_string();
+        if let Some(run) = &mut capture.run {
             run.seconds = self.stats.run_seconds.last().copied();
         }
-        captured.describe_file(self.file);
-        if let Some(path) = capture {
-            write(path, captured.to_json())?;
-        }
-        if let Some(path) = trace {
-            write(path, captured.to_chrome_trace())?;
-        }
-        Ok(())
+        capture.warnings.extend(self.stats.notes.iter().cloned());
+        capture.describe_file(self.file);
+        Ok(capture)
     }
 }

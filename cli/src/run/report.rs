@@ -30,6 +30,8 @@ pub struct Stats {
     pub transfers: u64,
     pub compile_seconds: f64,
     pub run_seconds: Vec<f64>,
+    /// What may have made the outputs other than was meant.
+    pub notes: Vec<String>,
 }
 
 fn by_name<S: Serializer>(
@@ -106,11 +108,12 @@ impl Report<'_> {
                 format!("{dispatches} in {}{median}", time(sorted[sorted.len() / 2])),
             ),
         ];
+        let notes = self.stats.notes.iter().map(|note| ("note", note.clone()));
         writeln!(out)?;
         Ok(print::table(
             out,
             "",
-            rows.map(|(title, text)| vec![title.to_owned(), text]),
+            (rows.into_iter().chain(notes)).map(|(title, text)| vec![title.to_owned(), text]),
         )?)
     }
 }

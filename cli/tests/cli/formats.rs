@@ -1,4 +1,4 @@
-//! Stored formats. The files in `tests/version-1` are never changed, and must open as they do now for good.
+//! Stored formats. The files in `tests/version-*` are never changed, and must open as they do now for good.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -54,8 +54,10 @@ fn tables(value: &Value) -> Vec<&serde_json::Map<String, Value>> {
 }
 
 #[test]
-fn a_graph_file_and_a_state_of_version_1_give_the_same_values() {
+fn a_graph_file_and_a_state_of_each_version_give_the_same_values() {
     let folder = with_fixtures();
+    let state = std::fs::read(repository("cli/tests/version-2/state.bin"));
+    folder.write("state-2.bin", state.unwrap());
     folder.write("graph.json", read_toml(&fixture("graph.toml")).to_string());
     let expected = |total: f64| {
         json!({
@@ -69,6 +71,10 @@ fn a_graph_file_and_a_state_of_version_1_give_the_same_values() {
         ("graph.json --setup start --no-optimize", 1114.0),
         (
             "graph.toml --restore-state state.bin --set turns=1",
+            1114.0 + 112.0,
+        ),
+        (
+            "graph.toml --restore-state state-2.bin --set turns=1",
             1114.0 + 112.0,
         ),
     ] {

@@ -10,7 +10,10 @@ mod limits;
 // Only on Linux can `view` be kept from opening its window.
 #[cfg(all(target_os = "linux", feature = "view"))]
 mod manual;
+mod reports;
 mod run;
+mod saving;
+mod states;
 mod texels;
 
 use std::path::{Path, PathBuf};

@@ -24,12 +24,12 @@ struct File<C> {
 }
 
 impl Capture {
-    /// The bytes of a capture file.
+    /// The bytes of a capture file. A shader that is named by an absolute path keeps only the end of it.
     pub fn to_json(&self) -> Vec<u8> {
         let file = File {
             format: FORMAT.to_owned(),
             version: VERSION,
-            capture: self,
+            capture: self.without_absolute_paths(),
         };
         let mut bytes =
             serde_json::to_vec(&file).expect("a capture has no map whose keys are not strings");

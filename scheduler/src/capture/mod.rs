@@ -9,6 +9,7 @@ mod json;
 mod node;
 mod outputs;
 mod parts;
+mod paths;
 mod reason;
 mod resource;
 mod run;

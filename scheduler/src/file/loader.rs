@@ -7,11 +7,11 @@ use indexmap::{IndexMap, IndexSet};
 use super::document::{Document, Subgraph};
 use super::files::{read_from, read_text_from, simplify};
 use super::limits::{DATA_BYTES, INCLUDED_FILES, TEXT_BYTES};
-use super::syntax::{Content, Name, parse_json, parse_toml};
+use super::syntax::{BACKSLASH_HINT, Content, Name, parse_json, parse_toml};
 use super::text::Text;
 use super::{Disk, Files, GraphFile, build, has_extension};
 use crate::capture::Capture;
-use crate::{Result, Value, ensure, error};
+use crate::{Error, Result, Value, ensure, error};
 
 /// Loads graph files, with other inputs and values than they name if it is given any.
 #[derive(Debug, Default)]
@@ -129,7 +129,7 @@ impl Reader<'_> {
                     let included = self.include(&path, sources.len(), &mut bytes);
                     sources.insert(
                         simplify(&path),
-                        included.map_err(|error| sources[next].text.locate(name.at, error))?,
+                        included.map_err(|error| sources[next].locate_path(&name, error))?,
                     );
                 }
             }
@@ -202,6 +202,18 @@ impl Source {
             .parent()
             .unwrap_or(Path::new(""))
             .join(name.text.replace('\\', "/"))
+    }
+
+    /// Places an error about the file that `name` stands for. In `"data\new.npy"`, the `\n` was a line break.
+    pub fn locate_path(&self, name: &Name, error: Error) -> Error {
+        let written = self.text.contents.get(name.at as usize..);
+        let written = written.and_then(|rest| rest.strip_prefix('"')?.split('"').next());
+        let has_escape = name.text.contains(char::is_control)
+            || written.is_some_and(|path| path.replace(r"\\", "").contains('\\'));
+        if has_escape && error.location().is_none() {
+            return (self.text).locate(name.at, error!(File, "{error}; {BACKSLASH_HINT}"));
+        }
+        self.text.locate(name.at, error)
     }
 }
 

@@ -37,9 +37,9 @@ pub use data::{Array, Image, Layout};
 pub use files::{Disk, Files, MemoryFiles, read_text};
 pub use graph_file::{GraphFile, NamedResource};
 pub use loader::Loader;
-pub use save::save;
+pub use save::{check_destination, save};
 #[doc(hidden)]
-pub use {loader::parse_value, save::file_stem, text::decode_text};
+pub use {data::Encoding, loader::parse_value, save::file_stem, text::decode_text};
 
 /// A JSON Schema for graph files, for editors to check and complete them.
 pub const SCHEMA: &str = include_str!("schema.json");

@@ -20,9 +20,14 @@ impl GraphData {
             NodeKind::Host(task) => task.check(self),
             NodeKind::Clear(target) => self.check_words(*target),
             NodeKind::Copy { from, to } => self.check_copy(*from, *to),
-            NodeKind::Block(control) => control.flag.map_or(Ok(()), |flag| self.check_words(flag)),
+            NodeKind::Block(control) => control.flag.map_or(Ok(()), |flag| self.check_counts(flag)),
             NodeKind::Marker => Ok(()),
         }
+    }
+
+    fn check_counts(&self, counts: Slice) -> Result<()> {
+        self.check_words(counts)?;
+        self.resources[counts.resource].check_counts()
     }
 
     /// A launch that may have no workgroups overwrites nothing for certain, whatever was promised.
@@ -42,7 +47,7 @@ impl GraphData {
 
     fn check_launch(&self, launch: &Launch) -> Result<()> {
         if let Workgroups::Indirect(counts) = launch.workgroups {
-            self.check_words(counts)?;
+            self.check_counts(counts)?;
         }
         let bindings = &self.kernels[launch.kernel].bindings;
         let slices = || {
@@ -143,6 +148,7 @@ impl GraphData {
             Binding,
             "it copies `{from_name}` to itself, which WebGPU forbids"
         );
+        source.check_copied_to(target)?;
         let (read, written) = (source.bytes(from.range()), target.bytes(to.range()));
         ensure!(
             read == written,

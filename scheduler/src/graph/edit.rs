@@ -75,11 +75,11 @@ impl Graph {
             &self.data.resources[from.resource],
             self.data.node_name(key),
         );
-        let copy = ResourceDef::new(
-            &format!("{name}:{}", original.name),
-            original.shape,
-            Lifetime::Scratch,
-        );
+        let name = format!("{name}:{}", original.name);
+        let copy = ResourceDef {
+            host_number: original.host_number,
+            ..ResourceDef::new(&name, original.shape, Lifetime::Scratch)
+        };
         let probe = self.insert_resource(copy);
         let data = self.edit();
         let within = |other: NodeKey| {

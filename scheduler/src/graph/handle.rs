@@ -72,7 +72,8 @@ impl From<Count> for Parameter {
     }
 }
 
-/// A buffer that the host sees as elements of `T`. Shaders may view it as any type.
+/// A buffer that the host sees as elements of `T`. Shaders may view it as any type, but for the slips that
+/// [`Graph::reinterpret`](crate::Graph::reinterpret) lists.
 pub struct Buffer<T> {
     resource: Resource,
     element: PhantomData<fn() -> T>,

@@ -4,7 +4,8 @@ use std::{any::TypeId, ops::Range, sync::Arc};
 
 use bytemuck::Pod;
 
-use super::{Buffer, Graph, Region, Resource, ResourceKey, Texture, TextureShape};
+use super::host_number::HostNumber;
+use super::{Buffer, Declared, Graph, Region, Resource, ResourceKey, Texture, TextureShape};
 use crate::{Result, ensure};
 
 /// How long a resource keeps its contents.
@@ -51,6 +52,31 @@ pub enum Element {
 }
 
 impl Element {
+    pub(crate) const NAMES: [(&str, Self); 8] = [
+        ("u32", Self::U32),
+        ("i32", Self::I32),
+        ("f32", Self::F32),
+        ("f16", Self::F16),
+        ("u8", Self::U8),
+        ("i8", Self::I8),
+        ("u16", Self::U16),
+        ("i16", Self::I16),
+    ];
+
+    /// The bytes in one element.
+    pub fn size(self) -> usize {
+        match self {
+            Self::U8 | Self::I8 => 1,
+            Self::F16 | Self::U16 | Self::I16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        let named = Self::NAMES.iter().find(|(_, element)| *element == self);
+        named.expect("every type has a name").0
+    }
+
     /// The numbers that `T` is made of, if it is one of these or a short array of them.
     pub(super) fn of<T: 'static>() -> Option<Self> {
         fn made_of<T: 'static, N: 'static>() -> bool {
@@ -104,6 +130,10 @@ pub struct ResourceDef {
     pub data: Option<Arc<[u8]>>,
     /// Whether it stands for a resource that each instance of this graph is given.
     pub port: bool,
+    /// What its graph file says of it, if it comes from one.
+    pub declared: Option<Arc<Declared>>,
+    /// The Rust number that its elements or data were given as.
+    pub(crate) host_number: Option<HostNumber>,
 }
 
 impl ResourceDef {
@@ -115,6 +145,24 @@ impl ResourceDef {
             lifetime,
             data: None,
             port: false,
+            declared: None,
+            host_number: None,
+        }
+    }
+
+    /// A buffer of `len` elements.
+    fn of<T: Pod>(name: &str, len: usize, lifetime: Lifetime) -> Self {
+        let size = (len as u64)
+            .saturating_mul(size_of::<T>() as u64)
+            .min(i64::MAX as u64);
+        let shape = Shape::Buffer {
+            size,
+            element_size: size_of::<T>() as u32,
+            number: Element::of::<T>(),
+        };
+        Self {
+            host_number: HostNumber::of::<T>(),
+            ..Self::new(name, shape, lifetime)
         }
     }
 
@@ -149,6 +197,7 @@ impl ResourceDef {
             return Ok(());
         };
         super::texture::check_shape(shape)?;
+        self.check_texels(shape.format)?;
         let (given, needed) = (
             self.data.as_ref().map(|data| data.len() as u64),
             shape.bytes(0..1),
@@ -196,17 +245,6 @@ impl Slice {
     }
 }
 
-fn buffer_shape<T: Pod>(len: usize) -> Shape {
-    let size = (len as u64)
-        .saturating_mul(size_of::<T>() as u64)
-        .min(i64::MAX as u64);
-    Shape::Buffer {
-        size,
-        element_size: size_of::<T>() as u32,
-        number: Element::of::<T>(),
-    }
-}
-
 impl Graph {
     /// A scratch buffer of `len` elements: zeros at the start of every run.
     pub fn buffer<T: Pod>(&mut self, name: &str, len: usize) -> Buffer<T> {
@@ -215,12 +253,14 @@ impl Graph {
 
     /// A buffer of `len` elements with the given lifetime.
     pub fn buffer_with<T: Pod>(&mut self, name: &str, len: usize, lifetime: Lifetime) -> Buffer<T> {
-        Buffer::new(self.insert_resource(ResourceDef::new(name, buffer_shape::<T>(len), lifetime)))
+        Buffer::new(self.insert_resource(ResourceDef::of::<T>(name, len, lifetime)))
     }
 
     /// A persistent buffer that starts as a copy of `data`.
+    ///
+    /// Rust takes `1.0` as an `f64` and `1` as an `i32`, which a kernel that wants `f32` refuses: write `1.0_f32`.
     pub fn buffer_from<T: Pod>(&mut self, name: &str, data: &[T]) -> Buffer<T> {
-        let empty = ResourceDef::new(name, buffer_shape::<T>(data.len()), Lifetime::Persistent);
+        let empty = ResourceDef::of::<T>(name, data.len(), Lifetime::Persistent);
         Buffer::new(self.insert_resource(ResourceDef {
             data: Some(bytemuck::cast_slice(data).into()),
             ..empty
@@ -247,13 +287,14 @@ impl Graph {
         let empty = ResourceDef::new(name, Shape::Texture(shape), Lifetime::Persistent);
         Texture(self.insert_resource(ResourceDef {
             data: Some(bytemuck::cast_slice(texels).into()),
+            host_number: HostNumber::of::<T>(),
             ..empty
         }))
     }
 
     /// A buffer that each [instance](Self::instance) of this graph binds by `name`.
     pub fn port<T: Pod>(&mut self, name: &str, len: usize) -> Buffer<T> {
-        let scratch = ResourceDef::new(name, buffer_shape::<T>(len), Lifetime::Scratch);
+        let scratch = ResourceDef::of::<T>(name, len, Lifetime::Scratch);
         Buffer::new(self.insert_resource(ResourceDef {
             port: true,
             ..scratch

@@ -4,6 +4,7 @@ mod coalesce;
 mod dot;
 mod edges;
 mod liveness;
+mod phases;
 mod program;
 mod prune;
 pub(crate) mod segments;
@@ -16,6 +17,7 @@ use std::fmt;
 pub(crate) use coalesce::Observed;
 pub use coalesce::Renaming;
 pub use edges::EdgeKind;
+pub use phases::MissingPhase;
 use program::{Index, Program};
 use prune::Verdict;
 

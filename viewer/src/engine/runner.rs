@@ -12,6 +12,8 @@ pub struct Runner {
     as_written: bool,
     /// It outlasts the program, so that one phase sees what another wrote.
     state: Option<State>,
+    /// The phases that have run on that state.
+    phases_run: Vec<String>,
     program: Option<Executable>,
 }
 
@@ -26,6 +28,7 @@ impl Runner {
     /// Forgets the graph and its persistent data.
     pub fn reset(&mut self) {
         (self.program, self.state) = (None, None);
+        self.phases_run.clear();
     }
 
     pub fn forget_program(&mut self) {
@@ -67,6 +70,16 @@ impl Runner {
             .run
             .iter_mut()
             .for_each(|run| run.seconds = Some(seconds));
+        let missing = program.plan().missing_phases(&self.phases_run);
+        capture
+            .warnings
+            .extend(missing.iter().map(ToString::to_string));
+        if let Some(phase) = &document.choices.phase
+            && self.state.is_some()
+            && !self.phases_run.contains(phase)
+        {
+            self.phases_run.push(phase.clone());
+        }
         self.program = Some(program);
         document.complete(capture, devices)
     }

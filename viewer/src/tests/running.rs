@@ -76,6 +76,27 @@ nodes = [
 }
 
 #[test]
+fn a_phase_that_the_run_counts_on_is_named_until_it_has_run() {
+    let mut session = Session::on_text(
+        "outputs = ['y']
+        buffers = { table = { type = 'u32', data = [1] }, y = { type = 'u32', len = 1 } }
+        nodes = [{ clear = 'table', phase = 'prepare' }, { copy = { from = 'table', to = 'y' } }]",
+    );
+    session.click("Run");
+    assert!(session.says("prepare did not run"));
+    for phase in ["prepare", "Nodes with no phase"] {
+        let phases = session
+            .harness
+            .get_by_role_and_label(Role::ComboBox, "Phase");
+        phases.click();
+        session.settle();
+        session.click(phase);
+    }
+    assert_eq!(session.values("y"), [0.0]);
+    assert!(!session.says("did not run"));
+}
+
+#[test]
 fn the_result_follows_a_parameter() {
     let mut session = Session::new();
     session.click("Data tab");

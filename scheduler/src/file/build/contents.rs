@@ -7,6 +7,7 @@ use crate::file::data::texels;
 use crate::file::document::{Contents, Expression};
 use crate::file::syntax::{Content, Item};
 use crate::file::{Array, Layout};
+use crate::graph::{Digest, Origin};
 use crate::{Element, Format, Location, Result, error};
 
 /// What data is read as.
@@ -44,25 +45,47 @@ impl Data {
 pub(super) type Decoded = foldhash::HashMap<(PathBuf, Target), Data>;
 
 impl Builder<'_, '_> {
+    /// The data that a resource starts as, and where it came from.
     pub(super) fn contents(
         &mut self,
         scope: &Scope,
         name: &str,
         contents: Option<&Contents>,
         target: Target,
-    ) -> Result<Option<Data>> {
-        let data = match (self.replacements.inputs.get(name), contents) {
-            (Some(path), _) => self.data_file(path.clone(), target).map_err(|error| {
-                // The fault is in the input and not in the graph file, so the input is its place.
-                let place = Location::new(path.display().to_string(), 1, 1);
-                error
-                    .context(format_args!("the input for `{name}`"))
-                    .at(place)
-            })?,
-            (None, Some(Contents::File(path))) => self
+    ) -> Result<(Option<Data>, Origin)> {
+        let own = contents.map(|contents| self.own_contents(scope, name, contents, target));
+        let (data, origin) = match self.replacements.inputs.get(name) {
+            None => (own.transpose()?, Origin::Graph),
+            Some(path) => {
+                // What an input replaces need not be there.
+                let replaced = own.and_then(|own| Some(Digest::of(&own.ok()?.bytes)));
+                let data = self.data_file(path.clone(), target).map_err(|error| {
+                    // The fault is in the input and not in the graph file, so the input is its place.
+                    let place = Location::new(path.display().to_string(), 1, 1);
+                    error
+                        .context(format_args!("the input for `{name}`"))
+                        .at(place)
+                })?;
+                (Some(data), Origin::Input { replaced })
+            }
+        };
+        let bytes = data.as_ref().map_or(0, |data| data.bytes.len());
+        self.budget.spend_bytes(bytes as u64)?;
+        Ok((data, origin))
+    }
+
+    fn own_contents(
+        &mut self,
+        scope: &Scope,
+        name: &str,
+        contents: &Contents,
+        target: Target,
+    ) -> Result<Data> {
+        match contents {
+            Contents::File(path) => self
                 .data_file(scope.source.resolve(path), target)
-                .map_err(|error| scope.locate(path.at, error))?,
-            (None, Some(Contents::Data(item))) => {
+                .map_err(|error| scope.source.locate_path(path, error)),
+            Contents::Data(item) => {
                 let read = |element| written_array(scope, item, element);
                 let array = match target {
                     Target::Buffer { element, .. } => {
@@ -70,12 +93,9 @@ impl Builder<'_, '_> {
                     }
                     Target::Texture(format) => texels::read_values(format, read),
                 };
-                Data::new(array?, target).map_err(|error| scope.locate(item.at, error))?
+                Data::new(array?, target).map_err(|error| scope.locate(item.at, error))
             }
-            (None, None) => return Ok(None),
-        };
-        self.budget.spend_bytes(data.bytes.len() as u64)?;
-        Ok(Some(data))
+        }
     }
 
     fn data_file(&mut self, path: PathBuf, target: Target) -> Result<Data> {

@@ -81,7 +81,7 @@ impl<'a> Builder<'a, '_> {
                 .graph
                 .named_module(&path.display().to_string(), &source)
         });
-        let module = module.map_err(|error| scope.locate(name.at, error))?;
+        let module = module.map_err(|error| scope.source.locate_path(name, error))?;
         self.modules.insert(path, module.clone());
         Ok(module)
     }

@@ -1,12 +1,14 @@
 //! Buffers and textures: their sizes, which are written or come with their data.
 
+use std::sync::Arc;
+
 use super::contents::{Data, Target, needs_type};
 use super::{Builder, Scope, view::View};
 use crate::file::data::texels::from_listed_bytes;
 use crate::file::document::{Buffer, Expression, Size, Texture};
 use crate::file::limits::RESOURCE_BYTES;
 use crate::file::{Layout, NamedResource};
-use crate::graph::{ResourceDef, Shape};
+use crate::graph::{Declared, Origin, ResourceDef, Shape};
 use crate::{Element, Lifetime, Resource, Result, TextureShape, ensure, error};
 
 impl Builder<'_, '_> {
@@ -26,7 +28,7 @@ impl Builder<'_, '_> {
             element: buffer.element,
             channels: in_pixel,
         };
-        let data = self.contents(scope, name, buffer.contents.as_ref(), target)?;
+        let (data, origin) = self.contents(scope, name, buffer.contents.as_ref(), target)?;
         let given = data.as_ref().map(|data| &data.layout);
         let element = buffer
             .element
@@ -77,7 +79,7 @@ impl Builder<'_, '_> {
             number: Some(element),
         };
         Ok(View::of_buffer(
-            self.insert(name, shape, layout.clone(), buffer.lifetime, data)?,
+            self.insert(name, shape, layout.clone(), buffer.lifetime, data, origin)?,
             layout,
         ))
     }
@@ -85,7 +87,7 @@ impl Builder<'_, '_> {
     pub(super) fn texture(&mut self, scope: &Scope, name: &str, texture: &Texture) -> Result<View> {
         let (format, channels) = (texture.format, texture.format.channels());
         let target = Target::Texture(format);
-        let mut data = self.contents(scope, name, texture.contents.as_ref(), target)?;
+        let (mut data, origin) = self.contents(scope, name, texture.contents.as_ref(), target)?;
         let layers = texture
             .layers
             .as_ref()
@@ -149,7 +151,14 @@ impl Builder<'_, '_> {
                 given.shape
             );
         }
-        let resource = self.insert(name, Shape::Texture(shape), layout, texture.lifetime, data)?;
+        let resource = self.insert(
+            name,
+            Shape::Texture(shape),
+            layout,
+            texture.lifetime,
+            data,
+            origin,
+        )?;
         // Asking for a slice checks the size and the mip levels.
         self.file.graph.data().slice(resource.into())?;
         Ok(View::of_texture(resource, shape))
@@ -162,6 +171,7 @@ impl Builder<'_, '_> {
         layout: Layout,
         lifetime: Lifetime,
         data: Option<Data>,
+        origin: Origin,
     ) -> Result<Resource> {
         let (bytes, limit) = (layout.byte_len(), RESOURCE_BYTES >> 30);
         ensure!(
@@ -186,6 +196,10 @@ impl Builder<'_, '_> {
         let format = empty.texture().map(|shape| shape.format);
         let handle = self.file.graph.insert_resource(ResourceDef {
             data: data.map(|data| data.bytes),
+            declared: Some(Arc::new(Declared {
+                axes: layout.shape.iter().map(|&len| len as u64).collect(),
+                origin,
+            })),
             ..empty
         });
         self.file.resources.insert(

@@ -8,38 +8,13 @@ use super::texels::{element_for, is_packed};
 use crate::{Element, Format, TextureShape};
 
 impl Element {
-    pub(crate) const NAMES: [(&str, Self); 8] = [
-        ("u32", Self::U32),
-        ("i32", Self::I32),
-        ("f32", Self::F32),
-        ("f16", Self::F16),
-        ("u8", Self::U8),
-        ("i8", Self::I8),
-        ("u16", Self::U16),
-        ("i16", Self::I16),
-    ];
-
     /// The types that a buffer can have.
     pub(in crate::file) const IN_BUFFERS: &[(&str, Self)] = Self::NAMES.split_at(5).0;
-
-    /// The bytes in one element.
-    pub fn size(self) -> usize {
-        match self {
-            Self::U8 | Self::I8 => 1,
-            Self::F16 | Self::U16 | Self::I16 => 2,
-            Self::U32 | Self::I32 | Self::F32 => 4,
-        }
-    }
 }
 
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(
-            Self::NAMES
-                .iter()
-                .find(|(_, element)| element == self)
-                .map_or("", |&(name, _)| name),
-        )
+        f.pad(self.name())
     }
 }
 

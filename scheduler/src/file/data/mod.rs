@@ -150,13 +150,41 @@ impl Array {
     ///
     /// No name leads outside the folder: what is unsafe in a file's name becomes `%` and its bytes in hexadecimal.
     pub fn save(&self, folder: impl AsRef<Path>, name: &str) -> Result<Vec<PathBuf>> {
+        let saves = self.layout.files(name).map(|(encoding, name)| {
+            let path = folder.as_ref().join(name);
+            super::save(&path, &self.encode(encoding)?).map(|()| path)
+        });
+        // One failure does not stop the other file.
+        Vec::from_iter(saves).into_iter().collect()
+    }
+
+    /// The bytes of one of its layout's [files](Layout::files).
+    #[doc(hidden)]
+    pub fn encode(&self, encoding: Encoding) -> Result<Vec<u8>> {
+        match encoding {
+            Encoding::Npy => self.to_npy(),
+            Encoding::Png => self.to_png().ok_or_else(|| invalid("it is not a picture")),
+        }
+    }
+}
+
+/// A kind of file that an array is saved as.
+#[derive(Clone, Copy, Debug)]
+pub enum Encoding {
+    /// NumPy's `.npy`.
+    Npy,
+    /// PNG.
+    Png,
+}
+
+impl Layout {
+    /// The files that an array called `name` is saved as.
+    #[doc(hidden)]
+    pub fn files(&self, name: &str) -> impl Iterator<Item = (Encoding, String)> + use<> {
         let stem = super::file_stem(name);
-        let files = [("npy", Some(self.to_npy()?)), ("png", self.to_png())];
-        let save = |(extension, bytes): (&str, Option<Vec<u8>>)| {
-            let path = folder.as_ref().join(format!("{stem}.{extension}"));
-            Some(super::save(&path, &bytes?).map(|()| path))
-        };
-        files.into_iter().filter_map(save).collect()
+        let has_pixels = self.image.is_some() && self.len() > 0;
+        let png = has_pixels.then(|| (Encoding::Png, format!("{stem}.png")));
+        std::iter::once((Encoding::Npy, format!("{stem}.npy"))).chain(png)
     }
 }
 

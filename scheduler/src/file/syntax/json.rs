@@ -4,7 +4,7 @@ use std::{cell::Cell, fmt};
 
 use serde::de::{self, DeserializeSeed};
 
-use super::{Content, Fault, Item, Name, Offset, length::check_length};
+use super::{Content, Fault, Item, Name, Offset, length::check_length, parse_fault};
 
 pub(in crate::file) fn parse_json(text: &str) -> Result<Item, Fault> {
     check_length(text)?;
@@ -30,7 +30,7 @@ pub(in crate::file) fn parse_json(text: &str) -> Result<Item, Fault> {
             let rest = text.get(at..).unwrap_or_default();
             let is_bare = rest.starts_with("NaN") || rest.starts_with("Infinity");
             let hint = "JSON has no NaN or Infinity; put the word in quotes";
-            Fault::new(at as Offset, if is_bare { hint } else { message })
+            parse_fault(text, at, if is_bare { hint } else { message })
         })
 }
 

@@ -28,6 +28,25 @@ impl Fault {
     }
 }
 
+/// What to say where a path may have been written as Windows shows it.
+pub(super) const BACKSLASH_HINT: &str = "a backslash in double quotes starts an escape, so write a path with `/`, or double each backslash";
+
+/// The fault that a parser found at `at`, with a hint if that is in an escape.
+fn parse_fault(text: &str, at: usize, message: &str) -> Fault {
+    const LONGEST_ESCAPE: usize = r"\U0001F600".len();
+    let near = text.as_bytes().iter().take(at + 1).rev();
+    let mut near = near
+        .take(LONGEST_ESCAPE)
+        .take_while(|byte| !b"\n'".contains(byte));
+    let hint = near
+        .any(|&byte| byte == b'\\')
+        .then(|| format!("; {BACKSLASH_HINT}"));
+    Fault::new(
+        at as Offset,
+        format!("{message}{}", hint.unwrap_or_default()),
+    )
+}
+
 /// A key, or a string that names something.
 #[derive(Clone, Debug)]
 pub(super) struct Name {

@@ -3,15 +3,13 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Content, Fault, Item, Name, Offset, length::check_length};
+use super::{Content, Fault, Item, Name, Offset, length::check_length, parse_fault};
 
 pub(in crate::file) fn parse_toml(text: &str) -> Result<Item, Fault> {
     check_length(text)?;
     let table = DeTable::parse(text).map_err(|error| {
-        Fault::new(
-            error.span().map_or(0, |span| span.start as Offset),
-            error.message().trim_end(),
-        )
+        let at = error.span().map_or(0, |span| span.start);
+        parse_fault(text, at, error.message().trim_end())
     })?;
     from_toml(Spanned::new(0..0, DeValue::Table(table.into_inner())), 0)
 }
