@@ -106,6 +106,13 @@ impl Lowerer<'_> {
             let scalar = self.common(all.iter(), Domain::Integers, Stage::Runtime);
             let only = self.prefer(only.clone(), scalar)?;
             let from = self.ty(&only);
+            // wgpu reads `bitcast<f32>(v)` as a cast of each component.
+            let to = match (&to, from) {
+                (&Type::Scalar(to), &Type::Vector(own, width)) if own.size() == to.size() => {
+                    Type::Vector(to, width)
+                }
+                _ => to.clone(),
+            };
             if is_numeric(from) && is_numeric(&to) && from.size() == to.size() {
                 return self.operate(Op::Bitcast, &[only], to);
             }

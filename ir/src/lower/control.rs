@@ -46,8 +46,14 @@ pub(super) struct Chain {
 pub(super) struct Switch {
     label: Label,
     selector: Term,
-    /// The values of each case, whether it is the default, and its body.
-    cases: Vec<(Vec<(Term, Span)>, bool, Block)>,
+    cases: Vec<Clause>,
+}
+
+/// A case whose values do not yet have the selector's type.
+struct Clause {
+    listed: Vec<(Term, Span)>,
+    is_default: bool,
+    body: Block,
 }
 
 impl Lowerer<'_> {
@@ -174,15 +180,19 @@ impl Lowerer<'_> {
                 this.constant_integer(&term).map(|_| (term, span))
             })
         });
-        let values = values.collect::<Result<_>>()?;
-        self.switch().cases.push((values, is_default, Block::new()));
+        let clause = Clause {
+            listed: values.collect::<Result<_>>()?,
+            is_default,
+            body: Block::new(),
+        };
+        self.switch().cases.push(clause);
         self.b.open();
         Ok(())
     }
 
     pub(super) fn end_case(&mut self) -> Result<()> {
         let body = self.b.close();
-        self.switch().cases.last_mut().expect("a case is open").2 = body;
+        self.switch().cases.last_mut().expect("a case is open").body = body;
         Ok(())
     }
 
@@ -191,11 +201,16 @@ impl Lowerer<'_> {
             unreachable!("the parser pairs its instructions");
         };
         self.depth -= 2;
-        let listed = switch.cases.iter().flat_map(|case| &case.0);
+        let listed = switch.cases.iter().flat_map(|case| &case.listed);
         let all = [&switch.selector].into_iter().chain(listed.map(|it| &it.0));
         let ty = Type::Scalar(self.common(all, Domain::Integers, Stage::Runtime));
         let (mut cases, mut default, mut seen) = (Vec::new(), Block::new(), HashSet::default());
-        for (listed, is_default, body) in switch.cases {
+        for Clause {
+            listed,
+            is_default,
+            body,
+        } in switch.cases
+        {
             let mut values = Vec::new();
             for (term, span) in listed {
                 let value = self.at(span, |this| this.convert(term, &ty))?;

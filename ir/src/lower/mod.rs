@@ -117,7 +117,7 @@ impl<'a> Lowerer<'a> {
             I::Dereference => self.dereference()?,
             I::Index => self.index()?,
             I::Member(name) => self.member(&self.module.syntax[name])?,
-            I::Unary(op) => self.terms(1).and_then(|it| self.apply(op, it))?.into(),
+            I::Unary(op) => self.terms(1).and_then(|it| self.unary(op, it))?.into(),
             I::Binary(op) => self.terms(2).and_then(|it| self.binary(op, it))?.into(),
             I::ShortCircuit(op) => return self.start_short_circuit(op),
             I::EndShortCircuit => self.end_short_circuit()?.into(),

@@ -11,6 +11,15 @@ use crate::{
 };
 
 impl Lowerer<'_> {
+    pub(super) fn unary(&mut self, op: Op, mut operands: Vec<Term>) -> Result<Term> {
+        // WGSL cannot negate a matrix, but wgpu can negate a constant one.
+        if op == Op::Negate && matches!(self.ty(&operands[0]), Type::Matrix { .. }) {
+            operands.push(self.literal(Scalar::AbstractInt, -1_i64 as u64)?);
+            return self.binary(Op::Multiply, operands);
+        }
+        self.apply(op, operands)
+    }
+
     pub(super) fn binary(&mut self, op: Op, operands: Vec<Term>) -> Result<Term> {
         use Op::{Add, Divide, Multiply, Remainder, Subtract};
         let is_arithmetic = matches!(op, Add | Subtract | Multiply | Divide | Remainder);

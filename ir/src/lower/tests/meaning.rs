@@ -147,6 +147,8 @@ fn invalid_wgsl_that_wgpu_accepts_keeps_its_meaning() {
         y[0] = atomicLoad(&s[1].a[1]); y[1] = copy.b;",
         &[6, 7],
     );
+    gives("y[0] = bitcast<u32>(vec2(0f, 2f)).y;", &[1 << 30]);
+    gives("y[0] = u32((-mat2x2(1, 2, 3, -4))[1].y);", &[4]);
     gives("_ = y; _ = 1 << 40; y[0] = 1;", &[1]);
 }
 
