@@ -30,6 +30,8 @@ fn rule(kernel: &Kernel, expression: &Expression, ty: &Type, target: Target) -> 
     };
     let (from, to) = (kernel[*operands.first()?].ty.scalar()?, ty.scalar()?);
     Some(match op {
+        Op::Pack4x8Snorm | Op::Pack4x8Unorm | Op::Pack2x16Snorm | Op::Pack2x16Unorm => round_first,
+        _ if target.browser => return None,
         Op::ShiftLeft | Op::ShiftRight if kernel.constant(operands[1]).is_none() => mask_amount,
         Op::Significand | Op::Exponent if from == Scalar::F16 => widen,
         Op::Convert if from.is_float() && to.is_integer() && to.bits() == 16 => saturate,
@@ -48,6 +50,25 @@ fn operation<const N: usize>(expression: Expression) -> (Op, [Value; N]) {
         Expression::Apply(op, operands) => (op, std::array::from_fn(|at| operands[at])),
         _ => unreachable!("the rule is for an operation"),
     }
+}
+
+/// WGSL rounds a tie up when it packs. Drivers round it as they like, in browsers too.
+fn round_first(b: &mut Builder, expression: Expression, _: Type) -> Value {
+    let (op, [floats]) = operation(expression);
+    let (least, steps) = match op {
+        Op::Pack4x8Snorm => (-1, 127),
+        Op::Pack4x8Unorm => (0, 255),
+        Op::Pack2x16Snorm => (-1, 32_767),
+        _ => (0, 65_535),
+    };
+    let ty = b[floats].ty.clone();
+    let [least, most] = [least, 1].map(|bound| b.number(&ty, bound));
+    let within = b.apply(Op::Clamp, [floats, least, most]);
+    let scaled = b.apply_number(Op::Multiply, within, steps);
+    let raised = b.apply_number(Op::Add, scaled, 0.5);
+    let whole = b.apply(Op::Floor, [raised]);
+    let rounded = b.apply_number(Op::Multiply, whole, f64::from(steps).recip());
+    b.apply(op, [rounded])
 }
 
 /// SPIR-V and GLSL leave a shift by the width or more undefined.

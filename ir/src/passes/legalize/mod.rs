@@ -59,8 +59,8 @@ pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     if !target.browser {
         kernel = bitcasts::expand(kernel);
         kernel = bit_functions::expand(kernel);
-        kernel = arithmetic::define(kernel, target);
     }
+    kernel = arithmetic::define(kernel, target);
     if target.caps_loops {
         kernel = loop_cap::report(kernel);
     }

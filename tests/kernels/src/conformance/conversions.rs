@@ -18,16 +18,16 @@ pub fn add(table: &mut Table) {
     for from in [I32, U32, F32] {
         for to in [I32, U32, F32] {
             table.each("bitcast<$T>($0)", [from.any()], |[x]| {
-                from_word(to, from.word(x.low))
+                from_word(to, from.word(x.low)).only_if(has_certain_bits(x))
             });
         }
         for width in 1..=2 {
             let words = [(from.vector(width), from.edges())];
             table.whole_among("bitcast<$T>($0)", words, [1, 2 * width], |[words]| {
-                words
-                    .iter()
-                    .flat_map(|x| halves(F16, from.word(x.low)))
-                    .collect()
+                let split = |&x: &Interval| {
+                    halves(F16, from.word(x.low)).map(|it| it.only_if(has_certain_bits(x)))
+                };
+                words.iter().flat_map(split).collect()
             });
             table.whole(
                 "bitcast<$T>($0)",
@@ -40,6 +40,11 @@ pub fn add(table: &mut Table) {
     table.each("bitcast<$T>($0)", [F16.any()], |[x]| x);
     normalized(table);
     bytes(table);
+}
+
+/// A compiler may drop the sign of a zero.
+fn has_certain_bits(x: Interval) -> bool {
+    x.low != 0.0 || x.low.is_sign_positive()
 }
 
 fn convert(x: Interval, to: Scalar) -> Interval {
