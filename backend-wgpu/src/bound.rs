@@ -11,6 +11,7 @@ use kernelgraph::{
 use crate::{
     convert,
     gpu::Gpu,
+    loop_report::LoopReport,
     memory::{Object, SharedObject},
     pipelines::Lease,
 };
@@ -21,6 +22,13 @@ pub(crate) struct Bound {
     /// One for each of the schedule's allocations.
     pub objects: Vec<SharedObject>,
     pub bind_groups: Vec<wgpu::BindGroup>,
+}
+
+/// The buffers that an executable binds besides the graph's resources.
+#[derive(Clone, Copy)]
+pub(crate) struct OwnBuffers<'a> {
+    pub values: &'a wgpu::Buffer,
+    pub loop_report: Option<&'a LoopReport>,
 }
 
 /// An entry's resource, held until its bind group is made.
@@ -36,7 +44,7 @@ impl Bound {
         schedule: Arc<Schedule>,
         pipelines: Arc<Lease>,
         objects: Vec<SharedObject>,
-        values: &wgpu::Buffer,
+        own: OwnBuffers<'_>,
     ) -> Self {
         let mut bound = Self {
             schedule,
@@ -49,7 +57,7 @@ impl Bound {
             .schedule
             .bind_groups
             .iter()
-            .map(|group| bound.bind_group(gpu, group, values, &mut samplers));
+            .map(|group| bound.bind_group(gpu, group, own, &mut samplers));
         bound.bind_groups = groups.collect();
         bound
     }
@@ -65,7 +73,7 @@ impl Bound {
         &self,
         gpu: &Gpu,
         group: &BindGroup,
-        values: &wgpu::Buffer,
+        own: OwnBuffers<'_>,
         samplers: &mut HashMap<Sampler, wgpu::Sampler>,
     ) -> wgpu::BindGroup {
         let range = |buffer, offset, size: u64| {
@@ -76,7 +84,13 @@ impl Bound {
             })
         };
         let held = group.entries.iter().map(|entry| match *entry {
-            Entry::Value(offset, size) => range(values, offset, size),
+            Entry::Value(offset, size) => range(own.values, offset, size),
+            Entry::LoopReport(index) => {
+                let report = own
+                    .loop_report
+                    .expect("a schedule that watches loops has a report");
+                range(report.buffer(), report.offset(index), 4)
+            }
             Entry::Sampler(key) => Held::Sampler(
                 samplers
                     .entry(key)
@@ -99,25 +113,20 @@ impl Bound {
             },
         });
         let held: Vec<Held<'_>> = held.collect();
-        let kernel = &self.schedule.pipelines[group.pipeline as usize];
-        let bindings = kernel
-            .bindings
+        let entries = held
             .iter()
-            .filter(|binding| binding.group == group.group);
-        let entries = bindings
-            .zip(&held)
-            .map(|(binding, held)| wgpu::BindGroupEntry {
-                binding: binding.binding,
+            .zip(0..)
+            .map(|(held, binding)| wgpu::BindGroupEntry {
+                binding,
                 resource: match held {
                     Held::Buffer(range) => wgpu::BindingResource::Buffer(range.clone()),
                     Held::View(view) => wgpu::BindingResource::TextureView(view),
                     Held::Sampler(sampler) => wgpu::BindingResource::Sampler(sampler),
                 },
             });
-        let layout = self.pipelines[group.pipeline as usize].layouts[group.group as usize].as_ref();
         gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: Some(&kernel.name),
-            layout: layout.expect("a group with bindings has a layout"),
+            label: Some(&self.schedule.pipelines[group.pipeline as usize].kernel.name),
+            layout: &self.pipelines[group.pipeline as usize].layout,
             entries: &entries.collect::<Vec<_>>(),
         })
     }

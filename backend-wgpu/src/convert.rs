@@ -78,6 +78,7 @@ pub(crate) fn facts(adapter: &wgpu::Adapter, device: &wgpu::Device) -> DeviceFac
             .filter(stores)
             .collect(),
         open_gl: info.backend == wgpu::Backend::Gl,
+        browser: info.backend == wgpu::Backend::BrowserWebGpu,
         name: device_name(&info),
     }
 }
@@ -93,7 +94,6 @@ pub(crate) fn device_name(info: &wgpu::AdapterInfo) -> String {
 
 fn limits(limits: &wgpu::Limits, backend: wgpu::Backend) -> Limits {
     Limits {
-        max_bind_groups: limits.max_bind_groups,
         max_bindings_per_bind_group: limits.max_bindings_per_bind_group,
         max_storage_buffers: limits.max_storage_buffers_per_shader_stage,
         max_uniform_buffers: limits.max_uniform_buffers_per_shader_stage,

@@ -79,13 +79,9 @@ impl Device {
         kernel: impl KernelRef,
     ) -> Result<&'g KernelInfo> {
         let kernel = kernel.find(graph.data())?;
-        Ok(kernel.info(self.number, || {
+        Ok(kernel.info(self.number, |compile_time| {
             self.shared.first_queries.fetch_add(1, Relaxed);
-            KernelInfo::new(
-                kernel,
-                &self.gpu.facts,
-                self.shared.pipelines.compile_time(kernel),
-            )
+            KernelInfo::new(kernel, &self.gpu.facts, compile_time)
         }))
     }
 

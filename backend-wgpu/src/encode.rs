@@ -145,10 +145,8 @@ impl Pass {
             self.raw
                 .set_pipeline(&bound.pipelines[dispatch.pipeline as usize].raw);
         }
-        for &(group, index) in &dispatch.bind_groups {
-            self.raw
-                .set_bind_group(group, &bound.bind_groups[index as usize], &[]);
-        }
+        self.raw
+            .set_bind_group(0, &bound.bind_groups[dispatch.bind_group as usize], &[]);
         match dispatch.workgroups {
             Workgroups::Direct([x, y, z]) => {
                 let (x, y, z) = (resolve(x, counts), resolve(y, counts), resolve(z, counts));

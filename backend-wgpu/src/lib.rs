@@ -34,6 +34,7 @@ mod encode;
 mod engine;
 mod executable;
 mod gpu;
+mod loop_report;
 mod loops;
 mod memory;
 #[cfg(doctest)]

@@ -3,14 +3,16 @@
 use std::{
     ops::Deref,
     sync::{
-        Arc, OnceLock,
+        Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
+use foldhash::HashSet;
 use kernelgraph::{
-    ErrorKind, Location,
-    internal::{CompileTime, KernelDef, Schedule, Shader},
+    ErrorKind, error,
+    internal::{DeviceCode, KernelCode, Schedule},
 };
 use parking_lot::Mutex;
 use web_time::Instant;
@@ -26,9 +28,15 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Pipeline {
     pub raw: wgpu::ComputePipeline,
-    /// By `@group`.
-    pub layouts: Vec<Option<wgpu::BindGroupLayout>>,
-    pub verdict: Verdict,
+    pub layout: wgpu::BindGroupLayout,
+}
+
+/// What came of building a pipeline.
+pub(crate) struct Outcome {
+    /// The pipeline and its module, unless the shader compiler panicked.
+    built: Option<(Pipeline, wgpu::ShaderModule)>,
+    verdict: Verdict,
+    time: Duration,
 }
 
 /// A schedule's pipelines. The device keeps them for other compiles at least as long as this lives.
@@ -48,19 +56,50 @@ impl Deref for Lease {
 /// A pipeline that a schedule needs.
 #[derive(Clone)]
 struct Wanted {
-    kernel: Arc<KernelDef>,
+    kernel: Arc<KernelCode>,
+    code: Arc<DeviceCode>,
     slot: Arc<Slot>,
     unguarded: bool,
 }
 
 impl Wanted {
-    fn cell(&self) -> &OnceLock<Pipeline> {
-        &self.slot.pipelines[usize::from(self.unguarded)]
+    fn get(&self, device: &Device) -> &Outcome {
+        self.slot
+            .get_or_init(|| device.shared.pipelines.build(&device.gpu, self))
     }
 
-    fn get(&self, device: &Device) -> &Pipeline {
-        self.cell()
-            .get_or_init(|| device.shared.pipelines.build(&device.gpu, self))
+    /// The device's verdict on the pipeline. A refusal points into this kernel's own source.
+    fn verdict(&self, device: &Device) -> Verdict {
+        let Outcome {
+            built,
+            verdict,
+            time,
+        } = self.get(device);
+        if let (Some(origin), Ok(())) = (&self.kernel.origin, verdict.so_far()) {
+            origin.set_compile_time(device.number, *time);
+        }
+        if matches!(verdict, Verdict::Known(Ok(()))) {
+            return Verdict::OK;
+        }
+        let (verdict, module) = (verdict.clone(), built.as_ref().map(|built| built.1.clone()));
+        let (kernel, code) = (self.kernel.clone(), self.code.clone());
+        let context = format!(
+            "kernel `{}` does not compile on {}",
+            kernel.name,
+            device.info().name
+        );
+        let located = Verdict::new(async move {
+            match verdict.get().await {
+                Err(error) if error.kind() == ErrorKind::Shader => {
+                    let (message, line) = first_error(module)
+                        .await
+                        .unwrap_or((error.to_string(), None));
+                    Err(kernel.refusal(&code, &without_excerpts(&message), line))
+                }
+                other => other,
+            }
+        });
+        located.context(context)
     }
 }
 
@@ -77,35 +116,31 @@ impl Pipelines {
         self.built.load(Relaxed)
     }
 
-    /// Where the time will stand once the kernel's pipeline is built.
-    pub fn compile_time(&self, kernel: &KernelDef) -> CompileTime {
-        let mut cache = self.cache.lock();
-        let slot = cache.kernel(kernel);
-        cache.sweep();
-        slot.compile_time.clone()
-    }
-
-    /// A schedule's pipelines. The missing ones are built in parallel, and `progress` hears of each.
+    /// A schedule's pipelines if all could be made, and the device's verdict on each. The missing ones are built in
+    /// parallel, and `progress` hears of each.
     pub fn get_all(
         device: &Device,
         schedule: &Schedule,
         progress: &mut dyn FnMut(usize, usize),
-    ) -> Lease {
+    ) -> (Option<Lease>, Vec<Verdict>) {
         let mut cache = device.shared.pipelines.cache.lock();
-        let kernels = schedule.pipelines.iter().zip(&schedule.loops_end);
-        let wanted = kernels.map(|(kernel, &loops_end)| Wanted {
-            kernel: kernel.clone(),
-            slot: cache.kernel(kernel),
-            unguarded: loops_end && platform::GUARDS_LOOPS,
+        let wanted = schedule.pipelines.iter().map(|pipeline| {
+            let unguarded = pipeline.loops_end && platform::GUARDS_LOOPS;
+            Wanted {
+                kernel: pipeline.kernel.clone(),
+                code: pipeline.code.clone(),
+                slot: cache.slot(&pipeline.code, unguarded),
+                unguarded,
+            }
         });
         let wanted: Vec<Wanted> = wanted.collect();
         cache.sweep();
         drop(cache);
-        let missing: Vec<_> = wanted
+        let mut seen = HashSet::default();
+        let missing = wanted
             .iter()
-            .filter(|one| one.cell().get().is_none())
-            .cloned()
-            .collect();
+            .filter(|one| one.slot.get().is_none() && seen.insert(Arc::as_ptr(&one.slot)));
+        let missing: Vec<_> = missing.cloned().collect();
         if let count @ 1.. = missing.len() {
             progress(0, count);
             let owned = device.clone();
@@ -114,78 +149,87 @@ impl Pipelines {
                 progress(done, count)
             });
         }
-        Lease {
-            pipelines: wanted.iter().map(|one| one.get(device).clone()).collect(),
+        let verdicts = wanted.iter().map(|one| one.verdict(device)).collect();
+        let pipelines = wanted
+            .iter()
+            .map(|one| Some(one.get(device).built.as_ref()?.0.clone()));
+        let lease = pipelines.collect::<Option<_>>().map(|pipelines| Lease {
+            pipelines,
             _slots: wanted.into_iter().map(|one| one.slot).collect(),
+        });
+        (lease, verdicts)
+    }
+
+    fn build(&self, gpu: &Gpu, wanted: &Wanted) -> Outcome {
+        let start = Instant::now();
+        let create = || {
+            let module = shader_module(gpu, wanted);
+            (self.pipeline(gpu, wanted, &module), module)
+        };
+        let (built, mut verdict) = gpu.catch(ErrorKind::Shader, || platform::contain(create));
+        if built.is_none() {
+            verdict = Verdict::Known(Err(error!(Shader, "wgpu's shader compiler panicked")));
+        }
+        if verdict.so_far().is_ok() {
+            self.built.fetch_add(1, Relaxed);
+        }
+        Outcome {
+            built,
+            verdict,
+            time: start.elapsed(),
         }
     }
 
-    fn build(&self, gpu: &Gpu, wanted: &Wanted) -> Pipeline {
-        let start = Instant::now();
-        let &Wanted {
-            ref kernel,
-            ref slot,
-            unguarded,
-        } = wanted;
-        let module = self.cache.lock().module(&kernel.shader, unguarded);
-        let (module, parsed) = module.get_or_init(|| {
-            let (module, parsed) = gpu.catch(ErrorKind::Shader, || {
-                shader_module(gpu, &kernel.shader, unguarded)
-            });
-            (
-                module.clone(),
-                located(parsed, module, kernel.shader.clone()),
-            )
-        });
-        let ((raw, layouts), linked) = gpu.catch(ErrorKind::Shader, || {
-            let layouts = bind_group_layouts(gpu, kernel);
-            let layout = gpu
-                .device
-                .create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-                    bind_group_layouts: &layouts.iter().map(Option::as_ref).collect::<Vec<_>>(),
-                    ..Default::default()
-                });
-            let constants = kernel.pipeline_constants();
-            let constants: Vec<(&str, f64)> = constants
+    fn pipeline(&self, gpu: &Gpu, wanted: &Wanted, module: &wgpu::ShaderModule) -> Pipeline {
+        let entries =
+            wanted
+                .code
+                .layout
                 .iter()
-                .map(|(key, value)| (key.as_str(), *value))
-                .collect();
-            let raw = gpu
-                .device
-                .create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                    label: Some(&kernel.name),
-                    layout: Some(&layout),
-                    module,
-                    entry_point: Some(kernel.entry_point()),
-                    compilation_options: wgpu::PipelineCompilationOptions {
-                        constants: &constants,
-                        ..Default::default()
-                    },
-                    cache: self.disk.get(),
+                .zip(0..)
+                .map(|(&ty, binding)| wgpu::BindGroupLayoutEntry {
+                    binding,
+                    visibility: wgpu::ShaderStages::COMPUTE,
+                    ty: convert::binding_type(ty),
+                    count: None,
                 });
-            (raw, layouts)
-        });
-        let verdict = Verdict::all([parsed.clone(), linked]);
-        if verdict.so_far().is_ok() {
-            slot.compile_time.get_or_init(|| start.elapsed());
-            self.built.fetch_add(1, Relaxed);
-        }
-        Pipeline {
-            raw,
-            layouts,
-            verdict,
-        }
+        let layout = gpu
+            .device
+            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+                label: None,
+                entries: &entries.collect::<Vec<_>>(),
+            });
+        let pipeline_layout = gpu
+            .device
+            .create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                bind_group_layouts: &[Some(&layout)],
+                ..Default::default()
+            });
+        let raw = gpu
+            .device
+            .create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some(&wanted.kernel.name),
+                layout: Some(&pipeline_layout),
+                module,
+                entry_point: None,
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    // The printed code zeroes its workgroup memory itself.
+                    zero_initialize_workgroup_memory: false,
+                    ..Default::default()
+                },
+                cache: self.disk.get(),
+            });
+        Pipeline { raw, layout }
     }
 }
 
-fn shader_module(gpu: &Gpu, shader: &Shader, unguarded: bool) -> wgpu::ShaderModule {
-    let source = wgpu::ShaderSource::Wgsl(platform::source_of(shader).into());
+fn shader_module(gpu: &Gpu, wanted: &Wanted) -> wgpu::ShaderModule {
     let descriptor = wgpu::ShaderModuleDescriptor {
-        label: Some(&shader.name),
-        source,
+        label: Some(&wanted.kernel.name),
+        source: wgpu::ShaderSource::Wgsl(wanted.code.source.as_str().into()),
     };
     let checks = wgpu::ShaderRuntimeChecks {
-        force_loop_bounding: !unguarded,
+        force_loop_bounding: !wanted.unguarded,
         ..wgpu::ShaderRuntimeChecks::checked()
     };
     // SAFETY: only the loop guard is ever dropped, and an unguarded module's pipelines go only to schedules
@@ -196,41 +240,17 @@ fn shader_module(gpu: &Gpu, shader: &Shader, unguarded: bool) -> wgpu::ShaderMod
     }
 }
 
-/// Gives a refusal the place that the device's compiler names, so that an editor can mark it.
-fn located(parsed: Verdict, module: wgpu::ShaderModule, shader: Arc<Shader>) -> Verdict {
-    Verdict::new(async move {
-        let Err(error) = parsed.get().await else {
-            return Ok(());
-        };
-        let messages = module.get_compilation_info().await.messages;
-        let first = messages
-            .iter()
-            .find(|message| message.message_type == wgpu::CompilationMessageType::Error);
-        Err(match first.and_then(|message| message.location) {
-            Some(place) => {
-                let at = Location::new(&*shader.name, place.line_number, place.line_position);
-                error.context(&at).at(at)
-            }
-            None => error,
-        })
-    })
+/// The first error that the device's compiler found in a module, and its line.
+async fn first_error(module: Option<wgpu::ShaderModule>) -> Option<(String, Option<u32>)> {
+    let mut messages = module?.get_compilation_info().await.messages.into_iter();
+    let first =
+        messages.find(|message| message.message_type == wgpu::CompilationMessageType::Error)?;
+    Some((first.message, first.location.map(|place| place.line_number)))
 }
 
-fn bind_group_layouts(gpu: &Gpu, kernel: &KernelDef) -> Vec<Option<wgpu::BindGroupLayout>> {
-    let mut layouts = Vec::new();
-    for bindings in kernel.bindings.chunk_by(|a, b| a.group == b.group) {
-        let entries = bindings.iter().map(|binding| wgpu::BindGroupLayoutEntry {
-            binding: binding.binding,
-            visibility: wgpu::ShaderStages::COMPUTE,
-            ty: convert::binding_type(binding.ty),
-            count: None,
-        });
-        let descriptor = wgpu::BindGroupLayoutDescriptor {
-            label: None,
-            entries: &entries.collect::<Vec<_>>(),
-        };
-        layouts.resize(bindings[0].group as usize, None);
-        layouts.push(Some(gpu.device.create_bind_group_layout(&descriptor)));
-    }
-    layouts
+/// naga quotes the code that it was given, which the user has never seen.
+fn without_excerpts(message: &str) -> String {
+    let lines = message.lines().map(str::trim);
+    let prose = lines.filter(|line| !line.is_empty() && !line.contains(['│', '┌', '·']));
+    prose.collect::<Vec<_>>().join(" ")
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use futures_channel::oneshot;
 use kernelgraph::{
-    Error, Optimize, Result, Value,
-    internal::{ParameterKey, Schedule, ScheduleOptions, Slice},
+    ErrorKind, Result, Value,
+    internal::{ParameterKey, Refused, Schedule, ScheduleOptions, Slice},
 };
 use parking_lot::Mutex;
 
@@ -32,26 +32,19 @@ pub(crate) struct Single {
 struct Compiled {
     schedule: Arc<Schedule>,
     pace: Pace,
-    warnings: Vec<String>,
+    /// What the device said of each pipeline.
+    verdicts: Vec<Verdict>,
 }
 
 impl Compiled {
-    fn new(setting: &Setting, schedule: Arc<Schedule>) -> Self {
+    fn new(setting: &Setting, schedule: Arc<Schedule>, verdicts: Vec<Verdict>) -> Self {
         let graph = setting.plan.graph().data();
         let most = Load::of(&schedule.steps, &|amount| amount.max(graph));
         let waits = most.watched || (most.long && !setting.device.gpu.hosted);
-        let mut warnings: Vec<String> = schedule
-            .pipelines
-            .iter()
-            .flat_map(|kernel| &kernel.shader.warnings)
-            .cloned()
-            .collect();
-        warnings.sort();
-        warnings.dedup();
         Self {
             schedule,
             pace: if waits { Pace::Waits } else { Pace::Immediate },
-            warnings,
+            verdicts,
         }
     }
 }
@@ -65,9 +58,7 @@ impl Single {
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<Self> {
         state.claim(setting.plan.graph().data().id, Some(&setting.device))?;
-        let schedule = Schedule::new(&setting.plan, &setting.device.gpu.facts, &options)?;
-        let (engine, compiled) = build(&setting, schedule, progress)
-            .or_else(|refusal| fall_back(&setting, &options, refusal))?;
+        let (engine, compiled) = build(&setting, options.clone(), progress)?;
         let undecided = matches!(engine.ready, Verdict::Later(_));
         let compiled = Arc::new(Mutex::new(compiled));
         let single = Self {
@@ -78,12 +69,7 @@ impl Single {
         };
         if undecided {
             single.enqueue(Pace::Waits, async move |engine| {
-                let Err(refusal) = engine.ready.clone().get().await else {
-                    return;
-                };
-                if let Ok(replacement) = fall_back(&setting, &options, refusal) {
-                    (*engine, *compiled.lock()) = replacement;
-                }
+                replace_refused(&setting, options, engine, &compiled).await;
             });
         }
         Ok(single)
@@ -135,7 +121,7 @@ impl Single {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.compiled.lock().warnings.clone()
+        self.schedule().warnings.clone()
     }
 
     fn enqueue(&self, pace: Pace, job: impl AsyncFnOnce(&mut Engine) + MaybeSend + 'static) {
@@ -178,58 +164,89 @@ impl Drop for Single {
     }
 }
 
+/// Schedules and compiles. The nodes of a rewritten kernel that the device refuses at once run as written instead.
 fn build(
     setting: &Setting,
-    schedule: Schedule,
+    mut options: ScheduleOptions,
     progress: &mut dyn FnMut(usize, usize),
 ) -> Result<(Engine, Compiled)> {
-    let (device, schedule) = (&setting.device, Arc::new(schedule));
-    device.gpu.check_alive()?;
-    let pipelines = Pipelines::get_all(device, &schedule, progress);
-    let verdicts = pipelines
-        .iter()
-        .zip(&schedule.pipelines)
-        .map(|(pipeline, kernel)| {
-            pipeline.verdict.clone().context(format!(
-                "kernel `{}` does not compile on {}",
-                kernel.name,
-                device.info().name
-            ))
-        });
-    let verdict = Verdict::all(verdicts);
-    verdict.so_far()?;
-    Ok((
-        Engine::new(setting.clone(), schedule.clone(), pipelines, verdict)?,
-        Compiled::new(setting, schedule),
-    ))
+    let device = &setting.device;
+    loop {
+        let schedule = Arc::new(Schedule::new(&setting.plan, &device.gpu.facts, &options)?);
+        device.gpu.check_alive()?;
+        let (lease, verdicts) = Pipelines::get_all(device, &schedule, progress);
+        match (
+            refusals(&schedule, verdicts.iter().map(Verdict::so_far))?,
+            lease,
+        ) {
+            (Some(refused), _) => options.refused = refused,
+            (None, lease) => {
+                let lease = lease.expect("what the device accepted was built");
+                let engine = Engine::new(
+                    setting.clone(),
+                    schedule.clone(),
+                    lease,
+                    Verdict::all(verdicts.clone()),
+                )?;
+                return Ok((engine, Compiled::new(setting, schedule, verdicts)));
+            }
+        }
+    }
 }
 
-/// Builds the nodes as written, after the device has refused a pipeline of the optimised schedule.
-#[cold]
-fn fall_back(
-    setting: &Setting,
-    options: &ScheduleOptions,
-    refusal: Error,
-) -> Result<(Engine, Compiled)> {
-    if options.optimize == Optimize::Off || refusal.kind() != kernelgraph::ErrorKind::Shader {
-        return Err(refusal);
+/// What the next schedule must do without, if any pipeline was refused. It is an error if nothing can replace one.
+fn refusals(
+    schedule: &Schedule,
+    outcomes: impl IntoIterator<Item = Result<()>>,
+) -> Result<Option<Refused>> {
+    let mut refused = None;
+    for (pipeline, outcome) in schedule.pipelines.iter().zip(outcomes) {
+        match outcome {
+            Ok(()) => {}
+            Err(error) if error.kind() != ErrorKind::Shader => return Err(error),
+            Err(error) => refused
+                .get_or_insert_with(|| schedule.refused.clone())
+                .add(pipeline, error)?,
+        }
     }
-    // Only an executable's own state is ever packed, and nothing has run on it yet.
-    setting
-        .contents
-        .lock()
-        .residents
-        .retain(|_, home| !home.packed);
-    let options = ScheduleOptions {
-        optimize: Optimize::Off,
-        ..options.clone()
-    };
-    let schedule = Schedule::new(&setting.plan, &setting.device.gpu.facts, &options)?;
-    let (engine, mut compiled) = build(setting, schedule, &mut |_, _| ())?;
-    compiled
-        .warnings
-        .push(format!("the nodes run as written, because {refusal}"));
-    Ok((engine, compiled))
+    Ok(refused)
+}
+
+/// Waits for a browser's verdicts, and builds again while it refuses rewritten kernels.
+async fn replace_refused(
+    setting: &Setting,
+    mut options: ScheduleOptions,
+    engine: &mut Engine,
+    compiled: &Mutex<Compiled>,
+) {
+    loop {
+        let (schedule, verdicts) = {
+            let compiled = compiled.lock();
+            (compiled.schedule.clone(), compiled.verdicts.clone())
+        };
+        let mut outcomes = Vec::new();
+        for verdict in verdicts {
+            outcomes.push(verdict.get().await);
+        }
+        let replacement = match refusals(&schedule, outcomes) {
+            Ok(None) => return,
+            Ok(Some(refused)) => {
+                options.refused = refused;
+                // Only an executable's own state is ever packed, and nothing has run on it yet.
+                setting
+                    .contents
+                    .lock()
+                    .residents
+                    .retain(|_, home| !home.packed);
+                build(setting, options.clone(), &mut |_, _| ())
+            }
+            Err(error) => Err(error),
+        };
+        match replacement {
+            Ok(replacement) => (*engine, *compiled.lock()) = replacement,
+            Err(error) => return engine.ready = Verdict::Known(Err(error)),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -237,6 +254,11 @@ mod tests {
     use kernelgraph::{Graph, Result};
 
     use crate::{Device, gpu::Gpu};
+
+    const SOURCE: &str = "@group(0) @binding(0) var<storage> term: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> total: array<u32>;
+        @compute @workgroup_size(64)
+        fn add(@builtin(global_invocation_id) id: vec3u) { total[id.x] += term[id.x]; }";
 
     /// A device that claims to bind many buffers, and refuses a kernel with more than `buffers`.
     fn boastful_device(buffers: u32) -> Result<Device> {
@@ -253,14 +275,9 @@ mod tests {
     }
 
     #[test]
-    fn a_refused_kernel_s_nodes_run_as_written_with_a_warning() -> Result<()> {
+    fn a_refused_kernel_s_nodes_run_as_written_and_the_rest_stay_fused() -> Result<()> {
         let mut graph = Graph::new();
-        let module = graph.module(
-            "@group(0) @binding(0) var<storage> term: array<u32>;
-             @group(0) @binding(1) var<storage, read_write> total: array<u32>;
-             @compute @workgroup_size(64)
-             fn add(@builtin(global_invocation_id) id: vec3u) { total[id.x] += term[id.x]; }",
-        )?;
+        let module = graph.module(SOURCE)?;
         let total = graph.buffer_from("total", &[100_u32; 64]);
         for value in 1..=6_u32 {
             let term = graph.buffer_from(&format!("term{value}"), &[value; 64]);
@@ -272,16 +289,27 @@ mod tests {
                     .bind("total", total),
             )?;
         }
-        // Each node binds two buffers, and all of them fused bind seven.
+        let [one, apart] = ["one", "apart"].map(|name| graph.buffer_from(name, &[1_u32; 128]));
+        let add = graph
+            .module(&SOURCE.replace("(64)", "(128)"))?
+            .kernel("add")?;
+        for _ in 0..2 {
+            graph.add(add.threads(128).bind("term", one).bind("total", apart))?;
+        }
+        // Each node binds two buffers, and the first six fused bind seven. The last two fuse either way.
         for (buffers, refused) in [(7, false), (6, true)] {
-            let mut program = boastful_device(buffers)?.compile(&graph, total)?;
+            let mut program = boastful_device(buffers)?.compile(&graph, [total, apart])?;
             program.run()?;
             assert_eq!(program.read(total).wait()?, [121; 64]);
-            assert_eq!(program.stats().dispatches, if refused { 6 } else { 1 });
-            assert_eq!(program.rewrites().dispatches.is_empty(), refused);
+            assert_eq!(program.read(apart).wait()?, [3; 128]);
+            assert_eq!(program.stats().dispatches, if refused { 7 } else { 2 });
+            assert_eq!(
+                program.rewrites().dispatches.len(),
+                if refused { 1 } else { 2 }
+            );
             let warnings = program.warnings().concat();
             assert_eq!(
-                warnings.contains("run as written, because kernel `fused#0`"),
+                warnings.contains("run as written, because kernel `fused#"),
                 refused,
                 "{warnings}"
             );

@@ -89,6 +89,7 @@ impl Executable {
             }
             all.kernels.append(&mut part.kernels);
             all.dispatches.append(&mut part.dispatches);
+            all.baked.append(&mut part.baked);
             all.refusals.append(&mut part.refusals);
         }
         all

@@ -1,6 +1,6 @@
 //! What the scheduler knows of a device: plain data, filled in by a backend.
 
-use kernelgraph_ir::Channel;
+use kernelgraph_ir::{Channel, Target};
 
 use crate::{Access, Feature, Format, shader::BufferSpace};
 
@@ -8,7 +8,6 @@ use crate::{Access, Feature, Format, shader::BufferSpace};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Limits {
-    pub max_bind_groups: u32,
     pub max_bindings_per_bind_group: u32,
     pub max_storage_buffers: u32,
     pub max_uniform_buffers: u32,
@@ -34,7 +33,6 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            max_bind_groups: 4,
             max_bindings_per_bind_group: 1000,
             max_storage_buffers: 8,
             max_uniform_buffers: 12,
@@ -73,8 +71,10 @@ pub struct DeviceFacts {
     pub subgroup_sizes: Option<[u32; 2]>,
     /// The formats that storage textures can have, each with an access that it allows.
     pub storage_textures: Vec<(Format, Access)>,
-    /// Whether it runs on OpenGL, where wgpu gets mip levels, layers, volumes and some layouts wrong in silence.
+    /// Whether it runs on OpenGL, where wgpu gets mip levels, layers and volumes wrong in silence.
     pub open_gl: bool,
+    /// Whether a browser compiles its kernels, and not wgpu.
+    pub browser: bool,
 }
 
 /// A device with what WebGPU guarantees, and nothing more.
@@ -95,11 +95,21 @@ impl Default for DeviceFacts {
             subgroup_sizes: None,
             storage_textures: Self::storage_texture_kinds().filter(allowed).collect(),
             open_gl: false,
+            browser: false,
         }
     }
 }
 
 impl DeviceFacts {
+    /// What kernels are legalised and printed for.
+    pub fn target(&self) -> Target {
+        Target {
+            opengl: self.open_gl,
+            browser: self.browser,
+            caps_loops: false,
+        }
+    }
+
     /// Every format with every access, whatever devices allow.
     pub fn storage_texture_kinds() -> impl Iterator<Item = (Format, Access)> {
         let accesses = [Access::Read, Access::Write, Access::ReadWrite];

@@ -6,10 +6,8 @@
 //!
 //! Data flows one way, a folder to a stage: `shader`, `graph`, `plan`, `schedule`.
 
-mod analysis;
 #[cfg(feature = "files")]
 pub mod capture;
-mod codegen;
 mod crew;
 mod device_facts;
 mod error;
@@ -34,12 +32,14 @@ pub use host::{HostData, TaskContext, TaskResult};
 pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
 pub use place::Site;
 pub use plan::{Edge, EdgeKind, MissingPhase, Plan, Reason};
-pub use schedule::{GeneratedKernel, Optimize, Refusal, Rewrite, Rewrites};
+pub use schedule::{BakedKernel, GeneratedKernel, Optimize, Refusal, Rewrite, Rewrites};
 pub use shader::{Access, Feature};
 
 /// What kernelgraph's other crates need of this one. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use kernelgraph_ir::LOOP_CAP;
+
     pub use crate::{crew::*, host::*, place::*};
     pub use crate::{device_facts::*, graph::*, kernel_info::CompileTime, schedule::*, shader::*};
 }

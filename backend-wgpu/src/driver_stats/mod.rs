@@ -8,7 +8,7 @@ cfg_select! {
         use twin::ask_driver;
     }
     _ => {
-        fn ask_driver(_: &Device, _: &KernelDef, _: Failure) -> Result<Vec<Statistic>> {
+        fn ask_driver(_: &Device, _: &DeviceCode, _: Failure) -> Result<Vec<Statistic>> {
             Ok(Vec::new())
         }
     }
@@ -16,7 +16,7 @@ cfg_select! {
 
 use std::fmt;
 
-use kernelgraph::{Error, ErrorKind, Graph, KernelRef, Result, internal::KernelDef};
+use kernelgraph::{Error, ErrorKind, Graph, KernelRef, Result, internal::DeviceCode};
 use serde::Serialize;
 
 use crate::Device;
@@ -130,7 +130,11 @@ impl Device {
             let obstacles: Vec<_> = info.obstacles.iter().map(ToString::to_string).collect();
             return Err(failure(ErrorKind::Unsupported, &obstacles.join("; ")));
         }
-        let all = ask_driver(self, kernel.find(graph.data())?, &failure)?;
+        let code = kernel
+            .find(graph.data())?
+            .code()
+            .print(self.gpu.facts.target())?;
+        let all = ask_driver(self, &code, &failure)?;
         Ok((!all.is_empty()).then(|| DriverStats::new(all)))
     }
 }

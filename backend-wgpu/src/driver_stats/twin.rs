@@ -13,13 +13,13 @@ use ash::vk;
 use wgpu::hal::vulkan;
 
 use super::spirv::{self, Target, Translated};
-use super::{Failure, KernelDef, Statistic, StatisticValue};
+use super::{DeviceCode, Failure, Statistic, StatisticValue};
 use crate::{Device, ErrorKind, Result};
 
 /// What the driver says of a twin of the kernel's pipeline; nothing where it does not tell.
 pub(super) fn ask_driver(
     device: &Device,
-    kernel: &KernelDef,
+    code: &DeviceCode,
     failure: Failure,
 ) -> Result<Vec<Statistic>> {
     let refused = |cause: vk::Result| failure(ErrorKind::Device, &cause);
@@ -27,10 +27,7 @@ pub(super) fn ask_driver(
     let Some(twin) = Twin::open(adapter, device.features()).map_err(refused)? else {
         return Ok(Vec::new());
     };
-    let target = twin.target;
-    let translated = kernel.shader.nesting.with_stack(|| {
-        spirv::translate(kernel, target).map_err(|cause| failure(ErrorKind::Shader, &cause))
-    })?;
+    let translated = spirv::translate(code, twin.target).map_err(|cause| failure(ErrorKind::Shader, &cause))?;
     twin.statistics(&translated).map_err(refused)
 }
 
@@ -42,7 +39,7 @@ struct Twin {
     executables: executables::Device,
     stage_flags: vk::PipelineShaderStageCreateFlags,
     pub target: Target,
-    set_layouts: Vec<vk::DescriptorSetLayout>,
+    set_layout: vk::DescriptorSetLayout,
     layout: vk::PipelineLayout,
     shader: vk::ShaderModule,
     pipeline: vk::Pipeline,
@@ -90,7 +87,7 @@ impl Twin {
                 vk::PipelineShaderStageCreateFlags::empty()
             },
             target,
-            set_layouts: Vec::new(),
+            set_layout: vk::DescriptorSetLayout::null(),
             layout: vk::PipelineLayout::null(),
             shader: vk::ShaderModule::null(),
             pipeline: vk::Pipeline::null(),
@@ -117,14 +114,11 @@ impl Twin {
     }
 
     fn compile(&mut self, kernel: &Translated) -> VkResult<()> {
-        for bindings in &kernel.sets {
-            let description = vk::DescriptorSetLayoutCreateInfo::default().bindings(bindings);
-            // SAFETY: the bindings are numbered apart, and within the device's limits.
-            self.set_layouts
-                .push(unsafe { self.device.create_descriptor_set_layout(&description, None) }?);
-        }
-        let description = vk::PipelineLayoutCreateInfo::default().set_layouts(&self.set_layouts);
-        // SAFETY: the set layouts are this device's.
+        let description = vk::DescriptorSetLayoutCreateInfo::default().bindings(&kernel.bindings);
+        // SAFETY: the bindings are numbered apart, and within the device's limits.
+        self.set_layout = unsafe { self.device.create_descriptor_set_layout(&description, None) }?;
+        let description = vk::PipelineLayoutCreateInfo::default().set_layouts(std::slice::from_ref(&self.set_layout));
+        // SAFETY: the set layout is this device's.
         self.layout = unsafe { self.device.create_pipeline_layout(&description, None) }?;
         let description = vk::ShaderModuleCreateInfo::default().code(&kernel.words);
         // SAFETY: naga wrote the code from a validated module, for this device.
@@ -158,9 +152,7 @@ impl Drop for Twin {
             self.device.destroy_pipeline(self.pipeline, None);
             self.device.destroy_shader_module(self.shader, None);
             self.device.destroy_pipeline_layout(self.layout, None);
-            for &layout in &self.set_layouts {
-                self.device.destroy_descriptor_set_layout(layout, None);
-            }
+            self.device.destroy_descriptor_set_layout(self.set_layout, None);
             self.device.destroy_device(None);
         }
     }
@@ -170,16 +162,12 @@ fn target(adapter: &vulkan::Adapter, extensions: &[&CStr], api_version: u32) -> 
     let has = |extension| api_version >= vk::API_VERSION_1_3 || extensions.contains(&extension);
     let mut robustness = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
     let mut images = vk::PhysicalDeviceImageRobustnessFeatures::default();
-    let mut zeroing = vk::PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures::default();
     let mut features = vk::PhysicalDeviceFeatures2::default();
     if extensions.contains(&ash::ext::robustness2::NAME) {
         features = features.push_next(&mut robustness);
     }
     if has(ash::ext::image_robustness::NAME) {
         features = features.push_next(&mut images);
-    }
-    if has(ash::khr::zero_initialize_workgroup_memory::NAME) {
-        features = features.push_next(&mut zeroing);
     }
     let instance = adapter.shared_instance().raw_instance();
     // SAFETY: the call is in Vulkan 1.1, and the device knows each structure in the chain.
@@ -188,7 +176,6 @@ fn target(adapter: &vulkan::Adapter, extensions: &[&CStr], api_version: u32) -> 
         api_version,
         robust_buffers: robustness.robust_buffer_access2 != 0,
         robust_images: robustness.robust_image_access2 != 0 || images.robust_image_access != 0,
-        zeroes_workgroup_memory: zeroing.shader_zero_initialize_workgroup_memory != 0,
     }
 }
 

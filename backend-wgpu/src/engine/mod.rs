@@ -16,9 +16,10 @@ use slotmap::SecondaryMap;
 
 use crate::{
     Device,
-    bound::Bound,
+    bound::{Bound, OwnBuffers},
     encode::Counts,
     gpu::Gpu,
+    loop_report::LoopReport,
     memory::{Exports, Object, Residence, SharedObject, Usage},
     pipelines::Lease,
     state::Contents,
@@ -28,7 +29,7 @@ use crate::{
 /// How many arrangements of swapped and imported resources keep their bind groups.
 const REPLAYS_KEPT: usize = 4;
 
-/// What stays the same when a refused schedule is replaced by the nodes as written.
+/// What stays the same when a refused schedule is replaced by another.
 #[derive(Clone)]
 pub(crate) struct Setting {
     pub device: Device,
@@ -53,6 +54,7 @@ pub(crate) struct Engine {
     /// By allocation. `None` for those that live in the state.
     own_objects: Vec<Option<SharedObject>>,
     values: SharedObject,
+    loop_report: Option<LoopReport>,
     value_bytes: Vec<u8>,
     changed_values: Option<Range<usize>>,
     counts: Arc<Counts>,
@@ -96,10 +98,11 @@ impl Engine {
             Ok::<_, kernelgraph::Error>((
                 objects,
                 Object::allocate(&gpu, "values", kind, Usage::Plain)?,
+                LoopReport::new(&gpu, &schedule)?,
             ))
         });
         let allocated = verdict.so_far().and(allocated);
-        let (own_objects, values) =
+        let (own_objects, values, loop_report) =
             allocated.inspect_err(|_| contents.residents.retain(|key, _| known.contains(&key)))?;
         drop(contents);
         let parameters = setting.plan.graph().data().parameters.iter();
@@ -112,6 +115,7 @@ impl Engine {
             pipelines: pipelines.into(),
             own_objects,
             values,
+            loop_report,
             value_bytes: schedule.values.bytes.clone(),
             changed_values: Some(0..schedule.values.bytes.len()).filter(|all| !all.is_empty()),
             counts: Arc::new(counts.collect()),
@@ -186,7 +190,10 @@ impl Engine {
                     schedule.clone(),
                     self.pipelines.clone(),
                     objects,
-                    self.values.buffer(),
+                    OwnBuffers {
+                        values: self.values.buffer(),
+                        loop_report: self.loop_report.as_ref(),
+                    },
                 )
             };
             let (bound, verdict) = gpu.catch(ErrorKind::Binding, make);

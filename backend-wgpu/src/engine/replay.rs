@@ -148,6 +148,11 @@ impl Engine {
         self.ready.so_far()?;
         self.bind()?;
         self.upload_values();
+        self.since_run.extend(
+            self.loop_report
+                .as_ref()
+                .map(|report| report.reset_if_seen(&self.gpu)),
+        );
         let before = Verdict::all(
             [self.ready.clone(), self.replays[0].verdict.clone()]
                 .into_iter()
@@ -177,7 +182,11 @@ impl Engine {
         let (submission, checked) = self
             .check_indirect_counts()?
             .unwrap_or((submission, Verdict::OK));
-        Ok((submission, Verdict::all([before, ran, checked])))
+        let (submission, uncut) = match &self.loop_report {
+            Some(report) => report.check(&self.gpu, &self.schedule, &self.setting.plan)?,
+            None => (submission, Verdict::OK),
+        };
+        Ok((submission, Verdict::all([before, ran, checked, uncut])))
     }
 
     fn upload_values(&mut self) {

@@ -2,7 +2,7 @@
 
 use std::{pin::Pin, task::Waker};
 
-use kernelgraph::{Result, internal::Shader};
+use kernelgraph::Result;
 
 use crate::{gpu::Gpu, pending::InFlight};
 
@@ -47,10 +47,6 @@ pub(crate) fn spare_device(_: &wgpu::Adapter) -> Option<(wgpu::Device, wgpu::Que
 
 pub(crate) fn allocating<T>(_: &Gpu, create: impl FnOnce() -> T) -> Result<T> {
     Ok(create())
-}
-
-pub(crate) fn source_of(shader: &Shader) -> String {
-    shader.browser_source()
 }
 
 /// The browser compiles on its own threads, so each call here returns at once.

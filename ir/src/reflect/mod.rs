@@ -165,6 +165,14 @@ impl Module {
             .map(|declaration| self.name(declaration))
     }
 
+    /// Whether one of [those](Self::declared_bindings) has this name.
+    pub fn declares_binding(&self, name: &str) -> bool {
+        let declaration = self
+            .find_named(name)
+            .map(|at| &self.syntax.declarations[at]);
+        declaration.is_some_and(|it| it.attributes.get("binding").is_some())
+    }
+
     /// What each compute entry point needs, in the order of the source. The methods below take a place in this list.
     pub fn entry_points(&self) -> impl ExactSizeIterator<Item = &Interface> {
         self.entry_points.iter().map(|entry| &entry.interface)

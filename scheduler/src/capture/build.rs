@@ -159,20 +159,18 @@ impl Capture {
             let shader = *known
                 .entry(std::sync::Arc::as_ptr(&kernel.shader))
                 .or_insert_with(|| {
-                    self.warnings.extend(kernel.shader.warnings.iter().cloned());
+                    self.warnings
+                        .extend(kernel.shader.warnings().iter().cloned());
                     self.shaders.push(Shader {
                         name: name.clone(),
                         source: source.clone(),
                     });
                     ShaderIndex(self.shaders.len() - 1)
                 });
-            let entry_point = kernel.shader.module.entry_points[kernel.entry_index]
-                .name
-                .clone();
             self.kernels.push(Kernel {
                 name: kernel.name.clone(),
                 shader,
-                entry_point,
+                entry_point: kernel.entry_point().to_owned(),
             });
         }
     }

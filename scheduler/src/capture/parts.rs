@@ -63,6 +63,9 @@ pub struct Dispatch {
     pub fused: bool,
     /// It runs nodes of one wave side by side.
     pub batched: bool,
+    /// It runs one node, whose constants are baked into its kernel.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub baked: bool,
     /// The module that was written for it.
     pub generated: Option<ShaderIndex>,
 }

@@ -28,22 +28,25 @@ impl Capture {
                 .iter()
                 .filter_map(|&key| places.nodes.get(key).copied())
                 .collect();
-            let kernel = &schedule.pipelines[dispatch.pipeline as usize];
-            let generated = (!written.contains(&Arc::as_ptr(&kernel.shader))).then(|| {
-                *generated
-                    .entry(Arc::as_ptr(&kernel.shader))
-                    .or_insert_with(|| {
-                        let name = format!(
-                            "generated {}: {}",
-                            self.shaders.len() + 1 - first,
-                            kernel.name
-                        );
-                        self.shaders.push(Shader {
-                            name,
-                            source: kernel.shader.source.clone(),
-                        });
-                        ShaderIndex(self.shaders.len() - 1)
-                    })
+            let schedule::Pipeline { kernel, code, .. } =
+                &schedule.pipelines[dispatch.pipeline as usize];
+            let is_ours = kernel
+                .origin
+                .as_ref()
+                .is_none_or(|origin| !written.contains(&Arc::as_ptr(&origin.shader)));
+            let generated = (is_ours || kernel.is_rewritten()).then(|| {
+                *generated.entry(dispatch.pipeline).or_insert_with(|| {
+                    let name = format!(
+                        "generated {}: {}",
+                        self.shaders.len() + 1 - first,
+                        kernel.name
+                    );
+                    self.shaders.push(Shader {
+                        name,
+                        source: code.source.clone(),
+                    });
+                    ShaderIndex(self.shaders.len() - 1)
+                })
             });
             let label = if nodes.is_empty() {
                 kernel.name.clone()
@@ -55,6 +58,7 @@ impl Capture {
                 nodes,
                 fused: false,
                 batched: false,
+                baked: !kernel.baked.is_empty(),
                 generated,
             });
         });

@@ -1,11 +1,13 @@
 //! What WebGPU forbids on every device, found when a node is added.
 
+use kernelgraph_ir::Type;
+
 use super::{
     Argument, Coverage, GraphData, Launch, NodeKind, Shape, Slice, TextureShape, Workgroups,
 };
 use crate::{
     Result, ensure,
-    shader::{BindingDef, BindingType, SampleType, TypeLayout, ViewDimension},
+    shader::{BindingDef, BindingType, ViewDimension},
 };
 
 impl GraphData {
@@ -117,7 +119,7 @@ impl GraphData {
                 self.check_words(slice)?;
                 let size = slice.len().next_multiple_of(4);
                 check_stride(name, layout, size, (*element_size).into())?;
-                let least = layout.least_size();
+                let least = layout.size();
                 ensure!(
                     skipped || size >= least,
                     Binding,
@@ -175,11 +177,11 @@ impl GraphData {
 
 /// Data packed tightly for a type with padding, such as three floats for each `vec3f`, would be read askew.
 #[inline]
-fn check_stride(name: &str, layout: &TypeLayout, size: u64, element_size: u64) -> Result<()> {
-    let Some((offset, stride, item)) = layout.runtime_array() else {
+fn check_stride(name: &str, layout: &Type, size: u64, element_size: u64) -> Result<()> {
+    let Some((offset, array)) = layout.runtime_array() else {
         return Ok(());
     };
-    let packed = item.packed_size();
+    let (stride, packed) = (u64::from(array.stride), array.element.packed_size());
     let askew = || {
         !size.saturating_sub(offset).is_multiple_of(stride)
             || (element_size == packed && element_size > 4)
@@ -200,7 +202,7 @@ fn check_texture(name: &str, ty: BindingType, shape: &TextureShape, levels: Slic
             dimension, sample, ..
         } => {
             ensure!(
-                sample == SampleType::of(has),
+                sample == has.sample_type(),
                 Binding,
                 "it reads texels as {sample:?}, and `{name}` is {has}"
             );

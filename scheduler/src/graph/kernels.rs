@@ -42,7 +42,7 @@ impl Module {
 
     /// What native devices accept in this module and browsers refuse, each with its position.
     pub fn warnings(&self) -> &[String] {
-        &self.shader.warnings
+        self.shader.warnings()
     }
 }
 

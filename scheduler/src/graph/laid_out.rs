@@ -1,12 +1,12 @@
 //! Lays a value out as a shader's type demands.
 
+use kernelgraph_ir::{Length, Member, Scalar, Type};
 use smallvec::SmallVec;
 
 use super::{GraphData, Parameter, ParameterKey, Value};
 use crate::{
     Result, ensure, error,
     error::{quoted, unknown_name},
-    shader::{ScalarType, TypeLayout},
 };
 
 /// A value in a shader's layout.
@@ -26,10 +26,20 @@ pub struct Patch {
     /// Its offset in the value's bytes.
     pub offset: usize,
     /// Its type there. A run-time array has the length of the initial value.
-    pub layout: TypeLayout,
+    pub layout: Type,
 }
 
 impl Patch {
+    /// Sets what is said of each word that it touches, in a list for the first words of its value.
+    pub(crate) fn fill<T: Copy>(&self, words: &mut [T], said: T) {
+        let end = (self.offset + self.layout.size() as usize).div_ceil(4);
+        words
+            .iter_mut()
+            .take(end)
+            .skip(self.offset / 4)
+            .for_each(|word| *word = said);
+    }
+
     /// Writes `value` in this patch's layout at the start of `bytes`.
     pub fn write(&self, value: &Value, bytes: &mut [u8]) -> Result<()> {
         Writer {
@@ -42,10 +52,19 @@ impl Patch {
 }
 
 impl LaidOut {
+    /// Its bytes, four at a time.
+    pub(crate) fn words(&self) -> impl Iterator<Item = u32> {
+        self.bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| u32::from_le_bytes(bytes))
+    }
+
     /// `measured` says whether the kernel asks for the length of a run-time array in it.
     pub(super) fn new(
         graph: &GraphData,
-        layout: &TypeLayout,
+        layout: &Type,
         value: &Value,
         measured: bool,
     ) -> Result<Self> {
@@ -53,7 +72,7 @@ impl LaidOut {
         let tail = layout.runtime_array();
         let sized = tail.map(|_| with_length(graph, layout, value));
         let layout = sized.as_ref().unwrap_or(layout);
-        let size = layout.least_size().next_multiple_of(4);
+        let size = layout.size().next_multiple_of(4);
         ensure!(
             size <= MAX_BYTES,
             Value,
@@ -66,8 +85,11 @@ impl LaidOut {
             patches: Vec::new(),
         };
         writer.write(layout, value, 0)?;
-        if let Some((offset, stride, _)) = tail.filter(|_| measured) {
-            let (given, seen) = (tail_length(layout), (size - offset) / stride);
+        if let Some((offset, array)) = tail.filter(|_| measured) {
+            let (given, seen) = (
+                tail_length(layout),
+                (size - offset) / u64::from(array.stride),
+            );
             ensure!(
                 given == seen,
                 Value,
@@ -83,16 +105,15 @@ impl LaidOut {
 }
 
 /// The length of the array that a type ends in.
-fn tail_length(layout: &TypeLayout) -> u64 {
+fn tail_length(layout: &Type) -> u64 {
     match layout {
-        TypeLayout::Sequence { len, .. } => len.unwrap_or(0).into(),
-        TypeLayout::Struct { members, .. } => members.last().map_or(0, |last| tail_length(&last.2)),
-        TypeLayout::Scalar(_) => 0,
+        Type::Struct(of) => of.members.last().map_or(0, |last| tail_length(&last.ty)),
+        _ => layout.part_count().unwrap_or(0).into(),
     }
 }
 
 /// `layout`, with its run-time array as long as the list that `value` has there.
-fn with_length(graph: &GraphData, layout: &TypeLayout, value: &Value) -> TypeLayout {
+fn with_length(graph: &GraphData, layout: &Type, value: &Value) -> Type {
     let value = match value {
         Value::Parameter(parameter) => graph
             .parameters
@@ -100,26 +121,31 @@ fn with_length(graph: &GraphData, layout: &TypeLayout, value: &Value) -> TypeLay
             .map_or(value, |def| &def.initial),
         _ => value,
     };
-    let mut layout = layout.clone();
-    match (&mut layout, value) {
-        (
-            TypeLayout::Sequence {
-                len: len @ None, ..
-            },
-            Value::List(items),
-        ) => *len = Some(items.len().max(1) as u32),
-        (TypeLayout::Struct { members, size }, Value::Fields(fields)) => {
-            if let Some((name, offset, last)) = members.last_mut()
-                && let Some((_, value)) = fields.iter().find(|field| field.0 == *name)
-            {
-                *last = with_length(graph, last, value);
-                *size = (*size)
-                    .max(offset.saturating_add(last.least_size().try_into().unwrap_or(u32::MAX)));
-            }
+    match (layout, value) {
+        (Type::Array(array), Value::List(items)) if array.length == Length::Runtime => {
+            Type::strided(
+                array.element.clone(),
+                Length::Fixed(items.len().max(1) as u32),
+                array.stride,
+            )
         }
-        _ => {}
+        (Type::Struct(of), Value::Fields(fields)) => {
+            let (mut members, mut size) = (of.members.clone(), layout.size());
+            if let Some(last) = members.last_mut()
+                && let Some((_, value)) = fields.iter().find(|field| field.0 == last.name)
+            {
+                last.ty = with_length(graph, &last.ty, value);
+                size = size.max(u64::from(last.offset) + last.ty.size());
+            }
+            Type::placed_struct(
+                &of.name,
+                members,
+                size.try_into().unwrap_or(u32::MAX),
+                layout.alignment(),
+            )
+        }
+        _ => layout.clone(),
     }
-    layout
 }
 
 struct Writer<'a> {
@@ -130,59 +156,57 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn write(&mut self, layout: &TypeLayout, value: &Value, offset: usize) -> Result<()> {
+    fn write(&mut self, layout: &Type, value: &Value, offset: usize) -> Result<()> {
         match (layout, value) {
             (_, Value::Parameter(parameter)) => self.parameter(layout, *parameter, offset),
-            (TypeLayout::Scalar(scalar), _) => {
-                write_scalar(*scalar, value, &mut self.bytes[offset..])
+            (&(Type::Scalar(scalar) | Type::Atomic(scalar)), _) => {
+                write_scalar(scalar, value, &mut self.bytes[offset..])
             }
-            (TypeLayout::Sequence { item, len, stride }, Value::List(items))
-                if *len == Some(items.len() as u32) =>
-            {
-                items.iter().enumerate().try_for_each(|(index, value)| {
-                    let written = self.write(item, value, offset + index * *stride as usize);
-                    written.map_err(|error| error.context(format_args!("item {index}")))
-                })
-            }
-            (TypeLayout::Sequence { len: Some(len), .. }, _) => Err(error!(
-                Value,
-                "needs a list of {len}, not {}",
-                value.describe()
-            )),
-            (TypeLayout::Sequence { .. }, _) => {
-                Err(error!(Value, "needs a list, not {}", value.describe()))
-            }
-            (TypeLayout::Struct { members, .. }, Value::Fields(fields)) => {
-                self.members(members, fields, offset)
-            }
-            (TypeLayout::Struct { members, .. }, _) => {
-                let names = quoted(members.iter().map(|member| &member.0));
+            (Type::Struct(of), Value::Fields(fields)) => self.members(&of.members, fields, offset),
+            (Type::Struct(of), _) => {
+                let names = quoted(of.members.iter().map(|member| &member.name));
                 Err(error!(
                     Value,
                     "needs a struct with {names}, not {}",
                     value.describe()
                 ))
             }
+            (_, Value::List(items)) if layout.part_count() == Some(items.len() as u32) => {
+                let mut items = items.iter().zip(layout.parts()).enumerate();
+                items.try_for_each(|(index, (value, (item, at)))| {
+                    let written = self.write(&item, value, offset + at as usize);
+                    written.map_err(|error| error.context(format_args!("item {index}")))
+                })
+            }
+            _ => Err(match layout.part_count() {
+                Some(len) => error!(Value, "needs a list of {len}, not {}", value.describe()),
+                None => error!(Value, "needs a list, not {}", value.describe()),
+            }),
         }
     }
 
     fn members(
         &mut self,
-        members: &[(String, u32, TypeLayout)],
+        members: &[Member],
         fields: &[(String, Value)],
         offset: usize,
     ) -> Result<()> {
         if let Some((name, _)) = fields
             .iter()
-            .find(|field| members.iter().all(|member| member.0 != field.0))
+            .find(|field| members.iter().all(|member| member.name != field.0))
         {
             return Err(unknown_name(
                 "member",
                 name,
-                members.iter().map(|member| member.0.as_str()),
+                members.iter().map(|member| member.name.as_str()),
             ));
         }
-        for (name, at, layout) in members {
+        for Member {
+            name,
+            ty,
+            offset: at,
+        } in members
+        {
             let mut given = fields.iter().filter(|field| field.0 == *name);
             let (_, value) = given
                 .next()
@@ -192,18 +216,13 @@ impl Writer<'_> {
                 Value,
                 "member `{name}` is given twice"
             );
-            self.write(layout, value, offset + *at as usize)
+            self.write(ty, value, offset + *at as usize)
                 .map_err(|error| error.context(format_args!("member `{name}`")))?;
         }
         Ok(())
     }
 
-    fn parameter(
-        &mut self,
-        layout: &TypeLayout,
-        parameter: Parameter,
-        offset: usize,
-    ) -> Result<()> {
+    fn parameter(&mut self, layout: &Type, parameter: Parameter, offset: usize) -> Result<()> {
         let graph = self
             .graph
             .ok_or_else(|| error!(Value, "a parameter's value cannot hold another parameter"))?;
@@ -220,11 +239,10 @@ impl Writer<'_> {
     }
 }
 
-fn write_scalar(scalar: ScalarType, value: &Value, bytes: &mut [u8]) -> Result<()> {
+fn write_scalar(scalar: Scalar, value: &Value, bytes: &mut [u8]) -> Result<()> {
     let bits = value
         .bits(scalar)
         .ok_or_else(|| error!(Value, "{} does not fit the type {scalar}", value.describe()))?;
-    let size = scalar.size() as usize;
-    bytes[..size].copy_from_slice(&bits.to_le_bytes()[..size]);
+    scalar.write(bits, bytes);
     Ok(())
 }

@@ -25,7 +25,7 @@ impl GraphData {
         op: &Description,
     ) -> Result<NodeKind> {
         let def = kernel.find(self)?;
-        def.shape()?;
+        def.check()?;
         let given = self.given(def, op)?;
         for name in &op.overwrites {
             let mut bindings = def.bindings.iter();
@@ -67,8 +67,9 @@ impl GraphData {
                     Binding,
                     "`{name}` is bound twice"
                 );
-            } else if !def.declared_bindings().any(|declared| declared == name) {
-                return Err(unknown_name("binding", name, def.declared_bindings()));
+            } else if !def.shader.module.declares_binding(name) {
+                let declared = def.shader.module.declared_bindings();
+                return Err(unknown_name("binding", name, declared));
             } else if let BindingSource::Region(region) = source.0 {
                 self.slice(region)?;
             }
@@ -86,10 +87,6 @@ impl GraphData {
         let source = source
             .ok_or_else(|| error!(Binding, "the kernel uses it, and nothing is bound to it"))?;
         match (source, binding.ty, &binding.layout) {
-            (_, BindingType::Unsupported(what), _) => Err(error!(
-                Unsupported,
-                "it is {what}, which kernelgraph cannot bind"
-            )),
             (BindingSource::Sampler(sampler), BindingType::Sampler { filtering }, _) => {
                 ensure!(
                     filtering || !sampler.linear,

@@ -1,6 +1,7 @@
 //! The graph that a user builds: kernels, resources, parameters, and nodes in program order.
 
 mod add;
+mod analysis;
 mod check;
 mod edit;
 mod handle;

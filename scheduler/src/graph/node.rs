@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::{GraphData, KernelKey, LaidOut, NodeKey, ParameterKey, Sampler, Slice};
-use crate::{Access, host::HostTask, shader::KernelDef};
+use crate::{Access, host::HostTask, shader::BindingDef};
 
 /// A phase's index in its graph. Nodes with no phase have `None`.
 pub type PhaseId = Option<u16>;
@@ -190,13 +190,13 @@ pub struct Use {
 }
 
 impl Use {
-    /// What a launch of `kernel` uses through its bindings.
+    /// What a launch uses through its kernel's `bindings`.
     #[inline]
     pub(crate) fn of_arguments(
-        kernel: &KernelDef,
+        bindings: &[BindingDef],
         arguments: &[Argument],
     ) -> impl Iterator<Item = Self> {
-        let pairs = arguments.iter().zip(&kernel.bindings);
+        let pairs = arguments.iter().zip(bindings);
         pairs.filter_map(|(argument, binding)| match *argument {
             Argument::Slice(slice, coverage) => Some(Self {
                 slice,
@@ -238,7 +238,7 @@ impl GraphData {
         match &node.kind {
             NodeKind::Launch(launch) => {
                 let kernel = &self.kernels[launch.kernel];
-                Use::of_arguments(kernel, &launch.arguments)
+                Use::of_arguments(&kernel.bindings, &launch.arguments)
                     .chain(launch.workgroups.counts_use())
                     .for_each(add);
             }

@@ -1,7 +1,9 @@
 //! Values and parameters.
 
+use kernelgraph_ir::Scalar;
+
 use super::{Count, Graph, GraphData, Parameter, ParameterKey};
-use crate::{Result, ensure, error, shader::ScalarType};
+use crate::{Result, ensure, error};
 
 /// A number, list or struct, to be laid out as the shader's type demands.
 ///
@@ -50,16 +52,16 @@ impl Value {
     }
 
     /// The value as a number of this type, in the low bytes, if it fits.
-    pub(crate) fn bits(&self, scalar: ScalarType) -> Option<u64> {
-        let bits = scalar.size() * 8;
-        let least = match scalar {
-            ScalarType::Float(size) => return float_bits(size, self.as_float()?),
-            ScalarType::Unsigned(_) => 0,
-            ScalarType::Signed(_) => -(1 << (bits - 1)),
-        };
-        let number = self.as_integer()?;
-        let fits = (least..least + (1 << bits)).contains(&number);
-        fits.then_some(number as u64)
+    pub(crate) fn bits(&self, scalar: Scalar) -> Option<u64> {
+        if scalar.is_float() {
+            let number = self.as_float()?;
+            let bits = scalar.round(number);
+            return (scalar.float(bits).is_finite() == number.is_finite()).then_some(bits);
+        }
+        let (number, (least, most)) = (self.as_integer()?, scalar.integer_range());
+        (least..=most)
+            .contains(&number)
+            .then(|| scalar.wrap(number))
     }
 
     fn as_float(&self) -> Option<f64> {
@@ -115,7 +117,7 @@ macro_rules! readings {
 }
 readings!(u8, u16, u32, u64, usize, i8, i16, i32, i64 => |value: &Value| value.as_integer()?.try_into().ok());
 readings!(f64 => Value::as_float);
-readings!(f32 => |value: &Value| Some(f32::from_bits(float_bits(4, value.as_float()?)? as u32)));
+readings!(f32 => |value: &Value| Some(f32::from_bits(value.bits(Scalar::F32)? as u32)));
 
 impl<'a, T: TryFrom<&'a Value, Error = crate::Error>, const N: usize> TryFrom<&'a Value>
     for [T; N]
@@ -184,21 +186,6 @@ impl ParameterDef {
 }
 
 /// `None` where a finite number would overflow to infinity.
-fn float_bits(size: u8, number: f64) -> Option<u64> {
-    let (bits, finite) = match size {
-        2 => (
-            half::f16::from_f64(number).to_bits().into(),
-            half::f16::from_f64(number).is_finite(),
-        ),
-        4 => (
-            (number as f32).to_bits().into(),
-            (number as f32).is_finite(),
-        ),
-        _ => (number.to_bits(), number.is_finite()),
-    };
-    (finite == number.is_finite()).then_some(bits)
-}
-
 impl Graph {
     /// A named value that can be bound to many nodes, whole or within a struct, and set between runs.
     pub fn parameter(&mut self, name: &str, initial: impl Into<Value>) -> Parameter {

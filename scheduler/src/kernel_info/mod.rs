@@ -1,7 +1,7 @@
 //! What a kernel needs, and how it fits one device.
 
-mod cache;
 mod obstacles;
+mod per_device;
 
 use std::{
     fmt,
@@ -9,9 +9,9 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use cache::InfoCache;
 pub use obstacles::Obstacle;
-pub(crate) use obstacles::obstacles;
+pub(crate) use obstacles::{has_room_for_a_buffer, limit_obstacles, obstacles, refuse};
+pub(crate) use per_device::PerDevice;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -137,24 +137,14 @@ impl KernelInfo {
                 .into_iter()
                 .fold(1, u32::saturating_mul)
         });
-        let overrides = kernel
-            .shader
-            .module
-            .overrides
-            .iter()
-            .filter_map(|(_, item)| {
-                let name = item.name.clone()?;
-                let value = kernel
-                    .overrides
-                    .iter()
-                    .find(|given| given.0 == name)
-                    .map(|given| given.1);
-                Some(OverrideInfo {
-                    name,
-                    value,
-                    has_default: item.init.is_some(),
-                })
-            });
+        let overrides = kernel.shader.module.overrides().iter().map(|item| {
+            let given = kernel.overrides.iter().find(|given| given.0 == item.name);
+            OverrideInfo {
+                name: item.name.clone(),
+                value: given.map(|given| given.1),
+                has_default: item.has_default,
+            }
+        });
         Self {
             kernel: kernel.name.clone(),
             device: device.name.clone(),
@@ -170,7 +160,7 @@ impl KernelInfo {
             workgroup_memory_bytes: shape.map(|shape| shape.workgroup_memory),
             bindings: kernel.bindings.iter().map(BindingInfo::new).collect(),
             overrides: overrides.collect(),
-            features: kernel.shader.features.clone(),
+            features: kernel.shader.module.features().to_vec(),
             obstacles: obstacles(kernel, device),
             compile_time,
         }
@@ -198,10 +188,10 @@ impl BindingInfo {
             binding: binding.binding,
             kind: kind_of(binding),
             access: binding.access,
-            least_size: layout.map(|layout| layout.least_size()),
+            least_size: layout.map(|layout| layout.size()),
             stride: layout
                 .and_then(|layout| layout.runtime_array())
-                .map(|(_, stride, _)| stride),
+                .map(|(_, array)| array.stride.into()),
         }
     }
 }

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use kernelgraph_ir::Space;
 use serde::{Deserialize, Serialize};
 
 use super::{BindingKind, kind_of};
 use crate::{
-    Feature,
+    Feature, Result,
     device_facts::{DeviceFacts, Limits},
-    shader::{BindingDef, BindingType, KernelDef, KernelShape},
+    ensure,
+    shader::{BindingDef, BindingType, KernelCode, KernelDef},
 };
 
 /// One reason why a kernel does not run on a device.
@@ -50,30 +52,58 @@ impl fmt::Display for Obstacle {
 
 /// Every reason why `kernel` does not run on `device`.
 pub(crate) fn obstacles(kernel: &KernelDef, device: &DeviceFacts) -> Vec<Obstacle> {
-    let needed = kernel.shader.features.iter().copied();
+    let needed = kernel.interface().features.iter().copied();
     let missing = needed.filter(|feature| !device.features.contains(feature));
     let mut found = Found(missing.map(Obstacle::Feature).collect());
     if let Ok(shape) = kernel.shape() {
-        found.workgroup_limits(shape, &device.limits);
+        found.workgroup_limits(shape.workgroup_size, shape.workgroup_memory, &device.limits);
     }
     found.binding_limits(&kernel.bindings, &device.limits);
     let bindings = kernel.bindings.iter();
     let others = bindings
         .filter_map(|binding| unbindable(binding, device))
-        .chain(kernel.immediate().map(|name| {
-            format!(
-                "`{name}` is a `var<immediate>`, which kernelgraph cannot set; make it a uniform"
-            )
-        }))
-        .chain(
-            device
-                .open_gl
-                .then(|| crate::schedule::opengl::obstacle(kernel))
-                .flatten(),
-        )
-        .chain(kernel.shape().err().map(|error| error.to_string()));
+        .chain(kernel.check().err().map(|error| error.to_string()));
     found.0.extend(others.map(Obstacle::Other));
     found.0
+}
+
+/// The limits of `device` that some code is past, whoever wrote it.
+pub(crate) fn limit_obstacles(code: &KernelCode, device: &DeviceFacts) -> Vec<Obstacle> {
+    let variables = code
+        .ir
+        .used_variables()
+        .into_iter()
+        .map(|variable| &code.ir[variable]);
+    let shared = variables.filter(|def| def.space == Space::Workgroup);
+    let memory = shared.map(|def| def.ty.size().next_multiple_of(16)).sum();
+    let mut found = Found(Vec::new());
+    found.workgroup_limits(code.ir.workgroup_size, memory, &device.limits);
+    found.binding_limits(&code.bindings, &device.limits);
+    found.0
+}
+
+/// Whether a kernel with these bindings can bind another storage buffer.
+pub(crate) fn has_room_for_a_buffer(bindings: &[BindingDef], limits: &Limits) -> bool {
+    let storage = count(bindings, BindingKind::Storage);
+    storage < limits.max_storage_buffers.into()
+        && storage + count(bindings, BindingKind::Uniform) < limits.max_buffers.into()
+}
+
+/// An error that gives a kernel's obstacles, if it has any.
+pub(crate) fn refuse(kernel: &str, obstacles: &[Obstacle], device: &DeviceFacts) -> Result<()> {
+    let reasons: Vec<String> = obstacles.iter().map(ToString::to_string).collect();
+    ensure!(
+        reasons.is_empty(),
+        Unsupported,
+        "kernel `{kernel}` does not run on {}: {}",
+        device.name,
+        reasons.join("; ")
+    );
+    Ok(())
+}
+
+fn count(bindings: &[BindingDef], kind: BindingKind) -> u64 {
+    bindings.iter().filter(|one| kind_of(one) == kind).count() as u64
 }
 
 struct Found(Vec<Obstacle>);
@@ -90,8 +120,7 @@ impl Found {
         }
     }
 
-    fn workgroup_limits(&mut self, shape: &KernelShape, limits: &Limits) {
-        let sizes = shape.workgroup_size;
+    fn workgroup_limits(&mut self, sizes: [u32; 3], memory: u64, limits: &Limits) {
         for ((axis, size), most) in "xyz".chars().zip(sizes).zip(limits.max_workgroup_size) {
             self.limit(format_args!("workgroup size along {axis}"), size, most);
         }
@@ -105,13 +134,13 @@ impl Found {
         );
         self.limit(
             "bytes of workgroup memory",
-            shape.workgroup_memory,
+            memory,
             limits.max_workgroup_memory,
         );
     }
 
     fn binding_limits(&mut self, bindings: &[BindingDef], limits: &Limits) {
-        let count = |kind| bindings.iter().filter(|one| kind_of(one) == kind).count() as u64;
+        let count = |kind| count(bindings, kind);
         for (kind, most) in [
             (BindingKind::Storage, limits.max_storage_buffers),
             (BindingKind::Uniform, limits.max_uniform_buffers),
@@ -129,15 +158,8 @@ impl Found {
             buffers,
             limits.max_buffers,
         );
-        let groups = bindings.last().map_or(0, |last| u64::from(last.group) + 1);
-        self.limit("bind groups", groups, limits.max_bind_groups);
         for binding in bindings {
             let name = &binding.name;
-            self.limit(
-                format_args!("slots in the group of `{name}`"),
-                u64::from(binding.binding) + 1,
-                limits.max_bindings_per_bind_group,
-            );
             if let BindingType::Buffer { space, least_size } = binding.ty {
                 let allowed = limits.max_binding_size(space);
                 self.limit(format_args!("bytes in `{name}`"), least_size, allowed);
@@ -149,9 +171,6 @@ impl Found {
 fn unbindable(binding: &BindingDef, device: &DeviceFacts) -> Option<String> {
     let name = &binding.name;
     Some(match binding.ty {
-        BindingType::Unsupported(what) => {
-            format!("`{name}` is {what}, which kernelgraph cannot bind")
-        }
         BindingType::StorageTexture {
             format, declared, ..
         } if !device.storage_textures.contains(&(format, declared)) => {
@@ -159,10 +178,6 @@ fn unbindable(binding: &BindingDef, device: &DeviceFacts) -> Option<String> {
                 "`{name}` needs {declared} storage textures of {format}, which the device lacks"
             )
         }
-        BindingType::Buffer { .. } if device.open_gl && !binding.suits_glsl => format!(
-            "`{name}` is laid out by `@align` or `@size`, or is a uniform with a matrix of two rows, which the \
-             device lacks under OpenGL"
-        ),
         _ => return None,
     })
 }

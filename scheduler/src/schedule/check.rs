@@ -7,8 +7,8 @@ use crate::{
     Result,
     device_facts::{DeviceFacts, feature_for},
     ensure, error,
-    graph::{Argument, GraphData, ResourceDef, Shape, Workgroups},
-    kernel_info::obstacles,
+    graph::{Argument, GraphData, KernelKey, NodeKind, ResourceDef, Shape, Workgroups},
+    kernel_info::{obstacles, refuse},
     shader::{BindingDef, BindingType, ViewDimension},
 };
 
@@ -22,12 +22,7 @@ pub(super) fn check_work(
     let (mut kernels, mut result) = (HashSet::default(), Ok(()));
     walk(waves, &mut |work| {
         if let (Work::Launch(call), true) = (work, result.is_ok()) {
-            let fits = if kernels.insert(std::sync::Arc::as_ptr(&call.kernel)) {
-                check_kernel(call, device)
-            } else {
-                Ok(())
-            };
-            result = fits
+            result = check_kernel(graph, call, device, &mut kernels)
                 .and_then(|()| check_call(graph, resources, call, device))
                 .map_err(|error| match call.nodes.first() {
                     Some(&node) => error.context(format_args!("node `{}`", graph.node_name(node))),
@@ -38,20 +33,20 @@ pub(super) fn check_work(
     result
 }
 
-fn check_kernel(call: &Call, device: &DeviceFacts) -> Result<()> {
-    let reasons: Vec<String> = obstacles(&call.kernel, device)
-        .iter()
-        .map(ToString::to_string)
-        .collect();
-    ensure!(
-        reasons.is_empty(),
-        Unsupported,
-        "kernel `{}` does not run on {}: {}",
-        call.kernel.name,
-        device.name,
-        reasons.join("; ")
-    );
-    Ok(())
+/// Checks the kernel of a call's first node, unless that is among those `checked` already.
+fn check_kernel(
+    graph: &GraphData,
+    call: &Call,
+    device: &DeviceFacts,
+    checked: &mut HashSet<KernelKey>,
+) -> Result<()> {
+    match call.nodes.first().map(|&node| &graph.nodes[node].kind) {
+        Some(NodeKind::Launch(launch)) if checked.insert(launch.kernel) => {
+            let kernel = &graph.kernels[launch.kernel];
+            refuse(&kernel.name, &obstacles(kernel, device), device)
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_call(

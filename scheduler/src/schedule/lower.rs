@@ -27,11 +27,11 @@ fn lower_node(plan: &Plan, node: NodeKey) -> Option<Work> {
     let (graph, nodes) = (plan.graph().data(), smallvec![node]);
     match graph.nodes[node].kind {
         NodeKind::Launch(ref launch) if !launch.workgroups.is_empty() => Some(Work::Launch(Call {
-            kernel: graph.kernels[launch.kernel].clone(),
+            kernel: graph.kernels[launch.kernel].code().clone(),
             workgroups: launch.workgroups,
             arguments: launch.arguments.clone(),
             nodes,
-            loops_end: graph.loops_end(launch),
+            most_turns: graph.most_turns(launch),
             indirection: None,
         })),
         NodeKind::Clear(target) if !target.is_empty() => Some(Work::Fill {

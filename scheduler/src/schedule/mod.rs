@@ -1,13 +1,14 @@
 //! Scheduling: from a plan and a device's facts to steps that a backend encodes without deciding anything.
 //!
-//! The passes run in the order that `Schedule::packed` names them.
+//! The passes run in the order that `Schedule::attempt` names them.
 
+mod bake;
 mod check;
 mod gate;
 mod lower;
 mod memory;
-pub(crate) mod opengl;
 mod optimize;
+mod pipelines;
 mod samplers;
 mod share;
 mod steps;
@@ -16,12 +17,11 @@ mod values;
 mod work;
 mod zero;
 
-use std::sync::Arc;
-
 pub use check::check_resource;
 pub use gate::IndirectReport;
 pub use memory::{Allocation, AllocationKind, Memory, Place};
-pub use optimize::{GeneratedKernel, Refusal, Rewrite, Rewrites};
+pub use optimize::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
+pub use pipelines::{Pipeline, Refused};
 pub use steps::{BindGroup, Dispatch, Entry, Step};
 pub use values::Values;
 pub use work::{Nodes, ROW_ALIGNMENT, Resources, TexelCopy};
@@ -60,6 +60,8 @@ pub struct ScheduleOptions {
     pub shared_state: bool,
     /// Resources that the host application uses directly. Each needs an allocation of its own.
     pub exported: Vec<ResourceKey>,
+    /// What the device refused of earlier schedules of the plan.
+    pub refused: Refused,
 }
 
 /// A plan, made concrete for one device.
@@ -72,15 +74,19 @@ pub struct Schedule {
     /// The values that launches are given.
     pub values: Values,
     /// The distinct kernels to compile.
-    pub pipelines: Vec<Arc<KernelDef>>,
-    /// For each pipeline, whether every loop that this schedule's launches can reach is proved to end.
-    pub loops_end: Vec<bool>,
+    pub pipelines: Vec<Pipeline>,
     /// The distinct bind groups to make.
     pub bind_groups: Vec<BindGroup>,
     /// One run.
     pub steps: Vec<Step>,
     /// What to look at after each run, in the checked mode.
     pub report: Option<IndirectReport>,
+    /// The nodes of each dispatch that reports a loop which the driver cuts short.
+    pub watched_loops: Vec<Nodes>,
+    /// What works and deserves a look.
+    pub warnings: Vec<String>,
+    /// The rewritten kernels that were given up on the way to this schedule.
+    pub refused: Refused,
     /// The user's kernels that went into a pipeline, by name, in the order of their first use.
     pub kernel_names: Vec<String>,
     /// The copies that were renamed away, and the resources that went with them.
@@ -110,35 +116,40 @@ impl Schedule {
         })
     }
 
-    /// A schedule whose packs fit the device.
+    /// A schedule whose packs and rewritten kernels fit the device.
     fn fitting(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions) -> Result<Self> {
-        let schedule = Self::packed(plan, device, options, Packing::Hopeful)?;
         let limits = &device.limits;
         let most = limits
             .max_storage_binding_size
             .min(limits.max_buffer_size)
             .min(u32::MAX.into());
-        if schedule.largest_pack <= most {
-            Ok(schedule)
-        } else {
-            Self::packed(plan, device, options, Packing::Safe)
+        let (mut options, mut packing) = (options.clone(), Packing::Hopeful);
+        loop {
+            match Self::attempt(plan, device, &mut options, packing)? {
+                Some(schedule) if schedule.largest_pack <= most || packing == Packing::Safe => {
+                    return Ok(schedule);
+                }
+                Some(_) => packing = Packing::Safe,
+                None => {}
+            }
         }
     }
 
-    fn packed(
+    /// Returns `None` if a rewritten kernel does not suit the device, which `options` then says.
+    fn attempt(
         plan: &Plan,
         device: &DeviceFacts,
-        options: &ScheduleOptions,
+        options: &mut ScheduleOptions,
         packing: Packing,
-    ) -> Result<Self> {
+    ) -> Result<Option<Self>> {
         let (graph, outputs) = (plan.graph().data(), plan.output_keys());
         let mut resources = graph.resources.clone();
 
         let mut waves = lower::lower(plan, None);
         check::check_work(graph, &resources, &waves, device)?;
+        bake::bake(graph, &mut waves, options);
         let (packs, explanation) =
             optimize::optimize(plan, &mut waves, &mut resources, device, options, packing);
-        opengl::define_arithmetic(&mut waves, device)?;
         samplers::stop_filtering(&mut waves, &resources, device);
         zero::zero(&mut waves, &resources, outputs, options);
         if options.optimize != Optimize::Off {
@@ -155,43 +166,53 @@ impl Schedule {
             .collect();
         let memory = memory::place(&mut waves, &mut resources, &packs, &kept, device, options)?;
         let (values, offsets) = Values::gather(graph, &waves, &device.limits)?;
-        let kernel_names = kernel_names(plan, &waves);
+        let kernels = kernels_in(plan, &waves);
+        let mut warnings = options.refused.warnings.clone();
+        warnings.extend(kernels.iter().flat_map(|kernel| kernel.warnings()).cloned());
+        let Some(pipelines) =
+            pipelines::print(&waves, device, &mut options.refused, &mut warnings)?
+        else {
+            return Ok(None);
+        };
         let mut assembler = steps::Assembler {
             offsets,
+            pipelines,
             ..Default::default()
         };
         let steps = assembler.steps(waves);
 
-        let (pipelines, loops_end) = assembler.pipelines.into_iter().unzip();
         let bind_groups = Vec::from_iter(assembler.bind_groups);
         let largest_pack = packs
             .iter()
             .map(|pack| resources[pack.whole].extent())
             .max()
             .unwrap_or(0);
-        Ok(Self {
+        Ok(Some(Self {
             resources,
             memory,
             values,
-            pipelines,
-            loops_end,
+            pipelines: assembler.pipelines.into_values().collect(),
             bind_groups,
             steps,
             report,
-            kernel_names,
+            watched_loops: assembler.watched_loops,
+            warnings,
+            refused: options.refused.clone(),
+            kernel_names: kernels.iter().map(|kernel| kernel.name.clone()).collect(),
             renaming: Renaming::default(),
             explanation,
             largest_pack,
-        })
+        }))
     }
 
     /// What was fused and batched, and why the rest was not.
     pub fn rewrites(&self) -> Rewrites {
-        self.explanation.rewrites()
+        self.explanation.rewrites(&self.pipelines)
     }
 }
 
-fn kernel_names(plan: &Plan, waves: &work::Waves) -> Vec<String> {
+/// The user's kernels that some work runs, in the order of their first use.
+fn kernels_in<'a>(plan: &'a Plan, waves: &work::Waves) -> Vec<&'a KernelDef> {
     let (graph, mut kernels) = (
         plan.graph().data(),
         indexmap::IndexSet::<_, foldhash::fast::RandomState>::default(),
@@ -211,6 +232,6 @@ fn kernel_names(plan: &Plan, waves: &work::Waves) -> Vec<String> {
     });
     kernels
         .into_iter()
-        .map(|key| graph.kernels[key].name.clone())
+        .map(|key| &*graph.kernels[key])
         .collect()
 }

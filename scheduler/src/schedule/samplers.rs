@@ -13,7 +13,7 @@ use crate::{
     device_facts::DeviceFacts,
     ensure,
     graph::{Argument, ResourceDef},
-    shader::{BindingType, KernelDef},
+    shader::{BindingType, KernelCode},
 };
 
 /// The textures that a launch's kernel would filter and the device cannot, each with its binding's index.
@@ -63,11 +63,10 @@ pub(super) fn stop_filtering(waves: &mut Waves, resources: &Resources, device: &
     }
 }
 
-/// By the kernel, and the textures that are not to be filtered.
-type Variants = HashMap<(Arc<KernelDef>, Vec<usize>), Arc<KernelDef>>;
+/// By the kernel's address, and the textures that are not to be filtered. Each holds on to the kernel, so that the
+/// address stays its own.
+type Variants = HashMap<(*const KernelCode, Vec<usize>), (Arc<KernelCode>, Arc<KernelCode>)>;
 
-// A kernel hashes by what never changes in it.
-#[allow(clippy::mutable_key_type)]
 fn replace_kernels(
     waves: &mut Waves,
     resources: &Resources,
@@ -81,10 +80,13 @@ fn replace_kernels(
                 let textures =
                     Vec::from_iter(unfilterable(call, resources, device).map(|found| found.0));
                 if !textures.is_empty() {
-                    let variant = variants
-                        .entry((call.kernel.clone(), textures))
-                        .or_insert_with_key(|(kernel, textures)| {
-                            Arc::new(kernel.without_filtering(textures))
+                    let (_, variant) = variants
+                        .entry((Arc::as_ptr(&call.kernel), textures))
+                        .or_insert_with_key(|(_, textures)| {
+                            (
+                                call.kernel.clone(),
+                                Arc::new(call.kernel.without_filtering(textures)),
+                            )
                         });
                     call.kernel = variant.clone();
                 }

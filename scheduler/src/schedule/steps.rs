@@ -1,19 +1,17 @@
-//! Groups waves into compute passes, and finds the distinct pipelines and bind groups.
+//! Groups waves into compute passes, and finds the distinct bind groups.
 
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::{
+    pipelines::Pipelines,
     values::Offsets,
     work::{Call, Nodes, TexelCopy, Waves, Work},
 };
-use crate::{
-    graph::{Amount, Argument, Sampler, Slice, Workgroups},
-    shader::KernelDef,
-};
+use crate::graph::{Amount, Argument, Sampler, Slice, Workgroups};
 
 /// wgpu puts a barrier before nearly every dispatch in a pass, except at a buffer's first use there.
 /// So a wave in a pass of its own runs at once, but a pass costs about as much as this many barriers.
@@ -51,8 +49,8 @@ pub enum Step {
 pub struct Dispatch {
     /// An index into the schedule's pipelines.
     pub pipeline: u32,
-    /// Each `@group` that it uses, with an index into the schedule's bind groups.
-    pub bind_groups: SmallVec<[(u32, u32); 2]>,
+    /// An index into the schedule's bind groups.
+    pub bind_group: u32,
     /// Its grid.
     pub workgroups: Workgroups,
     /// The nodes that it runs.
@@ -64,9 +62,7 @@ pub struct Dispatch {
 pub struct BindGroup {
     /// The pipeline whose layout it has.
     pub pipeline: u32,
-    /// Its `@group`.
-    pub group: u32,
-    /// One for each of the kernel's bindings in that group.
+    /// One for each of the pipeline's bindings.
     pub entries: SmallVec<[Entry; 4]>,
 }
 
@@ -79,13 +75,15 @@ pub enum Entry {
     Value(u64, u64),
     /// A sampler.
     Sampler(Sampler),
+    /// The word for this one of the schedule's `watched_loops`.
+    LoopReport(u32),
 }
 
 #[derive(Default)]
 pub(super) struct Assembler {
     pub offsets: Offsets,
-    /// Each with whether its loops end in all its launches.
-    pub pipelines: IndexMap<Arc<KernelDef>, bool, RandomState>,
+    pub pipelines: Pipelines,
+    pub watched_loops: Vec<Nodes>,
     pub bind_groups: IndexSet<BindGroup, RandomState>,
 }
 
@@ -133,41 +131,26 @@ impl Assembler {
     }
 
     fn dispatch(&mut self, call: Call) -> Dispatch {
-        let known = self.pipelines.entry(call.kernel.clone());
-        let pipeline = known.index() as u32;
-        *known.or_insert(true) &= call.loops_end;
-        let mut arguments = call.arguments.iter();
-        let groups = call
-            .kernel
-            .bindings
-            .chunk_by(|a, b| a.group == b.group)
-            .map(|bindings| {
-                let entries =
-                    arguments
-                        .by_ref()
-                        .take(bindings.len())
-                        .map(|argument| match argument {
-                            Argument::Slice(slice, _) => Entry::Slice(*slice),
-                            Argument::Value(value) => {
-                                Entry::Value(self.offsets[value], value.bytes.len() as u64)
-                            }
-                            Argument::Sampler(sampler) => Entry::Sampler(*sampler),
-                        });
-                let group = bindings[0].group;
-                (
-                    group,
-                    self.bind_groups
-                        .insert_full(BindGroup {
-                            pipeline,
-                            group,
-                            entries: entries.collect(),
-                        })
-                        .0 as u32,
-                )
-            });
+        let known = self.pipelines.get_full(&Arc::as_ptr(&call.kernel));
+        let (pipeline, _, known) = known.expect("every kernel is printed");
+        let entries = call.arguments.iter().map(|argument| match argument {
+            Argument::Slice(slice, _) => Entry::Slice(*slice),
+            Argument::Value(value) => Entry::Value(self.offsets[value], value.bytes.len() as u64),
+            Argument::Sampler(sampler) => Entry::Sampler(*sampler),
+        });
+        let mut group = BindGroup {
+            pipeline: pipeline as u32,
+            entries: entries.collect(),
+        };
+        if known.code.reports_cut_loops {
+            group
+                .entries
+                .push(Entry::LoopReport(self.watched_loops.len() as u32));
+            self.watched_loops.push(call.nodes.clone());
+        }
         Dispatch {
-            pipeline,
-            bind_groups: groups.collect(),
+            pipeline: group.pipeline,
+            bind_group: self.bind_groups.insert_full(group).0 as u32,
             workgroups: call.workgroups,
             nodes: call.nodes,
         }

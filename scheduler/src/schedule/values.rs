@@ -83,9 +83,9 @@ impl Values {
     pub fn check(&self, parameter: ParameterKey, value: &Value) -> Result<()> {
         let mut patches: Vec<&Patch> = self.patches.get(parameter).into_iter().flatten().collect();
         patches.dedup_by(|a, b| a.layout == b.layout);
-        patches.iter().try_for_each(|patch| {
-            patch.write(value, &mut vec![0; patch.layout.least_size() as usize])
-        })
+        patches
+            .iter()
+            .try_for_each(|patch| patch.write(value, &mut vec![0; patch.layout.size() as usize]))
     }
 
     /// Writes a parameter's new value into a copy of the buffer, and returns the words that it may have changed.
@@ -100,7 +100,7 @@ impl Values {
             patch.write(value, &mut bytes[patch.offset..])?;
             let (start, end) = (
                 patch.offset / 4 * 4,
-                (patch.offset + patch.layout.least_size() as usize).next_multiple_of(4),
+                (patch.offset + patch.layout.size() as usize).next_multiple_of(4),
             );
             changed = Some(changed.map_or(start..end, |range| {
                 range.start.min(start)..range.end.max(end)

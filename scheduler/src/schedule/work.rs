@@ -10,7 +10,7 @@ use crate::{
         Amount, Argument, Control, LaidOut, Lifetime, NodeKey, ResourceDef, ResourceKey, Shape,
         Slice, Use, Workgroups,
     },
-    shader::KernelDef,
+    shader::KernelCode,
 };
 
 /// Work in groups. All of a wave may run at once, and each wave follows the one before.
@@ -50,13 +50,13 @@ pub(crate) enum Work {
 /// A launch of a user's kernel, a generated one or a built-in one.
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
-    pub kernel: Arc<KernelDef>,
+    pub kernel: Arc<KernelCode>,
     pub workgroups: Workgroups,
     /// One for each of the kernel's bindings.
     pub arguments: Box<[Argument]>,
     pub nodes: Nodes,
-    /// Whether every loop that it can reach is proved to end.
-    pub loops_end: bool,
+    /// The most loop turns of one thread, if every loop that it can reach is proved to end.
+    pub most_turns: Option<u64>,
     /// Present for a generated kernel.
     pub indirection: Option<Box<Indirection>>,
 }
@@ -133,7 +133,8 @@ impl Work {
             Self::Launch(ref call) => {
                 match &call.indirection {
                     Some(generated) => generated.uses.iter().copied().for_each(&mut visit),
-                    None => Use::of_arguments(&call.kernel, &call.arguments).for_each(&mut visit),
+                    None => Use::of_arguments(&call.kernel.bindings, &call.arguments)
+                        .for_each(&mut visit),
                 }
                 call.workgroups.counts_use().into_iter().for_each(visit);
             }

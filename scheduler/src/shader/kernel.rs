@@ -1,24 +1,30 @@
 //! A kernel: one compute entry point, with values for its overrides.
 
 use std::{
-    borrow::Cow,
+    collections::BTreeMap,
     hash::{Hash, Hasher},
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
-use naga::{
-    AddressSpace, Module, ScalarKind,
-    back::pipeline_constants::{PipelineConstantError, process_overrides},
-    valid::ModuleInfo,
+use foldhash::HashMap;
+use kernelgraph_ir::{
+    Diagnostic, Interface, Scalar, Shape,
+    analysis::{Facts, KernelProperties, Summary, analyze, divergent_barriers},
+    passes::KnownWords,
 };
 
-use super::{
-    BindingDef, ScalarType, Shader,
-    binding::{stop_filtering, used_bindings},
+use super::{BindingDef, KernelCode, Origin, Shader};
+use crate::{
+    Error, ErrorKind, Result, Value, ensure,
+    error::unknown_name,
+    kernel_info::{CompileTime, KernelInfo, PerDevice},
 };
-use crate::{Result, Value, ensure, error, error::unknown_name, kernel_info::InfoCache};
 
-/// An entry point, its overrides and the types of its bindings: all that a pipeline is keyed by.
+/// How many results each of a kernel's caches holds before it starts again.
+const MOST_SUMMARIES: usize = 4096;
+const MOST_BAKED: usize = 16;
+
+/// An entry point and its overrides.
 #[derive(Debug)]
 pub struct KernelDef {
     /// The name that messages use.
@@ -30,34 +36,58 @@ pub struct KernelDef {
     /// The bindings that it uses, in slot order.
     pub bindings: Vec<BindingDef>,
     pub(crate) entry_index: usize,
-    pub(crate) infos: InfoCache,
-    pub(crate) analyses: crate::analysis::Analyses,
-    shape: OnceLock<Result<KernelShape>>,
+    infos: PerDevice<Box<KernelInfo>>,
+    compile_times: Arc<PerDevice<CompileTime>>,
+    shape: OnceLock<Result<Shape>>,
+    lowered: OnceLock<Result<Box<Lowered>>>,
 }
 
-/// What is known of a kernel only once its overrides are applied.
-#[derive(Clone, Copy, Debug)]
-pub struct KernelShape {
-    /// Invocations along each axis of a workgroup.
-    pub workgroup_size: [u32; 3],
-    /// Bytes of `var<workgroup>`, each variable rounded up to 16 as WebGPU counts it.
-    pub workgroup_memory: u64,
-    /// Bytes of `var<private>`.
-    pub private_memory: u64,
+/// A kernel in the IR, and what has been worked out from that.
+#[derive(Debug)]
+struct Lowered {
+    code: Arc<KernelCode>,
+    properties: OnceLock<KernelProperties>,
+    warnings: OnceLock<Vec<String>>,
+    summaries: Cache<Facts, Option<Arc<Summary>>>,
+    baked: Cache<Vec<KnownWords>, Option<Arc<KernelCode>>>,
+}
+
+#[derive(Debug)]
+struct Cache<K, V> {
+    results: Mutex<HashMap<K, V>>,
+    capacity: usize,
+}
+
+impl<K: Eq + Hash, V: Clone> Cache<K, V> {
+    fn new(capacity: usize) -> Self {
+        Self {
+            results: Mutex::default(),
+            capacity,
+        }
+    }
+
+    fn get(&self, key: K, make: impl FnOnce(&K) -> V) -> V {
+        let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        if results.len() >= self.capacity {
+            results.clear();
+        }
+        results.entry(key).or_insert_with_key(make).clone()
+    }
 }
 
 impl KernelDef {
-    /// The entry point at `entry_index` of `shader`, with no overrides given.
+    /// The compute entry point at `entry_index` of `shader`, with no overrides given.
     pub fn new(name: &str, shader: Arc<Shader>, entry_index: usize) -> Self {
         Self {
             name: name.to_owned(),
-            bindings: used_bindings(&shader.module, shader.info.get_entry_point(entry_index)),
+            bindings: shader.module.interface(entry_index).bindings.clone(),
             shader,
             overrides: Vec::new(),
             entry_index,
-            infos: InfoCache::default(),
-            analyses: Default::default(),
+            infos: PerDevice::default(),
+            compile_times: Arc::default(),
             shape: OnceLock::new(),
+            lowered: OnceLock::new(),
         }
     }
 
@@ -67,30 +97,17 @@ impl KernelDef {
         name: &str,
         given: impl IntoIterator<Item = (&'a str, f64)>,
     ) -> Result<Self> {
-        let mut overrides: std::collections::BTreeMap<String, f64> =
-            self.overrides.iter().cloned().collect();
-        let declared = &self.shader.module.overrides;
+        let mut overrides: BTreeMap<String, f64> = self.overrides.iter().cloned().collect();
+        let module = &self.shader.module;
         for (key, value) in given {
-            let Some((_, found)) = declared
-                .iter()
-                .find(|(_, item)| item.name.as_deref() == Some(key))
-            else {
-                return Err(unknown_name(
-                    "override",
-                    key,
-                    declared.iter().filter_map(|(_, item)| item.name.as_deref()),
-                ));
+            let Some(ty) = module.find_override(key) else {
+                let declared = module.overrides().iter().map(|item| item.name.as_str());
+                return Err(unknown_name("override", key, declared));
             };
-            let scalar = self.shader.module.types[found.ty].inner.scalar();
-            let scalar = scalar.expect("an override is a scalar");
             ensure!(
-                fits(value, scalar),
+                fits(value, ty),
                 Value,
-                "the override `{key}` has the type {}, which {key} = {value} does not fit",
-                match scalar.kind {
-                    ScalarKind::Bool => "bool".to_owned(),
-                    _ => ScalarType::from(scalar).to_string(),
-                }
+                "the override `{key}` has the type {ty}, which {key} = {value} does not fit"
             );
             overrides.insert(key.to_owned(), value);
         }
@@ -100,139 +117,123 @@ impl KernelDef {
         })
     }
 
-    /// The same kernel, with samplers that blend nothing for the textures at these indices.
-    pub(crate) fn without_filtering(&self, textures: &[usize]) -> Self {
-        let mut bindings = self.bindings.clone();
-        stop_filtering(&mut bindings, textures);
-        Self {
-            overrides: self.overrides.clone(),
-            bindings,
-            ..Self::new(&self.name, self.shader.clone(), self.entry_index)
-        }
-    }
-
-    /// The name of the `var<immediate>` that it uses, if it does.
-    pub(crate) fn immediate(&self) -> Option<&str> {
-        let used = self.shader.info.get_entry_point(self.entry_index);
-        let mut variables = self.shader.module.global_variables.iter();
-        let found = variables.find(|&(handle, variable)| {
-            variable.space == AddressSpace::Immediate && !used[handle].is_empty()
-        });
-        found?.1.name.as_deref()
-    }
-
     /// The entry point's name in the module.
     pub fn entry_point(&self) -> &str {
-        &self.shader.module.entry_points[self.entry_index].name
+        &self.interface().name
     }
 
-    /// The overrides as WebGPU wants them: by `@id` where they have one.
-    pub fn pipeline_constants(&self) -> Vec<(String, f64)> {
-        let declared = self.shader.module.overrides.iter();
-        let constant = |(_, item): (_, &naga::Override)| {
-            let (name, value) = self
-                .overrides
-                .iter()
-                .find(|(name, _)| Some(name) == item.name.as_ref())?;
-            Some((
-                item.id.map_or_else(|| name.clone(), |id| id.to_string()),
-                *value,
+    pub(crate) fn interface(&self) -> &Interface {
+        self.shader.module.interface(self.entry_index)
+    }
+
+    /// This kernel's info for the device with the given number, made by `make` the first time.
+    #[inline]
+    pub fn info(&self, device: usize, make: impl FnOnce(CompileTime) -> KernelInfo) -> &KernelInfo {
+        self.infos.get_or_init(device, || {
+            Box::new(make(
+                self.compile_times
+                    .get_or_init(device, CompileTime::default)
+                    .clone(),
             ))
-        };
-        declared.filter_map(constant).collect()
-    }
-
-    /// The module with overrides applied, and this kernel's index among its entry points.
-    pub(crate) fn resolved(&self) -> Result<(Cow<'_, Module>, Cow<'_, ModuleInfo>, usize)> {
-        let Shader { module, info, .. } = &*self.shader;
-        if module.overrides.is_empty() {
-            return Ok((Cow::Borrowed(module), Cow::Borrowed(info), self.entry_index));
-        }
-        let entry = Some((naga::ShaderStage::Compute, self.entry_point()));
-        let constants = self.pipeline_constants().into_iter().collect();
-        let apply = || process_overrides(module, info, entry, &constants).map_err(Box::new);
-        match self.shader.nesting.with_stack(apply) {
-            Ok((module, info)) => Ok((module, info, 0)),
-            Err(cause) => Err(self
-                .override_error(&cause)
-                .context(format_args!("kernel `{}`", self.name))),
-        }
-    }
-
-    #[cold]
-    fn override_error(&self, cause: &PipelineConstantError) -> crate::Error {
-        if let PipelineConstantError::MissingValue(key) = cause {
-            let mut declared = self.shader.module.overrides.iter();
-            let by_id = declared.find(|(_, item)| item.id.is_some_and(|id| id.to_string() == *key));
-            let name = by_id
-                .and_then(|(_, item)| item.name.as_ref())
-                .unwrap_or(key);
-            return error!(
-                Value,
-                "override `{name}` has no default, and was given no value"
-            );
-        }
-        let given: Vec<String> = self
-            .overrides
-            .iter()
-            .map(|(name, value)| format!("{name} = {value}"))
-            .collect();
-        let causes = std::iter::successors(Some(cause as &dyn std::error::Error), |cause| {
-            cause.source()
-        });
-        let causes: Vec<String> = causes.map(ToString::to_string).collect();
-        error!(
-            Value,
-            "the overrides ({}) cannot be applied: {}",
-            given.join(", "),
-            causes.join(": ")
-        )
+        })
     }
 
     /// The sizes that overrides decide, or why the overrides do not work.
     #[inline]
-    pub fn shape(&self) -> Result<&KernelShape> {
-        self.shape
-            .get_or_init(|| self.find_shape())
-            .as_ref()
-            .map_err(Clone::clone)
+    pub fn shape(&self) -> Result<&Shape> {
+        let find = || {
+            let shape = self.shader.module.shape(self.entry_index, &self.overrides);
+            shape.map_err(|cause| self.lowering_error(&cause))
+        };
+        self.shape.get_or_init(find).as_ref().map_err(Error::clone)
     }
 
-    fn find_shape(&self) -> Result<KernelShape> {
-        let (module, info, index) = self.resolved()?;
-        let workgroup_size = module.entry_points[index].workgroup_size;
-        ensure!(
-            !workgroup_size.contains(&0),
-            Value,
-            "kernel `{}`: workgroup size {workgroup_size:?} has a 0",
-            self.name
-        );
-        let sizes = |space: AddressSpace| {
-            let (module, used) = (&module, info.get_entry_point(index));
-            let variables = module.global_variables.iter();
-            variables
-                .filter(move |&(handle, variable)| {
-                    variable.space == space && !used[handle].is_empty()
-                })
-                .map(|(_, variable)| {
-                    u64::from(module.types[variable.ty].inner.size(module.to_ctx()))
-                })
+    /// Says why it cannot be launched on any device, if that is so.
+    #[inline]
+    pub(crate) fn check(&self) -> Result<()> {
+        match self.lowered.get_or_init(|| self.lower()) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(error.clone()),
+        }
+    }
+
+    fn lower(&self) -> Result<Box<Lowered>> {
+        let kernel = self.shader.module.lower(self.entry_index, &self.overrides);
+        let kernel = kernel.map_err(|cause| self.lowering_error(&cause))?;
+        let origin = Origin {
+            shader: self.shader.clone(),
+            compile_times: self.compile_times.clone(),
         };
-        Ok(KernelShape {
-            workgroup_size,
-            workgroup_memory: sizes(AddressSpace::WorkGroup)
-                .map(|size| size.next_multiple_of(16))
-                .sum(),
-            private_memory: sizes(AddressSpace::Private).sum(),
+        let code = KernelCode::written(&self.name, kernel, self.bindings.clone(), origin);
+        Ok(Box::new(Lowered {
+            code: Arc::new(code),
+            properties: OnceLock::new(),
+            warnings: OnceLock::new(),
+            summaries: Cache::new(MOST_SUMMARIES),
+            baked: Cache::new(MOST_BAKED),
+        }))
+    }
+
+    /// The module was checked when it was loaded, so the overrides are to blame if it has any.
+    #[cold]
+    fn lowering_error(&self, cause: &Diagnostic) -> Error {
+        let kind = match self.shader.module.overrides() {
+            _ if self.interface().obstacle.as_ref() == Some(cause) => ErrorKind::Unsupported,
+            [] => ErrorKind::Shader,
+            _ => ErrorKind::Value,
+        };
+        let given = self
+            .overrides
+            .iter()
+            .map(|(name, value)| format!("{name} = {value}"));
+        let context = match given.collect::<Vec<_>>().join(", ") {
+            none if none.is_empty() => format!("kernel `{}`", self.name),
+            given => format!("kernel `{}` with the overrides {given}", self.name),
+        };
+        self.shader.error(kind, cause).context(context)
+    }
+
+    fn lowered(&self) -> &Lowered {
+        let lowered = self.lowered.get_or_init(|| self.lower()).as_ref();
+        lowered.expect("a launched kernel has been checked")
+    }
+
+    /// The kernel in the IR. This and the methods below are only for a kernel that can be launched.
+    pub fn code(&self) -> &Arc<KernelCode> {
+        &self.lowered().code
+    }
+
+    /// What is true of it whatever it is launched on.
+    pub(crate) fn properties(&self) -> &KernelProperties {
+        let lowered = self.lowered();
+        lowered
+            .properties
+            .get_or_init(|| KernelProperties::of(&lowered.code.ir))
+    }
+
+    /// What native wgpu accepts in it and browsers refuse.
+    pub(crate) fn warnings(&self) -> &[String] {
+        let lowered = self.lowered();
+        lowered.warnings.get_or_init(|| {
+            self.shader
+                .barrier_warnings(divergent_barriers(&lowered.code.ir))
         })
     }
 
-    /// The names of all the module's bindings, used here or not.
-    pub(crate) fn declared_bindings(&self) -> impl Iterator<Item = &str> {
-        let variables = self.shader.module.global_variables.iter();
-        variables
-            .filter(|(_, variable)| variable.binding.is_some())
-            .filter_map(|(_, variable)| variable.name.as_deref())
+    /// What a launch with these facts does. It is `None` if the kernel is too large to follow.
+    pub(crate) fn summary(&self, facts: Facts) -> Option<Arc<Summary>> {
+        let lowered = self.lowered();
+        lowered.summaries.get(facts, |facts| {
+            analyze(&lowered.code.ir, facts).map(Arc::new)
+        })
+    }
+
+    /// Its code with the `known` words of each binding as constants, if it loads any of them.
+    pub(crate) fn baked(&self, known: Vec<KnownWords>) -> Option<Arc<KernelCode>> {
+        let lowered = self.lowered();
+        lowered
+            .baked
+            .get(known, |known| lowered.code.bake(known).map(Arc::new))
     }
 
     fn override_bits(&self) -> impl Iterator<Item = (&str, u64)> {
@@ -242,21 +243,20 @@ impl KernelDef {
     }
 }
 
-/// Browsers check every override that is given, used or not, where native wgpu rounds or ignores it.
-fn fits(value: f64, scalar: naga::Scalar) -> bool {
-    match scalar.kind {
-        ScalarKind::Bool => value == 0.0 || value == 1.0,
-        _ => value.is_finite() && Value::Float(value).bits(scalar.into()).is_some(),
+/// WebGPU checks every override that is given, used or not.
+fn fits(value: f64, scalar: Scalar) -> bool {
+    match scalar {
+        Scalar::Bool => value == 0.0 || value == 1.0,
+        _ => value.is_finite() && Value::Float(value).bits(scalar).is_some(),
     }
 }
 
-/// Kernels are the same when source, entry point, overrides and binding types are, whatever they are called.
+/// Kernels are the same when source, entry point and overrides are, whatever they are called.
 impl PartialEq for KernelDef {
     fn eq(&self, other: &Self) -> bool {
         self.entry_index == other.entry_index
             && self.shader == other.shader
             && self.override_bits().eq(other.override_bits())
-            && (self.bindings.iter().zip(&other.bindings)).all(|(a, b)| a.ty == b.ty)
     }
 }
 

@@ -1,104 +1,96 @@
-//! Reflection: each WGSL module is parsed once, into the table that every pass reads.
+//! Shaders and their kernels: each WGSL module is parsed once, and each kernel is lowered to the IR once.
 
-mod binding;
-mod directives;
-mod expansion;
-mod feature;
-mod glsl;
+mod code;
 mod kernel;
-mod layout;
-mod nesting;
-mod uniformity;
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::{
+    hash::{BuildHasher, Hash, Hasher},
+    sync::OnceLock,
+};
 
-pub use binding::{Access, BindingDef, BindingType, BufferSpace, SampleType, ViewDimension};
-pub use feature::Feature;
-pub use kernel::{KernelDef, KernelShape};
-pub use layout::{ScalarType, TypeLayout};
+pub use code::{DeviceCode, KernelCode, Origin};
+pub use kernel::KernelDef;
+use kernelgraph_ir::{self as ir, Diagnostic, Span, analysis::divergent_barriers};
+pub use kernelgraph_ir::{
+    Access, BindingDef, BindingType, BufferSpace, Feature, SampleType, ViewDimension,
+};
 
 use crate::{Error, ErrorKind, Location, Result};
 
-/// A parsed and validated WGSL module.
+/// A parsed and checked WGSL module.
 #[derive(Debug)]
 pub struct Shader {
     /// The module's path or label, for messages.
     pub name: String,
     /// The source as the user wrote it.
     pub source: String,
-    /// What a device must offer to accept the module.
-    pub features: Vec<Feature>,
-    /// What native wgpu accepts here and browsers refuse.
-    pub warnings: Vec<String>,
-    /// How much stack a pass over the module needs.
-    pub nesting: nesting::Nesting,
-    pub(crate) module: naga::Module,
-    pub(crate) info: naga::valid::ModuleInfo,
+    pub(crate) module: ir::Module,
+    warnings: OnceLock<Vec<String>>,
     source_hash: u64,
 }
 
 impl Shader {
-    /// Parses and validates `source`.
+    /// Parses and checks `source`.
     pub fn new(name: &str, source: &str) -> Result<Self> {
         let source = source.trim_start_matches('\u{feff}');
-        let nesting = nesting::Nesting::of(name, source)?;
-        nesting.with_stack(|| Self::parse(name, source, nesting))
-    }
-
-    fn parse(name: &str, source: &str, nesting: nesting::Nesting) -> Result<Self> {
-        let text = directives::without_subgroups(source);
-        let module = naga::front::wgsl::parse_str(&text).map_err(|error| {
-            let report = error.emit_to_string_with_path(source, name);
-            diagnostic(name, &report, error.location(source))
-        })?;
-        expansion::check(name, source, &module)?;
-        let enabled = directives::enabled(&text);
-        let (info, features) = feature::validate(&module, &enabled).map_err(|error| {
-            let report = error.emit_to_string_with_path(source, name);
-            diagnostic(name, &report, error.location(source))
-        })?;
-        let warnings = uniformity::divergent_barriers(&module)
-            .into_iter()
-            .map(|span| {
-                format!(
-                    "{}: not every thread of a workgroup may reach this barrier; browsers refuse that",
-                    location(name, span.location(source))
-                )
-            })
-            .collect();
+        let module = ir::Module::parse(source)
+            .map_err(|cause| located(ErrorKind::Shader, &cause, name, source))?;
         Ok(Self {
             name: name.to_owned(),
             source: source.to_owned(),
-            features,
-            warnings,
-            nesting,
             module,
-            info,
+            warnings: OnceLock::new(),
             source_hash: foldhash::fast::FixedState::default().hash_one(source),
         })
     }
 
-    /// The compute entry points: each one's index in the module, and its name.
+    /// The compute entry points: each one's index, and its name.
     pub fn entry_points(&self) -> impl Iterator<Item = (usize, &str)> {
-        let entries = self.module.entry_points.iter().enumerate();
-        entries
-            .filter(|(_, entry)| entry.stage == naga::ShaderStage::Compute)
-            .map(|(index, entry)| (index, entry.name.as_str()))
+        self.module
+            .entry_points()
+            .map(|entry| entry.name.as_str())
+            .enumerate()
     }
 
-    /// The source as naga wants it: with no `enable subgroups;`.
-    pub fn native_source(&self) -> String {
-        directives::without_subgroups(&self.source).into_owned()
+    /// What native wgpu accepts in any of its kernels and browsers refuse.
+    pub fn warnings(&self) -> &[String] {
+        self.warnings.get_or_init(|| {
+            // Any value will do for an override that has none yet.
+            let open = self
+                .module
+                .overrides()
+                .iter()
+                .filter(|item| !item.has_default);
+            let overrides: Vec<_> = open.map(|item| (item.name.clone(), 1.0)).collect();
+            let kernels = self
+                .entry_points()
+                .filter_map(|(index, _)| self.module.lower(index, &overrides).ok());
+            self.barrier_warnings(
+                kernels
+                    .flat_map(|kernel| divergent_barriers(&kernel))
+                    .collect(),
+            )
+        })
     }
 
-    /// The source as browsers want it: with `enable subgroups;` where it is needed.
-    pub fn browser_source(&self) -> String {
-        let source = self.native_source();
-        if self.features.contains(&Feature::Subgroups) {
-            format!("enable subgroups; {source}")
-        } else {
-            source
-        }
+    fn barrier_warnings(&self, mut barriers: Vec<Span>) -> Vec<String> {
+        barriers.sort_unstable();
+        barriers.dedup();
+        let positions = barriers
+            .into_iter()
+            .filter_map(|span| span.position(&self.source));
+        let warning = |(line, column)| {
+            let at = Location::new(&*self.name, line, column);
+            format!(
+                "{at}: not every thread of a workgroup may reach this barrier; browsers refuse that"
+            )
+        };
+        positions.map(warning).collect()
+    }
+
+    /// An error that quotes this module's source.
+    pub(crate) fn error(&self, kind: ErrorKind, cause: &Diagnostic) -> Error {
+        located(kind, cause, &self.name, &self.source)
     }
 }
 
@@ -118,21 +110,11 @@ impl Hash for Shader {
     }
 }
 
-fn location(name: &str, at: naga::SourceLocation) -> Location {
-    Location::new(name, at.line_number, at.line_position)
-}
-
 #[cold]
-fn diagnostic(name: &str, report: &str, at: Option<naga::SourceLocation>) -> Error {
-    // The report quotes whole lines, and generated source may be one line of any length.
-    const WIDEST: usize = 400;
-    let lines = report.trim().trim_start_matches("error: ").lines();
-    let lines: Vec<&str> = lines
-        .map(|line| line[..line.floor_char_boundary(WIDEST)].trim_end())
-        .collect();
-    let error = Error::new(ErrorKind::Shader, lines.join("\n"));
-    match at {
-        Some(at) => error.at(location(name, at)),
-        None => error.context(name),
+fn located(kind: ErrorKind, cause: &Diagnostic, name: &str, source: &str) -> Error {
+    let error = Error::new(kind, cause.render(name, source));
+    match cause.span.position(source) {
+        Some((line, column)) => error.at(Location::new(name, line, column)),
+        None => error,
     }
 }

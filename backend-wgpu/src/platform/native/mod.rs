@@ -17,7 +17,6 @@ use std::{
 
 pub(crate) use disk_cache::DiskCache;
 use futures_util::FutureExt;
-use kernelgraph::internal::Shader;
 pub(crate) use open_gl::allocating;
 pub(crate) use spare::spare_device;
 pub(crate) use waiting::{Poller, finish, hold_back, watch};
@@ -57,10 +56,6 @@ pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
         pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()))
     });
     ADAPTERS.clone()
-}
-
-pub(crate) fn source_of(shader: &Shader) -> String {
-    shader.native_source()
 }
 
 /// Runs a job so that its panic fails its own result, and not the jobs behind it.

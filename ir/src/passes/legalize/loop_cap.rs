@@ -1,7 +1,7 @@
 //! Makes a kernel report it if Mesa cuts one of its loops short. One whose loops are plainly short is left alone.
 //!
 //! llvmpipe runs invocations as the lanes of a vector, and gives each vector one counter for all of its loops. Once
-//! that has run out, no loop comes round again. So a last loop, which needs two turns, shows whether it did.
+//! that has run out, no loop comes round again. So a last loop, which needs a few turns, shows whether it did.
 
 use foldhash::HashMap;
 
@@ -30,11 +30,10 @@ pub(super) fn report(kernel: Kernel) -> Kernel {
     let report = b.binding(VariableDef::new("cut_short", Space::Writable, Type::U32));
     copier.inline(&mut b, &mut ());
     b.span = crate::Span::default();
-    // The bound comes from memory, so that the driver cannot unroll the loop.
+    // The bound comes from memory and has no maximum, so that the driver cannot unroll the loop.
     let (zero, reported) = (b.literal(0_u32), b.load(report));
-    let reported = b.apply_number(Op::Min, reported, 1);
     let (made, label) = (b.declare("turns", zero), b.label());
-    let bound = b.apply_number(Op::Add, reported, 2);
+    let bound = b.apply_number(Op::Add, reported, 4);
     let body = b.nested(|b| {
         let before = b.load(made);
         let after = b.apply_number(Op::Add, before, 1);
@@ -44,7 +43,7 @@ pub(super) fn report(kernel: Kernel) -> Kernel {
     });
     b.repeat(label, body, b.span);
     let made = b.load(made);
-    let was_cut = b.apply_number(Op::Less, made, 2);
+    let was_cut = b.apply(Op::Less, [made, bound]);
     b.when(was_cut, |b| {
         let one = b.literal(1_u32);
         b.store(report, one);

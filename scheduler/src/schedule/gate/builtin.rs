@@ -2,31 +2,33 @@
 
 use std::sync::{Arc, LazyLock};
 
+use kernelgraph_ir::Type;
+
 use crate::{
     graph::{Amount, Argument, Coverage, LaidOut, Patch, Slice, Workgroups},
     schedule::work::{Call, Nodes, ROW_ALIGNMENT, row_of},
-    shader::{KernelDef, ScalarType, Shader, TypeLayout},
+    shader::{KernelCode, KernelDef, Shader},
 };
 
 /// The words that each thread of `fill` and `copy_words` takes, and the threads in their workgroups.
 const WORDS_PER_THREAD: u64 = 4;
 const THREADS: u64 = 128;
 
-static KERNELS: LazyLock<Vec<Arc<KernelDef>>> =
+static KERNELS: LazyLock<Vec<Arc<KernelCode>>> =
     LazyLock::new(|| kernels(include_str!("builtin.wgsl")));
 
 /// The entry points of a module that the scheduler wrote.
-pub fn kernels(source: &str) -> Vec<Arc<KernelDef>> {
+pub fn kernels(source: &str) -> Vec<Arc<KernelCode>> {
     let shader = Arc::new(Shader::new("kernelgraph", source).expect("built-in kernels are valid"));
     shader
         .entry_points()
-        .map(|(index, name)| Arc::new(KernelDef::new(name, shader.clone(), index)))
+        .map(|(index, name)| KernelDef::new(name, shader.clone(), index).code().clone())
         .collect()
 }
 
-/// A launch of one of those.
+/// A launch of one of those, which has no loop.
 pub fn launch(
-    kernel: Arc<KernelDef>,
+    kernel: Arc<KernelCode>,
     workgroups: Workgroups,
     arguments: Box<[Argument]>,
     nodes: Nodes,
@@ -36,7 +38,7 @@ pub fn launch(
         workgroups,
         arguments,
         nodes,
-        loops_end: false,
+        most_turns: Some(0),
         indirection: None,
     }
 }
@@ -53,11 +55,16 @@ fn call(
         .find(|kernel| kernel.name == name)
         .expect("a built-in kernel's name")
         .clone();
+    let most_turns = 8 + arguments.bytes.len() as u64 / 512;
     let slices = slices
         .iter()
         .map(|&slice| Argument::Slice(slice, Coverage::Partial));
     let arguments = [Argument::Value(Arc::new(arguments))].into_iter();
-    launch(kernel, workgroups, arguments.chain(slices).collect(), nodes)
+    Call {
+        // Only the gate's loop can be longer than a word's bytes, and it takes a turn for 64 pairs of arguments.
+        most_turns: Some(most_turns),
+        ..launch(kernel, workgroups, arguments.chain(slices).collect(), nodes)
+    }
 }
 
 pub fn words(words: &[u32]) -> LaidOut {
@@ -99,11 +106,10 @@ pub(super) fn gate(flag: Slice, outer: Slice, axes: &[Amount], table: Slice, nod
         let pair = match *axis {
             Amount::Fixed(count) => [count, 1],
             Amount::Variable { count, divisor } => {
-                let layout = TypeLayout::Scalar(ScalarType::Unsigned(4));
                 arguments.patches.push(Patch {
                     parameter: count,
                     offset: arguments.bytes.len(),
-                    layout,
+                    layout: Type::U32,
                 });
                 [0, divisor]
             }

@@ -1,4 +1,4 @@
-//! Turns bodies that run side by side into one dispatch: its program, bindings and table.
+//! Turns bodies that run side by side into one dispatch: its recipe, bindings and table.
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use super::body::{Body, MOST_STAGES, Slot};
 use super::kernel::{Family, Kind};
 use super::model::{Argument, Grid, Limits, Resource};
-use crate::codegen::{Binding, Branch, Column, Element, Program, Redirect, Source, Window};
 use crate::graph::Amount;
+use kernelgraph_ir::recipe::{Binding, Branch, CELL_ALIGNMENT, Column, Location, Recipe, Window};
 
 /// Browsers allow a struct about a thousand members.
 const MOST_COLUMNS: usize = 1000;
@@ -22,7 +22,7 @@ pub(super) enum Target {
     Pack(usize),
 }
 
-/// One entry of the table. Each starts on a multiple of 16 bytes.
+/// One entry of the table. Each starts on a multiple of [`CELL_ALIGNMENT`].
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Cell {
     Value {
@@ -40,47 +40,42 @@ pub(super) enum Cell {
 impl Cell {
     pub fn size(&self) -> u32 {
         match self {
-            Self::Value { size, .. } => size.next_multiple_of(16),
-            Self::Start { .. } => 16,
+            Self::Value { size, .. } => size.next_multiple_of(CELL_ALIGNMENT),
+            Self::Start { .. } => CELL_ALIGNMENT,
         }
     }
 }
 
-pub(super) struct Assembly<'a> {
-    pub program: Program<'a>,
+pub(super) struct Assembly {
+    pub recipe: Recipe,
     pub grid: Grid,
     pub targets: Vec<Target>,
     pub table: Vec<Cell>,
 }
 
 /// Bodies of one form, whose slots lie in the same buffers.
-pub(super) type Lanes<'b, 'a> = [&'b Body<'a>];
+pub(super) type Lanes<'b> = [&'b Body];
 
 /// The pack that each resource lies in, if any.
 pub(super) type PackOf<'p> = &'p dyn Fn(usize) -> Option<usize>;
 
-/// The uses of one binding.
-struct Shared<'a> {
-    slot: Slot<'a>,
-    windowed: bool,
-}
-
-struct Assembler<'a, 'p> {
+struct Assembler<'p> {
     pack_of: PackOf<'p>,
     /// The written resources that are bound in several ways, which WebGPU allows of no two bindings.
     tangled: HashMap<usize, bool>,
-    bindings: IndexMap<(Target, Family), Shared<'a>, foldhash::fast::RandomState>,
-    columns: Vec<Column<'a>>,
+    /// Each binding's slot speaks for all its uses.
+    bindings: IndexMap<(Target, Family), Slot, foldhash::fast::RandomState>,
+    columns: Vec<Column>,
     table: Vec<Cell>,
 }
 
 /// On failure, says what there would be too much of.
-pub(super) fn assemble<'a>(
-    branches: &[&Lanes<'_, 'a>],
+pub(super) fn assemble(
+    branches: &[&Lanes<'_>],
     pack_of: PackOf<'_>,
     resources: &[Resource],
     limits: &Limits,
-) -> Result<Assembly<'a>, &'static str> {
+) -> Result<Assembly, &'static str> {
     let forms = || branches.iter().map(|lanes| &lanes[0].form);
     if forms().map(|form| form.stages()).sum::<usize>() > MOST_STAGES {
         return Err("much code");
@@ -104,7 +99,7 @@ pub(super) fn assemble<'a>(
     let written = branches
         .iter()
         .zip(places)
-        .map(|(lanes, places)| assembler.branch(lanes, &places, batched));
+        .map(|(lanes, places)| assembler.branch(lanes, places, batched));
     let written: Vec<_> = written.collect();
     assembler.check(resources, limits)?;
     let first = &branches[0][0].form;
@@ -118,22 +113,26 @@ pub(super) fn assemble<'a>(
             .filter(|&x| x <= limits.workgroups);
         grid.0[0] = Amount::Fixed(x.ok_or("many workgroups")?);
     }
-    let bindings = assembler.bindings.values().map(Shared::binding).collect();
-    let program = Program {
+    let bindings = assembler.bindings.values().map(|slot| Binding {
+        like: slot.variable.like,
+        as_bits: slot.mixed_types,
+        writable: slot.variable.written,
+    });
+    let recipe = Recipe {
         workgroup_size: first.workgroup_size,
-        bindings,
+        bindings: bindings.collect(),
         table: assembler.columns,
         branches: written,
     };
     Ok(Assembly {
-        program,
+        recipe,
         grid,
         targets: assembler.bindings.keys().map(|key| key.0).collect(),
         table: assembler.table,
     })
 }
 
-fn tangled(branches: &[&Lanes<'_, '_>]) -> HashMap<usize, bool> {
+fn tangled(branches: &[&Lanes<'_>]) -> HashMap<usize, bool> {
     let mut seen: HashMap<usize, ((Argument, Family), bool, bool)> = HashMap::default();
     for body in branches.iter().copied().flatten() {
         for (slot, filling) in body.form.slots.iter().zip(&body.fillings) {
@@ -151,33 +150,9 @@ fn tangled(branches: &[&Lanes<'_, '_>]) -> HashMap<usize, bool> {
         .collect()
 }
 
-impl<'a> Shared<'a> {
-    fn element(&self) -> Element<'a> {
-        Element {
-            like: self.slot.variable.like,
-            as_bits: self.slot.mixed_types,
-        }
-    }
-
-    fn binding(&self) -> Binding<'a> {
-        let writable = self.slot.variable.written;
-        if self.windowed || self.slot.mixed_types || self.slot.in_register {
-            Binding::Array {
-                element: self.element(),
-                writable,
-            }
-        } else {
-            Binding::Same {
-                like: self.slot.variable.like,
-                writable,
-            }
-        }
-    }
-}
-
-impl<'a> Assembler<'a, '_> {
-    /// Finds each slot's binding, and the column of its start if it has one.
-    fn bind(&mut self, lanes: &Lanes<'_, 'a>) -> Option<Vec<(usize, Option<usize>)>> {
+impl Assembler<'_> {
+    /// Finds where each slot lies.
+    fn bind(&mut self, lanes: &Lanes<'_>) -> Option<Vec<Location>> {
         let slots = lanes[0].form.slots.iter().enumerate();
         let places = slots.map(|(at, slot)| {
             let arguments = || lanes.iter().map(move |body| body.fillings[at].argument);
@@ -194,19 +169,16 @@ impl<'a> Assembler<'a, '_> {
             let windowed = target != Target::Exact(argument);
             let entry = self.bindings.entry((target, slot.variable.family));
             let binding = entry.index();
-            let shared = &mut entry
-                .or_insert(Shared {
-                    slot: *slot,
-                    windowed,
-                })
-                .slot;
+            let shared = entry.or_insert(*slot);
             shared.mixed_types |=
                 slot.mixed_types || shared.variable.signature != slot.variable.signature;
-            shared.in_register |= slot.in_register;
             shared.variable.written |= slot.variable.written;
             shared.variable.steers |= slot.variable.steers;
             if !windowed {
-                return Some((binding, None));
+                return Some(Location {
+                    binding,
+                    window: None,
+                });
             }
             let count = if varies { lanes.len() } else { 1 };
             for argument in arguments().take(count) {
@@ -232,13 +204,17 @@ impl<'a> Assembler<'a, '_> {
                 lanes: count as u32,
                 turns: 1,
             });
-            Some((binding, Some(self.columns.len() - 1)))
+            let window = Some(Window {
+                start: self.columns.len() - 1,
+                len: slot.length?,
+            });
+            Some(Location { binding, window })
         });
         places.collect()
     }
 
-    fn add_column(&mut self, lanes: &Lanes<'_, 'a>, column: usize) {
-        let like = lanes[0].form.columns[column];
+    fn add_column(&mut self, lanes: &Lanes<'_>, column: usize) {
+        let (like, size) = lanes[0].form.columns[column];
         let varies = lanes
             .iter()
             .any(|body| body.values[column] != lanes[0].values[column]);
@@ -250,10 +226,8 @@ impl<'a> Assembler<'a, '_> {
             .unwrap_or(1);
         for body in rows {
             let values = body.values[column].iter().cycle().take(turns);
-            self.table.extend(values.map(|&argument| Cell::Value {
-                argument,
-                size: like.size(),
-            }));
+            self.table
+                .extend(values.map(|&argument| Cell::Value { argument, size }));
         }
         self.columns.push(Column {
             like: Some(like),
@@ -262,60 +236,41 @@ impl<'a> Assembler<'a, '_> {
         });
     }
 
-    /// A form's branch, with its slots and columns numbered as the whole kernel's are.
-    fn branch(
-        &mut self,
-        lanes: &Lanes<'_, 'a>,
-        places: &[(usize, Option<usize>)],
-        batched: bool,
-    ) -> Branch<'a> {
+    fn branch(&mut self, lanes: &Lanes<'_>, slots: Vec<Location>, batched: bool) -> Branch {
         let form = &lanes[0].form;
         let first_column = self.columns.len();
         (0..form.columns.len()).for_each(|column| self.add_column(lanes, column));
-        let width = form.grid.counts()[0].filter(|_| batched);
-        let mut branch = Branch {
+        Branch {
+            sequence: form.sequence.clone(),
+            slots,
+            first_column,
             lanes: lanes.len() as u32,
-            width,
-            ..form.branch.clone()
-        };
-        let window = |slot: usize| {
-            Some(Window {
-                binding: places[slot].0,
-                start: places[slot].1,
-                len: form.slots[slot].length?,
+            width: form.grid.counts()[0].filter(|_| batched),
+        }
+    }
+
+    /// Whether some mip level is bound as a storage texture and also in another way, which WebGPU forbids.
+    fn mixes_texture_usages(&self) -> bool {
+        let views = self.bindings.iter().filter_map(|(key, slot)| match key.0 {
+            Target::Exact(Argument::Texture {
+                resource, levels, ..
+            }) => Some((resource, levels, slot.variable.kind)),
+            _ => None,
+        });
+        let views: Vec<_> = views.collect();
+        views.iter().enumerate().any(|(at, a)| {
+            views[..at].iter().any(|b| {
+                let overlap = a.0 == b.0 && a.1[0] < b.1[1] && b.1[0] < a.1[1];
+                overlap && [a.2, b.2].contains(&Kind::StorageTexture)
             })
-        };
-        for register in &mut branch.registers {
-            if let Some(home) = &mut register.home {
-                home.window = window(home.window.binding).expect("a register's array has a length");
-                register.element = self.bindings[home.window.binding].element();
-            }
-        }
-        for Redirect { source, .. } in branch
-            .runs
-            .iter_mut()
-            .flat_map(|run| &mut run.stages)
-            .flat_map(|stage| &mut stage.redirects)
-        {
-            *source = match *source {
-                Source::Binding(slot) => match self.bindings[places[slot].0].binding() {
-                    Binding::Same { .. } => Source::Binding(places[slot].0),
-                    Binding::Array { .. } => {
-                        window(slot).map_or(Source::Binding(places[slot].0), Source::Window)
-                    }
-                },
-                Source::Column(column) => Source::Column(first_column + column),
-                other => other,
-            };
-        }
-        branch
+        })
     }
 
     fn check(&self, resources: &[Resource], limits: &Limits) -> Result<(), &'static str> {
         let mut counts = [0; Kind::COUNT];
         counts[Kind::Uniform as usize] = usize::from(!self.columns.is_empty());
         let mut families = HashMap::default();
-        for (&(target, family), Shared { slot, .. }) in &self.bindings {
+        for (&(target, family), slot) in &self.bindings {
             counts[slot.variable.kind as usize] += 1;
             if let Target::Whole(resource) = target {
                 let aliased = self.tangled[&resource]
@@ -336,6 +291,9 @@ impl<'a> Assembler<'a, '_> {
             .any(|(&count, most)| count > most)
         {
             return Err("many bindings for the device");
+        }
+        if self.mixes_texture_usages() {
+            return Err("many views of one texture");
         }
         let table_bytes: u64 = self.table.iter().map(|cell| u64::from(cell.size())).sum();
         if table_bytes > limits.uniform_bytes || self.columns.len() > MOST_COLUMNS {

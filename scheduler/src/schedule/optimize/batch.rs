@@ -11,13 +11,13 @@ use super::cut::longest_fit;
 use super::model::{Argument, Limits, Scope};
 
 /// Bodies that are one dispatch.
-pub(super) struct Batch<'b, 'a> {
-    pub bodies: Vec<&'b Body<'a>>,
+pub(super) struct Batch<'b> {
+    pub bodies: Vec<&'b Body>,
     /// `None` if they run as written.
-    pub assembly: Option<Assembly<'a>>,
+    pub assembly: Option<Assembly>,
 }
 
-pub(super) fn can_batch(form: &Form<'_>, limits: &Limits) -> bool {
+pub(super) fn can_batch(form: &Form, limits: &Limits) -> bool {
     form.grid.fixed().is_some_and(|counts| {
         let axes = counts.into_iter().chain(form.workgroup_size);
         axes.map(u64::from).fold(1, u64::saturating_mul) <= limits.batched_threads
@@ -25,7 +25,7 @@ pub(super) fn can_batch(form: &Form<'_>, limits: &Limits) -> bool {
 }
 
 /// Bodies can be lanes of one branch if this is the same for each slot.
-fn buffers_of(body: &Body<'_>, pack_of: PackOf<'_>) -> SmallVec<[Target; 4]> {
+fn buffers_of(body: &Body, pack_of: PackOf<'_>) -> SmallVec<[Target; 4]> {
     let slots = body.form.slots.iter().zip(&body.fillings);
     let targets = slots.map(|(slot, filling)| match filling.argument {
         argument @ Argument::Buffer { resource, .. } if slot.variable.fits_window(argument) => {
@@ -36,29 +36,30 @@ fn buffers_of(body: &Body<'_>, pack_of: PackOf<'_>) -> SmallVec<[Target; 4]> {
     targets.collect()
 }
 
-pub(super) fn batch<'b, 'a>(
-    bodies: impl Iterator<Item = &'b Body<'a>>,
-    scope: &Scope<'_, 'a>,
+pub(super) fn batch<'b>(
+    bodies: impl Iterator<Item = &'b Body>,
+    scope: &Scope<'_>,
     pack_of: PackOf<'_>,
-) -> Vec<Batch<'b, 'a>> {
+) -> Vec<Batch<'b>> {
     type Ordered<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
     let assemble =
-        |branches: &[&Lanes<'_, 'a>]| assemble(branches, pack_of, scope.resources, scope.limits);
-    let alone = |lanes: &Lanes<'b, 'a>| {
-        let rewritten =
-            lanes.len() > 1 || lanes[0].members.len() > 1 || lanes[0].form.branch.spread.is_some();
+        |branches: &[&Lanes<'_>]| assemble(branches, pack_of, scope.resources, scope.limits);
+    let alone = |lanes: &Lanes<'b>| {
+        let rewritten = lanes.len() > 1
+            || lanes[0].members.len() > 1
+            || lanes[0].form.sequence.spread.is_some();
         Batch {
             bodies: lanes.to_vec(),
             assembly: rewritten.then(|| assemble(&[lanes]).ok()).flatten(),
         }
     };
     let mut batches = Vec::new();
-    let mut shapes: Ordered<_, Ordered<_, Vec<&Body<'a>>>> = Ordered::default();
+    let mut shapes: Ordered<_, Ordered<_, Vec<&Body>>> = Ordered::default();
     for body in bodies {
         match body.form.grid.fixed() {
             Some([_, y, z]) if can_batch(&body.form, scope.limits) => {
                 // Workgroup memory and barriers would slow the branches that have none.
-                let cooperates = body.form.workgroup_bytes > 0 || body.form.branch.barriers;
+                let cooperates = body.form.workgroup_bytes > 0 || body.form.sequence.barriers;
                 let alike = shapes
                     .entry((body.form.workgroup_size, y, z, cooperates))
                     .or_default();

@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::kernel::{Kind, Variable};
+use super::kernel::{Kernel, Kind, Variable};
 use super::model::{Argument, Grid, Launch, Scope, TaskId};
 use super::registers::{Layout, Trace, Traces, trace};
 use super::roll::roll;
 use super::shape::{MOST_FOLDS, Shape};
-use crate::codegen::{Branch, Like, Placement, Redirect, Run, Source, Stage};
+use crate::schedule::pipelines::MOST_TURNS;
+use kernelgraph_ir::recipe::{BindingRef, Placement, Redirect, Run, Sequence, Source, Stage};
 
 /// The most stages written out in one kernel. Compile time grows with them.
 pub(super) const MOST_STAGES: usize = 96;
@@ -20,17 +21,17 @@ const MEMORY_BOUND: u64 = 400;
 /// Threads that each load this many bytes keep the memory busy.
 const ENOUGH_IN_FLIGHT: u32 = 16;
 /// A larger value keeps a binding of its own.
-const LARGEST_CELL: u32 = 1024;
+const LARGEST_CELL: u64 = 1024;
 
 /// All that decides a body's code. Bodies of one form can be lanes of one branch.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Form<'a> {
+pub(super) struct Form {
     pub workgroup_size: [u32; 3],
     pub grid: Grid,
-    /// Its bindings are numbered as `slots` are, and its columns as `columns` are.
-    pub branch: Branch<'a>,
-    pub slots: Vec<Slot<'a>>,
-    pub columns: Vec<Like<'a>>,
+    pub sequence: Sequence,
+    pub slots: Vec<Slot>,
+    /// The uniform that each column stands for, and its size.
+    pub columns: Vec<(BindingRef, u32)>,
     pub workgroup_bytes: u64,
     /// What compiling it costs, where a small stage costs 1.
     pub bulk: usize,
@@ -38,13 +39,12 @@ pub(super) struct Form<'a> {
 
 /// Something that a body needs bound.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Slot<'a> {
+pub(super) struct Slot {
     /// The first variable that it was bound to; `written` and `steers` speak for all.
-    pub variable: Variable<'a>,
+    pub variable: Variable,
     /// Its length, if it is an array that can move.
     pub length: Option<u32>,
     pub mixed_types: bool,
-    pub in_register: bool,
 }
 
 /// What is bound to a slot, and what the body does to it.
@@ -56,34 +56,36 @@ pub(super) struct Filling {
     pub whole: bool,
 }
 
-pub(super) struct Body<'a> {
-    pub form: Rc<Form<'a>>,
+pub(super) struct Body {
+    pub form: Rc<Form>,
     pub members: Vec<TaskId>,
     pub fillings: Vec<Filling>,
     /// Each column's value on each turn, or its one value if they are all the same.
     pub values: Vec<Vec<Argument>>,
     /// The resources that are held in registers and never reach memory here.
     pub in_registers: Vec<usize>,
-    /// Whether an invocation's loops together stay as short as drivers need.
+    /// The most loop turns of one thread, if all its loops are proved to end.
+    pub most_turns: Option<u64>,
+    /// Whether a thread's loops together stay as short as drivers need.
     pub turns_fit: bool,
 }
 
-impl Form<'_> {
+impl Form {
     pub fn stages(&self) -> usize {
-        self.branch.runs.iter().map(|run| run.stages.len()).sum()
+        self.sequence.runs.iter().map(|run| run.stages.len()).sum()
     }
 }
 
 /// Whether an argument goes in the table, and needs no binding.
-pub(super) fn is_cell(variable: &Variable<'_>, argument: Argument) -> bool {
+pub(super) fn is_cell(variable: &Variable, argument: Argument) -> bool {
     matches!(argument, Argument::Plain { .. })
         && variable.kind == Kind::Uniform
-        && variable.like.size() <= LARGEST_CELL
+        && variable.size <= LARGEST_CELL
 }
 
-impl<'a> Body<'a> {
+impl Body {
     /// `members` are in order, each with whether it runs on the first threads of workgroups.
-    pub fn new(scope: &Scope<'_, 'a>, members: &[(TaskId, bool)], shape: &Shape) -> Self {
+    pub fn new(scope: &Scope<'_>, members: &[(TaskId, bool)], shape: &Shape) -> Self {
         let launches: Vec<_> = members
             .iter()
             .map(|member| scope.launch(member.0))
@@ -96,7 +98,7 @@ impl<'a> Body<'a> {
         let layout = Layout::new(scope, &mut traces, members.len(), shape);
         let stages = launches.iter().zip(members).zip(layout.fresh);
         let stages = stages.map(|((launch, &(_, on_first_threads)), fresh)| Stage {
-            entry: launch.kernel.entry,
+            kernel: launch.kernel.index,
             placement: shape.placement(launch, on_first_threads),
             workgroups: launch.grid.counts(),
             redirects: redirects(launch, &traces),
@@ -109,10 +111,9 @@ impl<'a> Body<'a> {
             values,
             bulk,
         } = into_runs(&stages, &launches);
-        let turns_fit = turns_fit(&stages, &launches, &runs, scope.limits.caps_loops);
-        let branch = Branch {
-            lanes: 1,
-            width: None,
+        let turns = total_turns(&stages, &launches, &runs);
+        let loops_end = launches.iter().all(|launch| launch.proof.loops_end);
+        let sequence = Sequence {
             registers: layout.registers,
             spread: shape.spread,
             runs,
@@ -120,12 +121,12 @@ impl<'a> Body<'a> {
         };
         let workgroup_bytes = launches
             .iter()
-            .map(|launch| u64::from(launch.kernel.traits.workgroup_bytes))
+            .map(|launch| u64::from(launch.kernel.properties.workgroup_bytes))
             .sum();
         let form = Form {
             workgroup_size: shape.size,
             grid: shape.grid(),
-            branch,
+            sequence,
             slots: layout.slots,
             columns,
             workgroup_bytes,
@@ -138,13 +139,14 @@ impl<'a> Body<'a> {
             fillings: layout.fillings,
             values,
             in_registers: layout.in_registers,
-            turns_fit,
+            most_turns: loops_end.then(|| u64::try_from(turns).unwrap_or(u64::MAX)),
+            turns_fit: turns_fit(turns, &launches, scope.limits.caps_loops),
         }
     }
 }
 
 /// Whether the launches wait on memory, and yet have too few bytes in flight to keep it busy.
-fn starves_memory(launches: &[&Launch<'_>], traces: &Traces<'_>) -> bool {
+fn starves_memory(launches: &[&Launch], traces: &Traces) -> bool {
     let cost: u64 = launches.iter().map(|launch| launch.proof.cost).sum();
     let in_flight = traces
         .values()
@@ -153,15 +155,14 @@ fn starves_memory(launches: &[&Launch<'_>], traces: &Traces<'_>) -> bool {
     cost <= MEMORY_BOUND && (1..ENOUGH_IN_FLIGHT).contains(&in_flight)
 }
 
-/// What a launch's variables become. Columns get their numbers once the stages are rolled.
-fn redirects(launch: &Launch<'_>, traces: &Traces<'_>) -> Vec<Redirect> {
+/// What a launch's variables become.
+fn redirects(launch: &Launch, traces: &Traces) -> Vec<Redirect> {
     let variables = launch.kernel.variables.iter().zip(&launch.proof.effects);
     let redirects = launch.arguments.iter().zip(variables);
     redirects
         .map(|(&(argument, _), (variable, effect))| Redirect {
-            global: variable.like.global,
             source: match is_cell(variable, argument) {
-                true => Source::Column(0),
+                true => Source::Column,
                 false => traces[&(argument, variable.family)].source,
             },
             in_bounds: effect.in_bounds,
@@ -170,37 +171,41 @@ fn redirects(launch: &Launch<'_>, traces: &Traces<'_>) -> Vec<Redirect> {
 }
 
 #[derive(Default)]
-struct Rolled<'a> {
-    runs: Vec<Run<'a>>,
-    columns: Vec<Like<'a>>,
+struct Rolled {
+    runs: Vec<Run>,
+    columns: Vec<(BindingRef, u32)>,
     values: Vec<Vec<Argument>>,
     bulk: usize,
 }
 
 /// Rolls the stages into loops, and gives each value that is left a column.
-fn into_runs<'a>(stages: &[Stage<'a>], launches: &[&Launch<'a>]) -> Rolled<'a> {
+fn into_runs(stages: &[Stage], launches: &[&Launch]) -> Rolled {
     // Finding repeats compares each stage with many others, so equal stages get equal numbers first.
     let mut numbers = HashMap::default();
     let items = stages.iter().zip(launches).map(|(stage, launch)| {
         let next = numbers.len() as u32;
         // Workgroup memory starts as zeros only once.
-        let may_repeat = stages.len() > 2 && launch.kernel.traits.workgroup_bytes == 0;
+        let may_repeat = stages.len() > 2 && launch.kernel.properties.workgroup_bytes == 0;
         may_repeat.then(|| *numbers.entry(stage).or_insert(next))
     });
     let mut rolled = Rolled::default();
     for repeat in roll(&items.collect::<Vec<_>>(), MOST_STAGES) {
-        let mut run = Run {
+        let run = Run {
             stages: stages[repeat.start..][..repeat.period].to_vec(),
             turns: repeat.turns as u32,
         };
-        for (stage, first) in run.stages.iter_mut().zip(repeat.start..) {
+        for (stage, first) in run.stages.iter().zip(repeat.start..) {
             // Drivers unroll loops, so each is worth a stage.
-            let traits = launches[first].kernel.traits;
-            rolled.bulk += 1 + traits.code_size / SMALL_STAGE + traits.loops;
-            for (at, Redirect { global, source, .. }) in stage.redirects.iter_mut().enumerate() {
-                let Source::Column(column) = source else {
+            let Kernel {
+                properties,
+                variables,
+                ..
+            } = &*launches[first].kernel;
+            rolled.bulk += 1 + properties.code_size / SMALL_STAGE + properties.loops;
+            for (at, redirect) in stage.redirects.iter().enumerate() {
+                if redirect.source != Source::Column {
                     continue;
-                };
+                }
                 let turns = launches[first..]
                     .iter()
                     .step_by(repeat.period)
@@ -209,11 +214,9 @@ fn into_runs<'a>(stages: &[Stage<'a>], launches: &[&Launch<'a>]) -> Rolled<'a> {
                 if cells.iter().all(|cell| *cell == cells[0]) {
                     cells.truncate(1);
                 }
-                *column = rolled.columns.len();
-                rolled.columns.push(Like {
-                    entry: stage.entry,
-                    global: *global,
-                });
+                rolled
+                    .columns
+                    .push((variables[at].like, variables[at].size as u32));
                 rolled.values.push(cells);
             }
         }
@@ -222,39 +225,26 @@ fn into_runs<'a>(stages: &[Stage<'a>], launches: &[&Launch<'a>]) -> Rolled<'a> {
     rolled
 }
 
+/// The most loop turns of one thread, over all stages and the loops that are put around them.
+fn total_turns(stages: &[Stage], launches: &[&Launch], runs: &[Run]) -> u128 {
+    let theirs = stages.iter().zip(launches).map(|(stage, launch)| {
+        let turns = u128::from(launch.proof.turns);
+        match stage.placement {
+            Placement::Folded => (turns + 1) * u128::from(MOST_FOLDS + 1),
+            _ => turns,
+        }
+    });
+    let loops = runs.iter().filter(|run| run.turns > 1);
+    theirs
+        .chain(loops.map(|run| u128::from(run.turns) + 1))
+        .sum()
+}
+
 /// Mesa's software driver silently ends all of an invocation's loops after 65,535 iterations in all.
 /// A kernel that surely runs so long gains nothing from fusing on any device. One that only may, such
 /// as a loop over a sparse row, can still take short loops with it where the driver has no such cap.
-fn turns_fit(
-    stages: &[Stage<'_>],
-    launches: &[&Launch<'_>],
-    runs: &[Run<'_>],
-    capped: bool,
-) -> bool {
-    const MOST_TURNS: u64 = 65_000;
-    let theirs = stages
-        .iter()
-        .zip(launches)
-        .map(|(stage, launch)| match stage.placement {
-            Placement::Folded => launch
-                .proof
-                .turns
-                .saturating_add(1)
-                .saturating_mul(MOST_FOLDS + 1),
-            _ => launch.proof.turns,
-        });
-    let ours = runs
-        .iter()
-        .filter(|run| run.turns > 1)
-        .map(|run| u64::from(run.turns) + 1);
-    let all = theirs
-        .chain(ours)
-        .fold(0, |all, turns| all + u128::from(turns));
-    let longest = launches
-        .iter()
-        .map(|launch| launch.proof.turns)
-        .max()
-        .unwrap_or(0);
-    let added = all - u128::from(longest);
+fn turns_fit(all: u128, launches: &[&Launch], capped: bool) -> bool {
+    let longest = launches.iter().map(|launch| launch.proof.turns).max();
+    let added = all - u128::from(longest.unwrap_or(0));
     all <= MOST_TURNS.into() || added == 0 || (!capped && added <= u128::from(MOST_TURNS / 16))
 }

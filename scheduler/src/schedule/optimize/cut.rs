@@ -18,18 +18,18 @@ pub(super) type Step = (usize, usize);
 
 /// A scope after fusing, before batching.
 #[derive(Default)]
-pub(super) struct Arrangement<'a> {
-    pub bodies: Vec<(Step, Body<'a>)>,
+pub(super) struct Arrangement {
+    pub bodies: Vec<(Step, Body)>,
     /// The tasks that are not rewritten.
     pub others: Vec<(Step, TaskId)>,
     pub refusals: Vec<Refusal>,
     /// Each form once, so that bodies are compared by pointer.
-    forms: HashSet<Rc<Form<'a>>>,
+    forms: HashSet<Rc<Form>>,
 }
 
-impl<'a> Arrangement<'a> {
+impl Arrangement {
     /// `could_pack` gives the pack that a resource would go to, if a body needed that to fit.
-    pub fn new(scope: Scope<'_, 'a>, fusing: Fusing, could_pack: PackOf<'_>) -> Self {
+    pub fn new(scope: Scope<'_>, fusing: Fusing, could_pack: PackOf<'_>) -> Self {
         let mut arrangement = Self::default();
         let mut clusters = fuse(scope, fusing, &mut arrangement.refusals);
         clusters.sort_unstable_by_key(|cluster| (cluster.level, cluster.first));
@@ -44,13 +44,7 @@ impl<'a> Arrangement<'a> {
     }
 
     /// Any run of consecutive members is a body, since members are in an order that can be run.
-    fn cut(
-        &mut self,
-        scope: &Scope<'_, 'a>,
-        mut group: Group<'a>,
-        level: usize,
-        could_pack: PackOf<'_>,
-    ) {
+    fn cut(&mut self, scope: &Scope<'_>, mut group: Group, level: usize, could_pack: PackOf<'_>) {
         group.members.sort_unstable();
         // Most groups fit whole, and the pieces of one that does not are mostly alike.
         let (mut rest, mut guess) = (&group.members[..], group.members.len());

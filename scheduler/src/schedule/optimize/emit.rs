@@ -1,16 +1,16 @@
-//! Turns the rewritten blocks back into waves of work.
+//! Turns the optimiser's choices back into waves of work, and builds their kernels. It decides nothing.
 
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
+use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexSet;
+use kernelgraph_ir::recipe::Recipe;
 
 use super::{
     assemble::{Cell, Target},
     explain::{Excuse, Explanation, Generated},
     gather::Gathered,
-    pack::Packs,
-    rewrite::{self, Dispatch, Rewritten},
+    rewrite::{self, Choices, Dispatch, Rewritten},
 };
 use crate::{
     Access, Lifetime, Plan,
@@ -21,21 +21,27 @@ use crate::{
         memory::Pack,
         work::{Call, Indirection, Resources, Start, Waves, Work, temporary},
     },
-    shader::KernelDef,
+    shader::KernelCode,
 };
 
 struct Emitter<'e, 'a, 'w> {
     graph: &'e GraphData,
     gathered: &'e Gathered<'a, 'w>,
     packs: Vec<Pack>,
+    recipes: Vec<Recipe>,
+    /// The kernels that are built so far, by their recipes.
+    built: HashMap<usize, Arc<KernelCode>>,
     explanation: Explanation,
 }
 
 pub(super) fn emit(
     plan: &Plan,
     gathered: &Gathered<'_, '_>,
-    rewritten: Vec<Rewritten<Arc<KernelDef>>>,
-    chosen: &Packs,
+    Choices {
+        blocks,
+        recipes,
+        packs: chosen,
+    }: Choices,
     resources: &mut Resources,
 ) -> (Waves, Vec<Pack>, Explanation) {
     let mut packs: Vec<Vec<_>> = vec![Vec::new(); chosen.count];
@@ -59,10 +65,12 @@ pub(super) fn emit(
         graph: plan.graph().data(),
         gathered,
         packs: packs.collect(),
+        recipes,
+        built: HashMap::default(),
         explanation,
     };
     let mut bodies: Vec<Waves> = Vec::new();
-    for (index, block) in rewritten.into_iter().enumerate() {
+    for (index, block) in blocks.into_iter().enumerate() {
         let waves = emitter.block(index, block, &mut bodies);
         bodies.push(waves);
     }
@@ -74,12 +82,7 @@ pub(super) fn emit(
 }
 
 impl Emitter<'_, '_, '_> {
-    fn block(
-        &mut self,
-        index: usize,
-        rewritten: Rewritten<Arc<KernelDef>>,
-        bodies: &mut [Waves],
-    ) -> Waves {
+    fn block(&mut self, index: usize, rewritten: Rewritten, bodies: &mut [Waves]) -> Waves {
         let block = &self.gathered.blocks[index];
         let node = |task: usize| block.origins[task].node;
         self.explanation
@@ -96,7 +99,7 @@ impl Emitter<'_, '_, '_> {
                         place: refusal.reason.place.map(|(task, span)| (node(task), span)),
                     }),
             );
-        let mut work = |work: rewrite::Work<_>| match work {
+        let mut work = |work: rewrite::Work| match work {
             rewrite::Work::Generated(dispatch) => Some(Work::Launch(self.call(index, *dispatch))),
             rewrite::Work::AsWritten(task) => Some(
                 match (block.origins[task].work?, block.origins[task].body) {
@@ -124,7 +127,25 @@ impl Emitter<'_, '_, '_> {
         waves.filter(|wave| !wave.is_empty()).collect()
     }
 
-    fn call(&mut self, block: usize, dispatch: Dispatch<Arc<KernelDef>>) -> Call {
+    fn kernel(&mut self, recipe: usize) -> Arc<KernelCode> {
+        let number = self.built.len();
+        let build = || {
+            let kernels: Vec<_> = self
+                .gathered
+                .kernels
+                .values()
+                .map(|kernel| &*kernel.code.ir)
+                .collect();
+            Arc::new(KernelCode::generated(
+                &format!("fused#{number}"),
+                self.recipes[recipe].build(&kernels),
+            ))
+        };
+        self.built.entry(recipe).or_insert_with(build).clone()
+    }
+
+    fn call(&mut self, block: usize, dispatch: Dispatch) -> Call {
+        let kernel = self.kernel(dispatch.recipe);
         let Self {
             graph, gathered, ..
         } = *self;
@@ -140,8 +161,8 @@ impl Emitter<'_, '_, '_> {
                 Coverage::Partial,
             )
         };
-        let arguments = dispatch.kernel.bindings.iter().map(|binding| {
-            match dispatch.targets.get(binding.binding as usize) {
+        let arguments =
+            (0..kernel.bindings.len()).map(|binding| match dispatch.targets.get(binding) {
                 Some(&Target::Exact(argument)) => gathered.original(graph, argument),
                 Some(&Target::Whole(resource)) => all_of(
                     gathered.keys[resource],
@@ -149,8 +170,7 @@ impl Emitter<'_, '_, '_> {
                 ),
                 Some(&Target::Pack(pack)) => all_of(self.packs[pack].whole, 0),
                 None => Argument::Value(table.clone()),
-            }
-        });
+            });
         let uses = dispatch.uses.iter().filter_map(|&(filling, written)| {
             let Argument::Slice(slice, _) = gathered.original(graph, filling.argument) else {
                 return None;
@@ -173,7 +193,7 @@ impl Emitter<'_, '_, '_> {
         });
         let tasks = || dispatch.lanes.iter().flatten();
         let call = Call {
-            kernel: dispatch.kernel.clone(),
+            kernel: kernel.clone(),
             workgroups: Workgroups::Direct(dispatch.grid.0),
             arguments: arguments.collect(),
             // The turns of a block hold the same nodes.
@@ -182,12 +202,7 @@ impl Emitter<'_, '_, '_> {
                 .collect::<IndexSet<_, RandomState>>()
                 .into_iter()
                 .collect(),
-            loops_end: tasks().all(|&task| {
-                block.tasks[task]
-                    .launch
-                    .as_ref()
-                    .is_some_and(|launch| launch.proof.loops_end)
-            }),
+            most_turns: dispatch.most_turns,
             indirection: Some(Box::new(Indirection {
                 uses: uses.collect(),
                 table,
@@ -200,7 +215,7 @@ impl Emitter<'_, '_, '_> {
             .map(|lane| lane.iter().map(|&task| block.origins[task].node).collect());
         self.explanation.generated.push(Generated {
             lanes: lanes.collect(),
-            kernel: dispatch.kernel,
+            kernel,
             in_registers: dispatch.in_registers,
             spread: dispatch.spread,
         });

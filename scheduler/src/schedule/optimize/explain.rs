@@ -2,15 +2,16 @@
 
 use std::{fmt, sync::Arc};
 
-use indexmap::IndexSet;
-use naga::Span;
+use indexmap::IndexMap;
+use kernelgraph_ir::Span;
 use serde::{Deserialize, Serialize};
 
 use super::refusal::Cause;
 use crate::{
     Graph,
     graph::{GraphData, NodeKey, NodeKind, ResourceKey},
-    shader::KernelDef,
+    schedule::Pipeline,
+    shader::KernelCode,
 };
 
 /// What the optimiser did to a plan. It prints as a report, a line for each dispatch and refusal.
@@ -23,6 +24,21 @@ pub struct Rewrites {
     pub dispatches: Vec<Rewrite>,
     /// What it left apart, and why.
     pub refusals: Vec<Refusal>,
+    /// The kernels that run by themselves with constants baked in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub baked: Vec<BakedKernel>,
+}
+
+/// A kernel in whose code the constants that are bound in place stand as numbers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BakedKernel {
+    /// The kernel's name.
+    pub name: String,
+    /// The bindings that the constants are from.
+    pub bindings: Vec<String>,
+    /// Its WGSL, as the device is given it.
+    pub source: String,
 }
 
 /// A kernel that the optimiser wrote.
@@ -68,7 +84,7 @@ pub struct Refusal {
 
 #[derive(Debug)]
 pub(super) struct Generated {
-    pub kernel: Arc<KernelDef>,
+    pub kernel: Arc<KernelCode>,
     pub lanes: Vec<Vec<NodeKey>>,
     pub in_registers: Vec<usize>,
     pub spread: bool,
@@ -100,13 +116,21 @@ impl Explanation {
         }
     }
 
-    pub fn rewrites(&self) -> Rewrites {
+    pub fn rewrites(&self, pipelines: &[Pipeline]) -> Rewrites {
         let Some(graph) = self.graph.as_ref().map(Graph::data) else {
             return Rewrites::default();
         };
-        let mut kernels = IndexSet::new();
+        // A kernel may have a second pipeline whose samplers do not filter, with the same name and source.
+        let generated = pipelines
+            .iter()
+            .filter(|pipeline| pipeline.kernel.origin.is_none());
+        let kernels: IndexMap<&str, _> = generated
+            .map(|pipeline| (&*pipeline.kernel.name, &pipeline.code))
+            .collect();
         let dispatches = self.generated.iter().map(|generated| Rewrite {
-            kernel: kernels.insert_full(&*generated.kernel).0,
+            kernel: kernels
+                .get_index_of(&*generated.kernel.name)
+                .expect("a generated kernel has a pipeline"),
             spread: generated.spread,
             lanes: generated
                 .lanes
@@ -120,13 +144,26 @@ impl Explanation {
                 .collect(),
         });
         let dispatches = dispatches.collect();
-        let kernels = kernels.iter().map(|kernel| GeneratedKernel {
+        let kernels = kernels.iter().map(|(&name, code)| GeneratedKernel {
+            name: name.to_owned(),
+            source: code.source.clone(),
+        });
+        let baked = pipelines
+            .iter()
+            .filter(|pipeline| !pipeline.kernel.baked.is_empty());
+        let baked = baked.map(|Pipeline { kernel, code, .. }| BakedKernel {
             name: kernel.name.clone(),
-            source: kernel.shader.source.clone(),
+            bindings: kernel
+                .baked
+                .iter()
+                .map(|&binding| kernel.bindings[binding].name.clone())
+                .collect(),
+            source: code.source.clone(),
         });
         Rewrites {
             kernels: kernels.collect(),
             dispatches,
+            baked: baked.collect(),
             refusals: self
                 .excuses
                 .iter()
@@ -145,11 +182,7 @@ impl Explanation {
                 return None;
             };
             let shader = &graph.kernels[launch.kernel].shader;
-            let before = shader.source.as_bytes().get(..span.to_range()?.start)?;
-            Some((
-                shader.name.clone(),
-                1 + before.iter().filter(|&&byte| byte == b'\n').count() as u32,
-            ))
+            Some((shader.name.clone(), span.position(&shader.source)?.0))
         });
         let (module, line) = place.unzip();
         Refusal {
@@ -218,6 +251,13 @@ impl fmt::Display for Rewrites {
                 .get(dispatch.kernel)
                 .map_or("?", |kernel| &kernel.name);
             writeln!(f, "{name}: {dispatch}")?;
+        }
+        for BakedKernel { name, bindings, .. } in &self.baked {
+            writeln!(
+                f,
+                "{name}: constants baked in: {}",
+                abridged(bindings, ", ")
+            )?;
         }
         self.refusals
             .iter()

@@ -33,27 +33,23 @@ pub(super) enum Fusing {
 }
 
 /// Tasks that are on one level and run together. `group` is `None` for a task that runs as it is.
-pub(super) struct Cluster<'a> {
+pub(super) struct Cluster {
     pub level: usize,
     pub first: TaskId,
-    pub group: Option<Group<'a>>,
+    pub group: Option<Group>,
 }
 
-struct Fuser<'s, 'a> {
-    scope: Scope<'s, 'a>,
+struct Fuser<'s> {
+    scope: Scope<'s>,
     fusing: Fusing,
     sets: UnionFind<TaskId>,
     /// By the root of each set.
-    clusters: Vec<Option<Cluster<'a>>>,
+    clusters: Vec<Option<Cluster>>,
     /// How long each task's group would take up to that task's end, if it ran as written.
     finish: Vec<u64>,
 }
 
-pub(super) fn fuse<'a>(
-    scope: Scope<'_, 'a>,
-    fusing: Fusing,
-    refusals: &mut Vec<Refusal>,
-) -> Vec<Cluster<'a>> {
+pub(super) fn fuse(scope: Scope<'_>, fusing: Fusing, refusals: &mut Vec<Refusal>) -> Vec<Cluster> {
     let count = scope.tasks.len();
     let mut fuser = Fuser {
         scope,
@@ -74,12 +70,12 @@ pub(super) fn fuse<'a>(
     fuser.clusters.into_iter().flatten().collect()
 }
 
-impl<'a> Fuser<'_, 'a> {
-    fn cluster(&self, root: TaskId) -> &Cluster<'a> {
+impl Fuser<'_> {
+    fn cluster(&self, root: TaskId) -> &Cluster {
         self.clusters[root].as_ref().expect("a root has a cluster")
     }
 
-    fn group(&self, root: TaskId) -> &Group<'a> {
+    fn group(&self, root: TaskId) -> &Group {
         self.cluster(root)
             .group
             .as_ref()
@@ -136,7 +132,7 @@ impl<'a> Fuser<'_, 'a> {
     fn join(
         &mut self,
         task: TaskId,
-        launch: &Launch<'a>,
+        launch: &Launch,
         nearest: &[(TaskId, TaskId, bool)],
     ) -> Result<(), Reason> {
         if nearest.iter().any(|near| near.2) {
@@ -145,7 +141,7 @@ impl<'a> Fuser<'_, 'a> {
         if self.fusing == Fusing::Exact {
             // Those that it waits for stand for their groups: a launch with floats is always alone.
             for member in nearest.iter().map(|near| near.1).chain([task]) {
-                if let Some(span) = self.scope.launch(member).kernel.traits.float_operation {
+                if let Some(span) = self.scope.launch(member).kernel.properties.float_operation {
                     return Err(Reason {
                         cause: Cause::Floats,
                         place: Some((member, span)),
@@ -178,7 +174,7 @@ impl<'a> Fuser<'_, 'a> {
     }
 
     /// Makes one set of `roots`, on the level of the first. `guest` is all the others as one group.
-    fn unite(&mut self, roots: &[TaskId], guest: Group<'a>, shape: Shape) {
+    fn unite(&mut self, roots: &[TaskId], guest: Group, shape: Shape) {
         let mut host = self.clusters[roots[0]]
             .take()
             .expect("a root has a cluster");
@@ -244,7 +240,7 @@ impl<'a> Fuser<'_, 'a> {
             .then_some((host, theirs.admit(ours, Mode::Threads, &self.scope).ok()?))
     }
 
-    fn check_size(&self, launch: &Launch<'a>, roots: &[TaskId], finish: u64) -> Result<(), Cause> {
+    fn check_size(&self, launch: &Launch, roots: &[TaskId], finish: u64) -> Result<(), Cause> {
         let groups = || roots.iter().map(|&root| self.group(root));
         let guest_resources: usize = groups().skip(1).map(Group::resource_count).sum();
         if groups().map(|group| group.members.len()).sum::<usize>() >= MOST_MEMBERS
@@ -270,10 +266,10 @@ impl<'a> Fuser<'_, 'a> {
     fn attempt(
         &self,
         task: TaskId,
-        launch: &Launch<'a>,
+        launch: &Launch,
         roots: &[TaskId],
         mode: Mode,
-    ) -> Result<(Group<'a>, Shape), Reason> {
+    ) -> Result<(Group, Shape), Reason> {
         let host = self.group(roots[0]);
         let convertible = |&root: &TaskId| {
             self.group(root).shape.one_workgroup || self.group(root).members.len() <= MOST_CONVERTED

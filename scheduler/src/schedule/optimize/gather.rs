@@ -3,35 +3,34 @@
 use std::{rc::Rc, sync::Arc};
 
 use foldhash::{HashMap, fast::RandomState};
-use indexmap::IndexSet;
-use naga::Span;
+use indexmap::{IndexMap, IndexSet};
+use kernelgraph_ir::analysis::Summary;
 use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::{
     fuse::Fusing,
-    kernel::{Kernel, Signature},
+    kernel::{Kernel, Signatures},
     model::{self, Grid, Launch, Limits, Proof, Resource, Scope, Task, TaskId},
-    refusal::{Cause, Reason, Refusal},
+    refusal::{Cause, Refusal},
     unroll::{turns_to_join, unroll},
 };
 use crate::{
     EdgeKind, Lifetime, Plan,
-    analysis::Summary,
     graph::{
         self, Amount, Argument, Control, GraphData, NodeKey, NodeKind, ResourceKey, Slice,
         Workgroups,
     },
     schedule::{
-        ScheduleOptions,
-        work::{Waves, Work, walk},
+        Refused, ScheduleOptions,
+        work::{Call, Waves, Work, walk},
     },
     shader::KernelDef,
 };
 
 /// The top level, or a block's body.
-pub(super) struct Block<'a, 'w> {
-    pub tasks: Vec<Task<'a>>,
+pub(super) struct Block<'w> {
+    pub tasks: Vec<Task>,
     pub origins: Vec<Origin<'w>>,
     pub once: bool,
     /// How many turns of the block its tasks are.
@@ -52,14 +51,15 @@ pub(super) struct Origin<'w> {
 
 pub(super) struct Gathered<'a, 'w> {
     /// Each block comes after those inside it, so the top level is last.
-    pub blocks: Vec<Block<'a, 'w>>,
+    pub blocks: Vec<Block<'w>>,
     pub resources: Vec<Resource>,
     pub keys: Vec<ResourceKey>,
     /// The values, samplers and texture views that the model knows by their ids.
     pub arguments: IndexSet<Argument, RandomState>,
     indices: SecondaryMap<ResourceKey, usize>,
-    kernels: HashMap<&'a KernelDef, Rc<Kernel<'a>>>,
-    signatures: HashMap<String, Signature>,
+    /// In the order of their indices.
+    pub kernels: IndexMap<&'a KernelDef, Rc<Kernel>, RandomState>,
+    signatures: Signatures,
     /// Each holds on to its summary, so that the address stays its own.
     proofs: HashMap<*const Summary, (Arc<Summary>, Rc<Proof>)>,
 }
@@ -71,6 +71,7 @@ struct Sources<'a, 'w> {
     after: SecondaryMap<NodeKey, SmallVec<[(NodeKey, bool); 2]>>,
     limits: Limits,
     fusing: Fusing,
+    refused: &'a Refused,
 }
 
 impl<'a, 'w> Gathered<'a, 'w> {
@@ -79,7 +80,7 @@ impl<'a, 'w> Gathered<'a, 'w> {
         waves: &'w Waves,
         limits: Limits,
         fusing: Fusing,
-        options: &ScheduleOptions,
+        options: &'a ScheduleOptions,
     ) -> Self {
         let graph = plan.graph().data();
         let keys: Vec<_> = graph.resources.keys().collect();
@@ -102,7 +103,7 @@ impl<'a, 'w> Gathered<'a, 'w> {
             indices: keys.iter().copied().zip(0..).collect(),
             keys,
             arguments: IndexSet::default(),
-            kernels: HashMap::default(),
+            kernels: IndexMap::default(),
             signatures: HashMap::default(),
             proofs: HashMap::default(),
         };
@@ -119,6 +120,7 @@ impl<'a, 'w> Gathered<'a, 'w> {
             after: SecondaryMap::new(),
             limits,
             fusing,
+            refused: &options.refused,
         };
         walk(waves, &mut |work| {
             sources
@@ -135,10 +137,6 @@ impl<'a, 'w> Gathered<'a, 'w> {
         }
         gathered.block(&sources, None, &mut SecondaryMap::new());
         gathered
-    }
-
-    pub fn kernel_count(&self) -> usize {
-        self.kernels.len()
     }
 
     fn resource(&mut self, key: ResourceKey) -> &mut Resource {
@@ -167,18 +165,20 @@ impl<'a, 'w> Gathered<'a, 'w> {
             .enumerate()
         {
             let work = sources.work.get(node).copied();
-            let launch = match &graph.nodes[node].kind {
-                NodeKind::Launch(launch) if work.is_some() => Some(self.launch(graph, launch)),
+            let launch = match (&graph.nodes[node].kind, work) {
+                (_, Some(Work::Launch(_))) if sources.refused.nodes.contains(&node) => {
+                    Some(Err(Cause::Refused))
+                }
+                (NodeKind::Launch(launch), Some(Work::Launch(call))) => {
+                    Some(self.launch(graph, launch, call))
+                }
                 _ => None,
             };
-            let launch = launch.transpose().unwrap_or_else(|(cause, span)| {
+            let launch = launch.transpose().unwrap_or_else(|cause| {
                 block.refusals.push(Refusal {
                     task,
                     other: None,
-                    reason: Reason {
-                        cause,
-                        place: Some((task, span)),
-                    },
+                    reason: cause.into(),
                 });
                 None
             });
@@ -208,7 +208,7 @@ impl<'a, 'w> Gathered<'a, 'w> {
         self.blocks.len() - 1
     }
 
-    fn join_turns(&mut self, block: &mut Block<'a, 'w>, times: u32, sources: &Sources<'a, 'w>) {
+    fn join_turns(&mut self, block: &mut Block<'w>, times: u32, sources: &Sources<'a, 'w>) {
         let scope = Scope {
             tasks: &block.tasks,
             once: false,
@@ -251,21 +251,24 @@ impl<'a, 'w> Gathered<'a, 'w> {
         &mut self,
         graph: &'a GraphData,
         launch: &graph::Launch,
-    ) -> Result<Launch<'a>, (Cause, Span)> {
+        call: &Call,
+    ) -> Result<Launch, Cause> {
         let def = &*graph.kernels[launch.kernel];
-        if let Some((what, span)) = def.prepared().traits.obstacle {
-            return Err((Cause::Obstacle(what), span));
-        }
         let Workgroups::Direct(axes) = launch.workgroups else {
-            return Err((Cause::Indirect, Span::UNDEFINED));
+            return Err(Cause::Indirect);
         };
-        let summary = graph
-            .summary(launch)
-            .ok_or((Cause::TooLarge, Span::UNDEFINED))?;
-        let kernel = self
-            .kernels
-            .entry(def)
-            .or_insert_with(|| Rc::new(Kernel::new(def, &mut self.signatures)))
+        let summary = graph.summary(launch).ok_or(Cause::TooLarge)?;
+        let kernel = self.kernels.entry(def);
+        let index = kernel.index();
+        let kernel = kernel
+            .or_insert_with(|| {
+                Rc::new(Kernel::new(
+                    index,
+                    &call.kernel,
+                    def.properties(),
+                    &mut self.signatures,
+                ))
+            })
             .clone();
         let proof = self
             .proofs
@@ -299,6 +302,7 @@ impl<'a, 'w> Gathered<'a, 'w> {
         let argument = match graph.resources[slice.resource].texture() {
             Some(_) => model::Argument::Texture {
                 resource,
+                levels: [slice.start, slice.end].map(|level| level as u32),
                 id: self
                     .arguments
                     .insert_full(Argument::Slice(slice, graph::Coverage::Partial))

@@ -1,7 +1,7 @@
 //! Launches that may run as one kernel, and the conditions for adding to them.
 
 use foldhash::HashMap;
-use naga::Span;
+use kernelgraph_ir::Span;
 use smallvec::SmallVec;
 
 use super::kernel::Variable;
@@ -14,15 +14,15 @@ const MOST_RANGES: usize = 64;
 
 /// One range of a resource, seen as one family of types, over all of a group's launches.
 #[derive(Clone)]
-struct Slot<'a> {
+struct Slot {
     argument: Argument,
-    variable: Variable<'a>,
+    variable: Variable,
     reach: Reach,
     /// The access to blame if the slot turns out to be shared.
     place: (TaskId, Span),
 }
 
-impl Slot<'_> {
+impl Slot {
     fn is_same(&self, other: &Self) -> bool {
         self.argument == other.argument && self.variable.family == other.variable.family
     }
@@ -82,21 +82,21 @@ impl Slot<'_> {
 }
 
 #[derive(Clone)]
-pub(super) struct Group<'a> {
+pub(super) struct Group {
     /// Each launch, and whether it runs on the first threads of workgroups.
     pub members: Vec<(TaskId, bool)>,
     pub shape: Shape,
     /// What one thread evaluates, at most.
     pub cost: u64,
-    slots: HashMap<usize, SmallVec<[Slot<'a>; 1]>>,
+    slots: HashMap<usize, SmallVec<[Slot; 1]>>,
 }
 
-impl<'a> Group<'a> {
-    pub fn of(task: TaskId, launch: &Launch<'a>) -> Self {
+impl Group {
+    pub fn of(task: TaskId, launch: &Launch) -> Self {
         Self::placed(task, launch, Shape::of(launch), false)
     }
 
-    pub fn on_first_threads(task: TaskId, launch: &Launch<'a>, host: &Self) -> Option<Self> {
+    pub fn on_first_threads(task: TaskId, launch: &Launch, host: &Self) -> Option<Self> {
         Some(Self::placed(
             task,
             launch,
@@ -105,7 +105,7 @@ impl<'a> Group<'a> {
         ))
     }
 
-    fn placed(task: TaskId, launch: &Launch<'a>, shape: Shape, on_first_threads: bool) -> Self {
+    fn placed(task: TaskId, launch: &Launch, shape: Shape, on_first_threads: bool) -> Self {
         let members = vec![(task, on_first_threads)];
         let mut group = Self {
             members,
@@ -135,7 +135,7 @@ impl<'a> Group<'a> {
         group
     }
 
-    fn add(&mut self, resource: usize, new: Slot<'a>) {
+    fn add(&mut self, resource: usize, new: Slot) {
         let slots = self.slots.entry(resource).or_default();
         let Some(slot) = slots.iter_mut().find(|slot| slot.is_same(&new)) else {
             return slots.push(new);
@@ -152,7 +152,7 @@ impl<'a> Group<'a> {
     }
 
     /// The shape of both groups as one, if they can be one. Takes time for `guest`'s size alone.
-    pub fn admit(&self, guest: &Self, mode: Mode, scope: &Scope<'_, '_>) -> Result<Shape, Reason> {
+    pub fn admit(&self, guest: &Self, mode: Mode, scope: &Scope<'_>) -> Result<Shape, Reason> {
         let shape = self.shape.join(&guest.shape, mode, scope.limits);
         let mut shared: SmallVec<[_; 8]> = guest
             .slots

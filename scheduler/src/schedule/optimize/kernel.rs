@@ -1,13 +1,14 @@
 //! A kernel's bindings as the optimiser sees them: which can share a binding, and which can move.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use naga::valid::GlobalUse;
-use naga::{AddressSpace, ArraySize, GlobalVariable, Handle, Module, Type, TypeInner};
+use kernelgraph_ir::{
+    Member, Space, TextureClass, Type, VariableDef, analysis::KernelProperties, recipe::BindingRef,
+};
 
 use super::model::Argument;
-use crate::analysis::{Entry, Traits};
-use crate::codegen::{Like, type_signature};
-use crate::shader::KernelDef;
+use crate::shader::{BindingDef, KernelCode};
 
 /// The kinds of binding that devices count apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,9 +24,12 @@ impl Kind {
     pub const COUNT: usize = 5;
 }
 
-/// Equal for equal types, across modules.
+/// Equal for declarations that differ only in names, across modules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Signature(usize);
+
+/// Each signature, by its type and attributes.
+pub(super) type Signatures = HashMap<(Type, &'static str), Signature>;
 
 /// Variables of one family can share a binding: they have one type, or are arrays whose elements
 /// differ by a bitcast.
@@ -44,21 +48,67 @@ pub(super) struct Elements {
 
 /// A variable with a binding, as one kernel uses it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Variable<'a> {
-    pub like: Like<'a>,
+pub(super) struct Variable {
+    pub like: BindingRef,
+    /// The size of its type.
+    pub size: u64,
     pub kind: Kind,
     pub signature: Signature,
     pub family: Family,
     pub elements: Option<Elements>,
     /// Whether its declaration must allow writing.
     pub written: bool,
-    /// Whether it must stay read-only; see [`Traits::steering`].
+    /// Whether it must stay read-only; see [`KernelProperties::barrier_inputs`].
     pub steers: bool,
+    pub declared_writable: bool,
 }
 
-impl Variable<'_> {
-    pub fn is_declared_writable(&self) -> bool {
-        is_declared_writable(self.like.entry.module.global_variables[self.like.global].space)
+impl Variable {
+    fn new(
+        like: BindingRef,
+        def: &VariableDef,
+        binding: &BindingDef,
+        signatures: &mut Signatures,
+    ) -> Self {
+        let next = Signature(signatures.len());
+        let signature = *signatures
+            .entry((anonymous(&def.ty), def.attributes))
+            .or_insert(next);
+        let kind = match (def.space, &def.ty) {
+            (Space::Uniform, _) => Kind::Uniform,
+            (_, Type::Sampler { .. }) => Kind::Sampler,
+            (_, Type::Texture(texture)) if matches!(texture.class, TextureClass::Storage(..)) => {
+                Kind::StorageTexture
+            }
+            (_, Type::Texture(_)) => Kind::Texture,
+            _ => Kind::Storage,
+        };
+        let atomic = def.ty.has_atomic();
+        let movable = matches!(def.ty, Type::Array(_)) && !atomic && def.attributes.is_empty();
+        let array = def
+            .ty
+            .runtime_array()
+            .filter(|_| movable)
+            .map(|(_, array)| array);
+        let words = array
+            .and_then(|array| array.element.lanes())
+            .filter(|lanes| lanes.0.size() == 4);
+        Self {
+            like,
+            size: def.ty.size(),
+            kind,
+            signature,
+            family: words.map_or(Family::Only(kind, signature), |lanes| {
+                Family::Words(lanes.1)
+            }),
+            elements: array.map(|array| Elements {
+                stride: array.stride,
+                size: array.element.size() as u32,
+            }),
+            written: binding.access.writes() || atomic,
+            steers: false,
+            declared_writable: def.space == Space::Writable,
+        }
     }
 
     /// The length of `argument` as an array that can move, if it is one.
@@ -82,95 +132,55 @@ impl Variable<'_> {
     }
 }
 
-pub(super) struct Kernel<'a> {
-    pub entry: Entry<'a>,
-    pub traits: &'a Traits,
+pub(super) struct Kernel {
+    /// Its place among the kernels that recipes name.
+    pub index: usize,
+    pub code: Arc<KernelCode>,
+    /// Those of the kernel as written, which also hold once constants are baked in.
+    pub properties: KernelProperties,
     /// In the order of a launch's arguments.
-    pub variables: Vec<Variable<'a>>,
+    pub variables: Vec<Variable>,
 }
 
-impl<'a> Kernel<'a> {
-    pub fn new(def: &'a KernelDef, signatures: &mut HashMap<String, Signature>) -> Self {
-        let (entry, traits) = (def.entry(), &def.prepared().traits);
-        let variables = def.prepared().globals.iter().map(|&global| {
-            let GlobalVariable { space, ty, .. } = entry.module.global_variables[global];
-            let next = Signature(signatures.len());
-            let signature = *signatures
-                .entry(type_signature(entry.module, ty))
-                .or_insert(next);
-            let kind = match (space, &entry.module.types[ty].inner) {
-                (AddressSpace::Uniform, _) => Kind::Uniform,
-                (_, TypeInner::Sampler { .. }) => Kind::Sampler,
-                (
-                    _,
-                    TypeInner::Image {
-                        class: naga::ImageClass::Storage { .. },
-                        ..
-                    },
-                ) => Kind::StorageTexture,
-                (_, TypeInner::Image { .. }) => Kind::Texture,
-                _ => Kind::Storage,
+impl Kernel {
+    pub fn new(
+        index: usize,
+        code: &Arc<KernelCode>,
+        properties: &KernelProperties,
+        signatures: &mut Signatures,
+    ) -> Self {
+        let variables = code.bindings.iter().enumerate().map(|(binding, def)| {
+            let like = BindingRef {
+                kernel: index,
+                binding,
             };
-            let atomic = has_atomic(entry.module, ty);
-            let array = if atomic {
-                None
-            } else {
-                array_of(entry.module, ty)
-            };
-            let stored = entry.info.get_entry_point(entry.index)[global]
-                .intersects(GlobalUse::WRITE | GlobalUse::ATOMIC);
-            Variable {
-                like: Like { entry, global },
-                kind,
-                signature,
-                family: array
-                    .and_then(|array| array.1)
-                    .map_or(Family::Only(kind, signature), Family::Words),
-                elements: array.map(|array| array.0),
-                written: stored || atomic,
-                steers: traits.steering.contains(&global) && !is_declared_writable(space),
-            }
+            let variable =
+                Variable::new(like, &code.ir[code.ir.bindings[binding]], def, signatures);
+            let steers =
+                properties.barrier_inputs.contains(&binding) && !variable.declared_writable;
+            Variable { steers, ..variable }
         });
         Self {
-            entry,
+            index,
+            code: code.clone(),
+            properties: properties.clone(),
             variables: variables.collect(),
-            traits,
         }
     }
 }
 
-fn is_declared_writable(space: AddressSpace) -> bool {
-    space.access().contains(naga::StorageAccess::STORE)
-}
-
-fn has_atomic(module: &Module, ty: Handle<Type>) -> bool {
-    match &module.types[ty].inner {
-        TypeInner::Atomic(_) => true,
-        TypeInner::Array { base, .. } => has_atomic(module, *base),
-        TypeInner::Struct { members, .. } => {
-            members.iter().any(|member| has_atomic(module, member.ty))
+/// The same type, with no names in it.
+fn anonymous(ty: &Type) -> Type {
+    match ty {
+        Type::Array(array) => Type::strided(anonymous(&array.element), array.length, array.stride),
+        Type::Struct(of) => {
+            let members = of.members.iter().map(|member| Member {
+                name: String::new(),
+                ty: anonymous(&member.ty),
+                offset: member.offset,
+            });
+            Type::placed_struct("", members.collect(), ty.size() as u32, ty.alignment())
         }
-        _ => false,
+        _ => ty.clone(),
     }
-}
-
-/// A run-time-sized array's elements, and how many 32-bit numbers each is, if it is only that.
-fn array_of(module: &Module, ty: Handle<Type>) -> Option<(Elements, Option<u8>)> {
-    let TypeInner::Array {
-        base,
-        stride,
-        size: ArraySize::Dynamic,
-    } = module.types[ty].inner
-    else {
-        return None;
-    };
-    let element = &module.types[base].inner;
-    let words = element
-        .vector_size_and_scalar()
-        .filter(|shape| shape.1.width == 4);
-    let elements = Elements {
-        stride,
-        size: element.size(module.to_ctx()),
-    };
-    Some((elements, words.map(|shape| shape.0.map_or(1, u8::from))))
 }

@@ -7,10 +7,10 @@
 //! 2. `cut` splits each group into `body`s that fit the device. A body keeps elements in `registers`,
 //!    and `roll`s its repeats into loops.
 //! 3. `pack` picks the resources that share a buffer.
-//! 4. `batch` puts the bodies of one step side by side, and `assemble` makes a program of them.
+//! 4. `batch` puts the bodies of one step side by side, and `assemble` writes a recipe for them.
 //!
-//! `rewrite` runs those within a budget for compiling, `emit` turns the result back into work, and
-//! `explain` says what happened, with each `refusal`.
+//! `rewrite` runs those within a budget for compiling, and gives its choices as plain data. `emit` has the IR's
+//! passes build each recipe, and turns the choices back into work. `explain` says what happened, with each `refusal`.
 
 mod assemble;
 mod batch;
@@ -33,10 +33,8 @@ mod shape;
 mod tests;
 mod unroll;
 
-use std::sync::Arc;
-
 pub(super) use explain::Explanation;
-pub use explain::{GeneratedKernel, Refusal, Rewrite, Rewrites};
+pub use explain::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
 use fuse::Fusing;
 use gather::Gathered;
 use model::{Limits, Scope};
@@ -48,13 +46,7 @@ use super::{
     memory::Pack,
     work::{Resources, Waves},
 };
-use crate::{
-    Plan,
-    codegen::Program,
-    device_facts::DeviceFacts,
-    kernel_info::obstacles,
-    shader::{KernelDef, Shader},
-};
+use crate::{Plan, device_facts::DeviceFacts};
 
 /// The stages that may be compiled for any graph, and for each of its kernels besides.
 const BASE_BUDGET: usize = 256;
@@ -83,32 +75,13 @@ pub(super) fn optimize(
         limits: &limits,
     });
     let scopes: Vec<_> = scopes.collect();
-    let budget = BASE_BUDGET + BUDGET_PER_KERNEL * gathered.kernel_count();
-    let attempt = |mut packs: Packs| {
-        let mut count = 0;
-        let mut compile = |program: &Program<'_>| {
-            count += 1;
-            generate(&format!("fused#{}", count - 1), program, device)
-        };
-        Some((
-            rewrite::rewrite(&scopes, &mut packs, fusing, budget, &mut compile)?,
-            packs,
-        ))
-    };
+    let budget = BASE_BUDGET + BUDGET_PER_KERNEL * gathered.kernels.len();
+    let attempt = |packs| rewrite::rewrite(&scopes, packs, fusing, budget);
     let tasks = scopes.iter().flat_map(|scope| scope.tasks);
-    let (rewritten, packs) = attempt(Packs::new(tasks, &gathered.resources, &limits, packing))
+    let choices = attempt(Packs::new(tasks, &gathered.resources, &limits, packing))
         .or_else(|| attempt(Packs::new([].iter(), &gathered.resources, &limits, packing)))
         .expect("with no packs, every launch can run as written");
-    let (new, packs, explanation) = emit::emit(plan, &gathered, rewritten, &packs, resources);
+    let (new, packs, explanation) = emit::emit(plan, &gathered, choices, resources);
     *waves = new;
     (packs, explanation)
-}
-
-/// A program as a kernel, if it is valid and the device can run it.
-fn generate(name: &str, program: &Program<'_>, device: &DeviceFacts) -> Option<Arc<KernelDef>> {
-    let shader = Shader::new(name, &program.to_wgsl(device.open_gl)).ok()?;
-    let kernel = KernelDef::new(name, Arc::new(shader), 0);
-    obstacles(&kernel, device)
-        .is_empty()
-        .then(|| Arc::new(kernel))
 }

@@ -1,13 +1,13 @@
 //! The optimiser's view of a scope: tasks, and what is proved of each.
 
-use std::rc::Rc;
+use std::{rc::Rc, sync::Arc};
 
-use naga::Span;
+use kernelgraph_ir::Span;
 use smallvec::SmallVec;
 
 use super::kernel::{Kernel, Kind};
-use crate::analysis::{Footprint, Summary};
 use crate::{device_facts::DeviceFacts, graph::Amount};
+use kernelgraph_ir::analysis::{Footprint, Summary};
 
 /// A task's place in its scope, where every task comes after those that it waits for.
 pub(super) type TaskId = usize;
@@ -90,11 +90,11 @@ pub(super) enum Argument {
     Texture {
         resource: usize,
         id: usize,
+        /// The first mip level, and the one after the last.
+        levels: [u32; 2],
     },
     /// A value or a sampler.
-    Plain {
-        id: usize,
-    },
+    Plain { id: usize },
 }
 
 impl Argument {
@@ -130,7 +130,7 @@ impl Grid {
 pub(super) enum Reach {
     Nothing,
     /// Each byte is touched by one at most.
-    Exclusive(Rc<Footprint>),
+    Exclusive(Arc<Footprint>),
     Shared,
 }
 
@@ -142,7 +142,7 @@ impl Reach {
             (Self::Exclusive(a), Self::Exclusive(b)) => a
                 .join(b)
                 .filter(Footprint::is_exclusive)
-                .map_or(Self::Shared, |both| Self::Exclusive(Rc::new(both))),
+                .map_or(Self::Shared, |both| Self::Exclusive(Arc::new(both))),
             _ => Self::Shared,
         }
     }
@@ -168,15 +168,11 @@ pub(super) struct Proof {
 }
 
 impl Proof {
-    pub fn new(kernel: &Kernel<'_>, summary: &Summary) -> Self {
+    pub fn new(kernel: &Kernel, summary: &Summary) -> Self {
         let effects = kernel.variables.iter().map(|variable| {
-            let Some(usage) = summary.usage(variable.like.global) else {
+            let Some(usage) = summary.usage(variable.like.binding) else {
                 let is_buffer = matches!(variable.kind, Kind::Storage | Kind::Uniform);
-                let span = kernel
-                    .entry
-                    .module
-                    .global_variables
-                    .get_span(variable.like.global);
+                let span = kernel.code.ir[kernel.code.ir.bindings[variable.like.binding]].span;
                 let reach = if is_buffer {
                     Reach::Nothing
                 } else {
@@ -192,7 +188,7 @@ impl Proof {
                 };
             };
             let footprint = usage.exclusive.clone().map(|own| {
-                if kernel.traits.sees_workgroups {
+                if kernel.properties.sees_workgroups {
                     own
                 } else {
                     own.in_any_workgroup()
@@ -200,7 +196,7 @@ impl Proof {
             });
             Effect {
                 reach: footprint.map_or(Reach::Shared, |footprint| {
-                    Reach::Exclusive(Rc::new(footprint))
+                    Reach::Exclusive(Arc::new(footprint))
                 }),
                 reads: usage.reads,
                 stores_parts: variable
@@ -222,8 +218,8 @@ impl Proof {
 
 /// A launch that can be rewritten.
 #[derive(Clone)]
-pub(super) struct Launch<'a> {
-    pub kernel: Rc<Kernel<'a>>,
+pub(super) struct Launch {
+    pub kernel: Rc<Kernel>,
     pub proof: Rc<Proof>,
     pub grid: Grid,
     /// Each argument, and how many uses of its resource come before it in the schedule.
@@ -231,30 +227,30 @@ pub(super) struct Launch<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Task<'a> {
+pub(super) struct Task {
     /// `None` for work that runs as it is.
-    pub launch: Option<Launch<'a>>,
+    pub launch: Option<Launch>,
     /// The tasks that it waits for, and whether the user asked for that order.
     pub after: SmallVec<[(TaskId, bool); 2]>,
 }
 
 /// One block of tasks, and what the passes need to know around it.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'s, 'a> {
-    pub tasks: &'s [Task<'a>],
+pub(super) struct Scope<'s> {
+    pub tasks: &'s [Task],
     /// Whether it runs exactly once in a run.
     pub once: bool,
     pub resources: &'s [Resource],
     pub limits: &'s Limits,
 }
 
-impl<'s, 'a> Scope<'s, 'a> {
+impl<'s> Scope<'s> {
     /// What a dispatch here counts for: one in a block is saved many times over.
     pub fn weight(&self) -> usize {
         if self.once { 1 } else { 16 }
     }
 
-    pub fn launch(&self, task: TaskId) -> &'s Launch<'a> {
+    pub fn launch(&self, task: TaskId) -> &'s Launch {
         self.tasks[task]
             .launch
             .as_ref()

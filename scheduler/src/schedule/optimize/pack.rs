@@ -41,8 +41,8 @@ pub(super) struct Packs {
 }
 
 impl Packs {
-    pub fn new<'t, 'a: 't>(
-        tasks: impl Iterator<Item = &'t Task<'a>>,
+    pub fn new<'t>(
+        tasks: impl Iterator<Item = &'t Task>,
         resources: &[Resource],
         limits: &Limits,
         packing: Packing,
@@ -92,9 +92,9 @@ impl Packs {
     }
 
     /// Packs what differs between the lanes of a batch, and what one body has too many of.
-    pub fn add(&mut self, arrangement: &Arrangement<'_>, resources: &[Resource], limits: &Limits) {
+    pub fn add(&mut self, arrangement: &Arrangement, resources: &[Resource], limits: &Limits) {
         for step in arrangement.bodies.chunk_by(|a, b| a.0 == b.0) {
-            let mut alike: HashMap<_, Vec<&Body<'_>>> = HashMap::default();
+            let mut alike: HashMap<_, Vec<&Body>> = HashMap::default();
             step.iter()
                 .for_each(|(_, body)| alike.entry(Rc::as_ptr(&body.form)).or_default().push(body));
             let mut alike: Vec<_> = alike.into_values().collect();

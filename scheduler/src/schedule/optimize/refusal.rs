@@ -1,13 +1,13 @@
 //! Why a rewrite was not made.
 
-use naga::Span;
+use kernelgraph_ir::Span;
 
 use super::model::TaskId;
 
 /// A `usize` is a resource.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Cause {
-    Obstacle(&'static str),
+    Refused,
     TooLarge,
     Indirect,
     Ordered,
@@ -23,7 +23,6 @@ pub(super) enum Cause {
     Limit(&'static str),
     Budget,
     Batched,
-    Unwritable,
 }
 
 /// A cause, and the place in some task's kernel that shows it.
@@ -50,7 +49,7 @@ pub(super) struct Refusal {
 impl Cause {
     pub fn describe<'n>(self, name: impl Fn(usize) -> &'n str) -> String {
         match self {
-            Self::Obstacle(what) => format!("its kernel uses {what}"),
+            Self::Refused => "the device refused the kernel that was made for it".to_owned(),
             Self::TooLarge => "its kernel is too large to analyse".to_owned(),
             Self::Indirect => "its workgroups are counted on the device".to_owned(),
             Self::Ordered => "an explicit edge parts them".to_owned(),
@@ -91,7 +90,6 @@ impl Cause {
             Self::Budget => {
                 "it would save too few dispatches for the time that compiling takes".to_owned()
             }
-            Self::Unwritable => "the generated kernel did not validate".to_owned(),
         }
     }
 }

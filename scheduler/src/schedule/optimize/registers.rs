@@ -1,6 +1,6 @@
 //! Follows each argument through a body's launches, and keeps it in a register or gives it a slot.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -8,16 +8,16 @@ use super::body::{Filling, Slot, is_cell};
 use super::kernel::{Elements, Family, Signature, Variable};
 use super::model::{Argument, Reach, Scope, TaskId};
 use super::shape::Shape;
-use crate::analysis::Footprint;
-use crate::codegen::{Element, Home, Register, Source, Window};
+use kernelgraph_ir::analysis::Footprint;
+use kernelgraph_ir::recipe::{Home, Register, Source};
 
 /// The most bytes that an invocation holds in registers, and the most for one array.
 const REGISTER_BYTES: u32 = 384;
 const LARGEST_REGISTER: u32 = 64;
 
 /// One argument's history through a body's stages.
-pub(super) struct Trace<'a> {
-    slot: Slot<'a>,
+pub(super) struct Trace {
+    slot: Slot,
     filling: Filling,
     reach: Reach,
     stores_parts: bool,
@@ -30,11 +30,11 @@ pub(super) struct Trace<'a> {
     pub source: Source,
 }
 
-pub(super) type Traces<'a> = IndexMap<(Argument, Family), Trace<'a>, foldhash::fast::RandomState>;
+pub(super) type Traces = IndexMap<(Argument, Family), Trace, foldhash::fast::RandomState>;
 
-impl Trace<'_> {
+impl Trace {
     /// Where the one element is that each invocation keeps to, if it does.
-    fn own_element(&self) -> Option<(&Rc<Footprint>, Elements)> {
+    fn own_element(&self) -> Option<(&Arc<Footprint>, Elements)> {
         let (Reach::Exclusive(footprint), Some(elements)) =
             (&self.reach, self.slot.variable.elements)
         else {
@@ -53,7 +53,7 @@ impl Trace<'_> {
     }
 
     /// Whether a register must be loaded at the start, and whether it must be stored at the end.
-    fn traffic(&self, scope: &Scope<'_, '_>, resource: usize) -> (bool, bool) {
+    fn traffic(&self, scope: &Scope<'_>, resource: usize) -> (bool, bool) {
         let (resource, Filling { whole, reads, .. }) = (&scope.resources[resource], self.filling);
         let Some((before_write, from_write)) = self.from_write else {
             return (true, false);
@@ -72,11 +72,7 @@ impl Trace<'_> {
     }
 }
 
-pub(super) fn trace<'a>(
-    scope: &Scope<'_, 'a>,
-    members: &[(TaskId, bool)],
-    shape: &Shape,
-) -> Traces<'a> {
+pub(super) fn trace(scope: &Scope<'_>, members: &[(TaskId, bool)], shape: &Shape) -> Traces {
     let mut traces = Traces::with_capacity_and_hasher(members.len() + 2, Default::default());
     for (stage, &(task, on_first_threads)) in members.iter().enumerate() {
         let launch = scope.launch(task);
@@ -97,7 +93,6 @@ pub(super) fn trace<'a>(
                         variable,
                         length: variable.length(argument),
                         mixed_types: false,
-                        in_register: false,
                     },
                     filling: Filling {
                         argument,
@@ -110,7 +105,7 @@ pub(super) fn trace<'a>(
                     uses: 0,
                     earlier,
                     from_write: None,
-                    source: Source::Column(0),
+                    source: Source::Column,
                 });
             trace.slot.mixed_types |= variable.signature != trace.slot.variable.signature;
             trace.slot.variable.written |= variable.written;
@@ -129,10 +124,10 @@ pub(super) fn trace<'a>(
 }
 
 #[derive(Default)]
-pub(super) struct Layout<'a> {
-    pub slots: Vec<Slot<'a>>,
+pub(super) struct Layout {
+    pub slots: Vec<Slot>,
     pub fillings: Vec<Filling>,
-    pub registers: Vec<Register<'a>>,
+    pub registers: Vec<Register>,
     /// For each stage, the registers that start from zero there.
     pub fresh: Vec<Vec<usize>>,
     /// The resources that need no memory.
@@ -142,14 +137,9 @@ pub(super) struct Layout<'a> {
     reusable: Vec<(usize, (Signature, bool), usize)>,
 }
 
-impl<'a> Layout<'a> {
+impl Layout {
     /// Gives each trace of so many `stages` its source.
-    pub fn new(
-        scope: &Scope<'_, 'a>,
-        traces: &mut Traces<'a>,
-        stages: usize,
-        shape: &Shape,
-    ) -> Self {
+    pub fn new(scope: &Scope<'_>, traces: &mut Traces, stages: usize, shape: &Shape) -> Self {
         let mut layout = Self {
             fresh: vec![Vec::new(); stages],
             ..Self::default()
@@ -160,66 +150,47 @@ impl<'a> Layout<'a> {
             let register = (ahead || passed_on).then(|| layout.register(scope, trace, ahead));
             trace.source = register
                 .flatten()
-                .unwrap_or_else(|| Source::Binding(layout.bind(trace.slot, trace.filling)));
+                .unwrap_or_else(|| Source::Slot(layout.bind(trace.slot, trace.filling)));
         }
         layout
     }
 
-    fn bind(&mut self, slot: Slot<'a>, filling: Filling) -> usize {
+    fn bind(&mut self, slot: Slot, filling: Filling) -> usize {
         self.slots.push(slot);
         self.fillings.push(filling);
         self.slots.len() - 1
     }
 
-    fn register(
-        &mut self,
-        scope: &Scope<'_, 'a>,
-        trace: &Trace<'a>,
-        ahead: bool,
-    ) -> Option<Source> {
+    fn register(&mut self, scope: &Scope<'_>, trace: &Trace, ahead: bool) -> Option<Source> {
         let Trace { slot, filling, .. } = *trace;
         let (footprint, elements) = trace
             .own_element()
             .filter(|own| own.1.size <= LARGEST_REGISTER)?;
         let (len, index) = (slot.length?, filling.argument.resource()?);
         let (load, store) = trace.traffic(scope, index);
-        let element = Element {
+        let register = |home| Register {
             like: slot.variable.like,
             as_bits: slot.mixed_types,
+            home,
         };
         let register = if load || store {
             if trace.uses == 1 && !ahead {
                 return None;
             }
-            let window = Window {
-                binding: self.slots.len(),
-                start: None,
-                len,
-            };
             let home = Home {
-                window,
+                slot: self.slots.len(),
+                len,
                 footprint: footprint.clone(),
-                stride: elements.stride,
                 load,
                 store,
             };
-            let register = self.allocate(
-                Register {
-                    element,
-                    home: Some(home),
-                },
-                elements.size,
-            )?;
+            let register = self.allocate(register(Some(home)), elements.size)?;
             let variable = Variable {
                 written: store,
                 ..slot.variable
             };
             self.bind(
-                Slot {
-                    variable,
-                    in_register: true,
-                    ..slot
-                },
+                Slot { variable, ..slot },
                 Filling {
                     reads: load,
                     ..filling
@@ -227,14 +198,14 @@ impl<'a> Layout<'a> {
             );
             register
         } else {
-            let register = self.temporary(trace, element, elements.size)?;
+            let register = self.temporary(trace, register(None), elements.size)?;
             self.in_registers.push(index);
             register
         };
         Some(Source::Register { register, len })
     }
 
-    fn allocate(&mut self, register: Register<'a>, size: u32) -> Option<usize> {
+    fn allocate(&mut self, register: Register, size: u32) -> Option<usize> {
         self.register_bytes =
             Some(self.register_bytes + size).filter(|&bytes| bytes <= REGISTER_BYTES)?;
         self.registers.push(register);
@@ -242,8 +213,8 @@ impl<'a> Layout<'a> {
     }
 
     /// Reuses registers, which also makes the stages of a chain look alike.
-    fn temporary(&mut self, trace: &Trace<'a>, element: Element<'a>, size: u32) -> Option<usize> {
-        let holds = (trace.slot.variable.signature, element.as_bits);
+    fn temporary(&mut self, trace: &Trace, register: Register, size: u32) -> Option<usize> {
+        let holds = (trace.slot.variable.signature, register.as_bits);
         let (first, last) = trace.stages;
         let register = if let Some(free) = self
             .reusable
@@ -253,13 +224,7 @@ impl<'a> Layout<'a> {
             free.2 = last;
             free.0
         } else {
-            let register = self.allocate(
-                Register {
-                    element,
-                    home: None,
-                },
-                size,
-            )?;
+            let register = self.allocate(register, size)?;
             self.reusable.push((register, holds, last));
             register
         };

@@ -1,4 +1,4 @@
-//! Runs the passes over every scope, and keeps the generated kernels that are worth compiling.
+//! Makes every choice for every scope, and keeps the generated kernels that are worth compiling.
 
 use std::collections::BTreeMap;
 
@@ -13,16 +13,17 @@ use super::model::{Grid, Scope, TaskId};
 use super::pack::Packs;
 use super::refusal::{Cause, Refusal};
 use super::shape::Shape;
-use crate::codegen::Program;
+use kernelgraph_ir::recipe::Recipe;
 
-pub(super) enum Work<K> {
+pub(super) enum Work {
     AsWritten(TaskId),
-    Generated(Box<Dispatch<K>>),
+    Generated(Box<Dispatch>),
 }
 
 /// A launch of a generated kernel.
-pub(super) struct Dispatch<K> {
-    pub kernel: K,
+pub(super) struct Dispatch {
+    /// An index into [`Choices::recipes`].
+    pub recipe: usize,
     pub grid: Grid,
     pub targets: Vec<Target>,
     pub table: Vec<Cell>,
@@ -32,28 +33,34 @@ pub(super) struct Dispatch<K> {
     pub uses: Vec<(Filling, bool)>,
     pub in_registers: Vec<usize>,
     pub spread: bool,
+    pub most_turns: Option<u64>,
 }
 
-pub(super) struct Rewritten<K> {
-    pub waves: Vec<Vec<Work<K>>>,
+pub(super) struct Rewritten {
+    pub waves: Vec<Vec<Work>>,
     pub refusals: Vec<Refusal>,
 }
 
-/// Makes a kernel of a program.
-pub(super) type Compile<'c, 'a, K> = &'c mut dyn FnMut(&Program<'a>) -> Option<K>;
+/// All that the optimiser has decided, as plain data.
+pub(super) struct Choices {
+    /// One for each scope.
+    pub blocks: Vec<Rewritten>,
+    /// How to build each generated kernel. Some may go unused.
+    pub recipes: Vec<Recipe>,
+    pub packs: Packs,
+}
 
-type Programs<'a, V> = IndexMap<Program<'a>, V, foldhash::fast::RandomState>;
+type Recipes = IndexMap<Recipe, Verdict, foldhash::fast::RandomState>;
 
 /// Rewrites each scope. `budget` is the number of stages that may be compiled in all.
 ///
 /// Returns `None` if a launch cannot run as written because of the packs, nor be rewritten.
-pub(super) fn rewrite<'a, K: Clone>(
-    scopes: &[Scope<'_, 'a>],
-    packs: &mut Packs,
+pub(super) fn rewrite(
+    scopes: &[Scope<'_>],
+    mut packs: Packs,
     fusing: Fusing,
     budget: usize,
-    compile: Compile<'_, 'a, K>,
-) -> Option<Vec<Rewritten<K>>> {
+) -> Option<Choices> {
     let arrangements: Vec<_> = scopes
         .iter()
         .map(|&scope| arrange(scope, fusing, budget, &|resource| packs.class_of(resource)))
@@ -63,8 +70,7 @@ pub(super) fn rewrite<'a, K: Clone>(
     }
     let mut chooser = Chooser {
         pack_of: &|resource| packs.pack_of[resource],
-        programs: Programs::default(),
-        compile,
+        recipes: Recipes::default(),
     };
     let candidates: Vec<_> = scopes
         .iter()
@@ -73,21 +79,21 @@ pub(super) fn rewrite<'a, K: Clone>(
         .collect();
     chooser.spend(budget);
     let all = scopes.iter().zip(&arrangements).zip(candidates);
-    all.map(|((scope, arrangement), candidates)| chooser.finish(scope, arrangement, candidates))
-        .collect()
+    let blocks = all
+        .map(|((scope, arrangement), candidates)| chooser.finish(scope, arrangement, candidates));
+    Some(Choices {
+        blocks: blocks.collect::<Option<_>>()?,
+        recipes: chooser.recipes.into_keys().collect(),
+        packs,
+    })
 }
 
 /// Batching alone is better where fusing leaves bodies that no longer look alike, or where it writes
 /// out more stages than it saves dispatches: a stage takes drivers a millisecond or two to compile.
-fn arrange<'a>(
-    scope: Scope<'_, 'a>,
-    fusing: Fusing,
-    budget: usize,
-    could_pack: PackOf<'_>,
-) -> Arrangement<'a> {
+fn arrange(scope: Scope<'_>, fusing: Fusing, budget: usize, could_pack: PackOf<'_>) -> Arrangement {
     /// Stages that cost less than the pipeline that they are in.
     const FREE_STAGES: usize = 8;
-    let cost = |arrangement: &Arrangement<'_>| {
+    let cost = |arrangement: &Arrangement| {
         arrangement.dispatches(budget, scope.limits) * scope.weight()
             + arrangement.bulk().min(4 * budget)
     };
@@ -112,32 +118,32 @@ fn arrange<'a>(
     batched
 }
 
-enum Verdict<K> {
-    /// How many dispatches it would save.
+/// Whether a recipe is worth compiling.
+enum Verdict {
+    /// Not yet decided. It would save this many dispatches.
     Open(usize),
-    Compiled(K),
-    Refused(Cause),
+    Accepted,
+    OverBudget,
 }
 
-/// A batch, with its program as an index among the distinct ones.
-struct Candidate<'b, 'a> {
+/// A batch, with its recipe as an index among the distinct ones.
+struct Candidate<'b> {
     step: Step,
-    bodies: Vec<&'b Body<'a>>,
+    bodies: Vec<&'b Body>,
     generated: Option<(usize, Grid, Vec<Target>, Vec<Cell>)>,
 }
 
-struct Chooser<'c, 'a, K> {
+struct Chooser<'c> {
     pack_of: PackOf<'c>,
-    programs: Programs<'a, Verdict<K>>,
-    compile: Compile<'c, 'a, K>,
+    recipes: Recipes,
 }
 
-impl<'a, K: Clone> Chooser<'_, 'a, K> {
+impl Chooser<'_> {
     fn propose<'b>(
         &mut self,
-        scope: &Scope<'_, 'a>,
-        arrangement: &'b Arrangement<'a>,
-    ) -> Vec<Candidate<'b, 'a>> {
+        scope: &Scope<'_>,
+        arrangement: &'b Arrangement,
+    ) -> Vec<Candidate<'b>> {
         let mut candidates = Vec::new();
         for step in arrangement.bodies.chunk_by(|a, b| a.0 == b.0) {
             for batch in batch(step.iter().map(|body| &body.1), scope, self.pack_of) {
@@ -149,19 +155,19 @@ impl<'a, K: Clone> Chooser<'_, 'a, K> {
 
     fn candidate<'b>(
         &mut self,
-        scope: &Scope<'_, 'a>,
+        scope: &Scope<'_>,
         step: Step,
-        Batch { bodies, assembly }: Batch<'b, 'a>,
-    ) -> Candidate<'b, 'a> {
+        Batch { bodies, assembly }: Batch<'b>,
+    ) -> Candidate<'b> {
         let generated = assembly.map(
             |Assembly {
-                 program,
+                 recipe,
                  grid,
                  targets,
                  table,
              }| {
                 let members: usize = bodies.iter().map(|body| body.members.len()).sum();
-                let entry = self.programs.entry(program);
+                let entry = self.recipes.entry(recipe);
                 let index = entry.index();
                 if let Verdict::Open(saved) = entry.or_insert(Verdict::Open(0)) {
                     *saved += (members - 1) * scope.weight();
@@ -176,14 +182,14 @@ impl<'a, K: Clone> Chooser<'_, 'a, K> {
         }
     }
 
-    /// Compiles the programs that save the most dispatches for their size, while the budget lasts.
+    /// Accepts the recipes that save the most dispatches for their size, while the budget lasts.
     fn spend(&mut self, mut budget: usize) {
         let sizes = self
-            .programs
+            .recipes
             .iter()
             .enumerate()
-            .map(|(index, (program, verdict))| {
-                let stages = program.stages().count();
+            .map(|(index, (recipe, verdict))| {
+                let stages = recipe.stages().count();
                 let saved = if let Verdict::Open(saved) = verdict {
                     *saved
                 } else {
@@ -200,29 +206,21 @@ impl<'a, K: Clone> Chooser<'_, 'a, K> {
         for (_, index, stages) in sizes {
             if let Some(left) = budget.checked_sub(stages) {
                 budget = left;
-                self.build(index);
+                self.recipes[index] = Verdict::Accepted;
             } else {
-                self.programs[index] = Verdict::Refused(Cause::Budget);
+                self.recipes[index] = Verdict::OverBudget;
             }
-        }
-    }
-
-    fn build(&mut self, index: usize) {
-        let (program, verdict) = self.programs.get_index_mut(index).expect("a known program");
-        if matches!(verdict, Verdict::Open(_) | Verdict::Refused(Cause::Budget)) {
-            *verdict = (self.compile)(program)
-                .map_or(Verdict::Refused(Cause::Unwritable), Verdict::Compiled);
         }
     }
 
     fn finish(
         &mut self,
-        scope: &Scope<'_, 'a>,
-        arrangement: &Arrangement<'a>,
-        candidates: Vec<Candidate<'_, 'a>>,
-    ) -> Option<Rewritten<K>> {
+        scope: &Scope<'_>,
+        arrangement: &Arrangement,
+        candidates: Vec<Candidate<'_>>,
+    ) -> Option<Rewritten> {
         let mut refusals = arrangement.refusals.clone();
-        let mut waves: BTreeMap<(Step, usize), Vec<Work<K>>> = BTreeMap::new();
+        let mut waves: BTreeMap<(Step, usize), Vec<Work>> = BTreeMap::new();
         for &(step, task) in &arrangement.others {
             waves
                 .entry((step, 0))
@@ -258,21 +256,20 @@ impl<'a, K: Clone> Chooser<'_, 'a, K> {
         })
     }
 
-    fn dispatch(&self, candidate: &mut Candidate<'_, 'a>) -> Result<Work<K>, Option<Cause>> {
-        let (program, grid, targets, table) = candidate.generated.take().ok_or(None)?;
-        let kernel = match &self.programs[program] {
-            Verdict::Compiled(kernel) => kernel.clone(),
-            Verdict::Refused(cause) => return Err(Some(*cause)),
-            Verdict::Open(_) => return Err(None),
-        };
+    fn dispatch(&self, candidate: &mut Candidate<'_>) -> Result<Work, Option<Cause>> {
+        let (recipe, grid, targets, table) = candidate.generated.take().ok_or(None)?;
+        if !matches!(self.recipes[recipe], Verdict::Accepted) {
+            return Err(Some(Cause::Budget));
+        }
         let bodies = || candidate.bodies.iter();
         let uses = bodies().flat_map(|body| body.fillings.iter().zip(&body.form.slots));
         Ok(Work::Generated(Box::new(Dispatch {
-            kernel,
+            recipe,
+            most_turns: bodies().try_fold(0, |most, body| Some(body.most_turns?.max(most))),
             grid,
             targets,
             table,
-            spread: bodies().any(|body| body.form.branch.spread.is_some()),
+            spread: bodies().any(|body| body.form.sequence.spread.is_some()),
             lanes: bodies().map(|body| body.members.clone()).collect(),
             uses: uses
                 .map(|(filling, slot)| (*filling, slot.variable.written))
@@ -285,13 +282,13 @@ impl<'a, K: Clone> Chooser<'_, 'a, K> {
 
     /// One task by itself. WebGPU lets no dispatch bind a buffer both read-only and writable, so a
     /// launch that would do that to a pack is rewritten to bind it once.
-    fn alone(&mut self, scope: &Scope<'_, 'a>, task: TaskId) -> Option<Work<K>> {
+    fn alone(&mut self, scope: &Scope<'_>, task: TaskId) -> Option<Work> {
         let launch = scope.launch(task);
         let arguments = launch.arguments.iter().zip(&launch.kernel.variables);
         let packed = arguments.filter_map(|(argument, variable)| {
             Some((
                 (self.pack_of)(argument.0.resource()?)?,
-                variable.is_declared_writable(),
+                variable.declared_writable,
             ))
         });
         let packed: Vec<_> = packed.collect();
@@ -311,7 +308,7 @@ impl<'a, K: Clone> Chooser<'_, 'a, K> {
                 assembly,
             },
         );
-        self.build(candidate.generated.as_ref()?.0);
+        self.recipes[candidate.generated.as_ref()?.0] = Verdict::Accepted;
         self.dispatch(&mut candidate).ok()
     }
 }

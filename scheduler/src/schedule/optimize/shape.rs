@@ -1,11 +1,11 @@
 //! The dispatch that fused launches need, and which of its threads run each one's invocations.
 
-use std::{array, rc::Rc};
+use std::{array, sync::Arc};
 
 use super::model::{Grid, Launch, Limits, Reach};
 use super::refusal::Cause;
-use crate::codegen::{PARTS, Placement};
 use crate::graph::Amount;
+use kernelgraph_ir::recipe::{PARTS, Placement};
 
 /// The most invocations that one thread takes on when a launch is folded into one workgroup.
 pub(super) const MOST_FOLDS: u64 = 4;
@@ -45,9 +45,9 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub fn of(launch: &Launch<'_>) -> Self {
-        let size = launch.kernel.entry.workgroup_size();
-        let rigid = launch.kernel.traits.sees_workgroups;
+    pub fn of(launch: &Launch) -> Self {
+        let size = launch.kernel.code.ir.workgroup_size;
+        let rigid = launch.kernel.properties.sees_workgroups;
         let counts = launch.grid.counts();
         let threads =
             array::from_fn(|axis| u64::from(counts[axis].unwrap_or(1)) * u64::from(size[axis]));
@@ -102,7 +102,7 @@ impl Shape {
         (!self.is_counted()).then(|| volume(self.covered()))
     }
 
-    pub fn placement(&self, launch: &Launch<'_>, on_first_threads: bool) -> Placement {
+    pub fn placement(&self, launch: &Launch, on_first_threads: bool) -> Placement {
         if on_first_threads {
             return Placement::FirstThreads;
         }
@@ -116,17 +116,17 @@ impl Shape {
     }
 
     /// Which threads of this dispatch touch a launch's argument.
-    pub fn reach(&self, launch: &Launch<'_>, argument: usize, on_first_threads: bool) -> Reach {
+    pub fn reach(&self, launch: &Launch, argument: usize, on_first_threads: bool) -> Reach {
         match &launch.proof.effects[argument].reach {
             Reach::Exclusive(footprint) if on_first_threads => {
-                Reach::Exclusive(Rc::new((**footprint).clone().on_first_threads(self.size)))
+                Reach::Exclusive(Arc::new((**footprint).clone().on_first_threads(self.size)))
             }
             reach => reach.clone(),
         }
     }
 
     /// The shape of a launch whose invocations each take a workgroup of `host`.
-    pub fn on_first_threads(launch: &Launch<'_>, host: &Self) -> Option<Self> {
+    pub fn on_first_threads(launch: &Launch, host: &Self) -> Option<Self> {
         let own = Self::of(launch);
         let simple = !own.rigid && launch.proof.cost <= LIGHT;
         // A count must give as many invocations as workgroups.

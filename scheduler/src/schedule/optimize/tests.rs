@@ -89,7 +89,7 @@ fn lanes_take_few_dispatches_and_one_small_kernel() {
             "{shape:?}"
         );
         assert!(
-            schedule.pipelines[0].shader.source.len() < 64 << 10 && schedule.loops_end[0],
+            schedule.pipelines[0].code.source.len() < 64 << 10 && schedule.pipelines[0].loops_end,
             "{shape:?}"
         );
     }
@@ -162,7 +162,7 @@ fn a_loop_that_may_not_end_keeps_its_guard() {
         [4, 1, 0],
         &ScheduleOptions::default(),
     );
-    assert_eq!(schedule.loops_end, [false]);
+    assert!(matches!(&schedule.pipelines[..], [only] if !only.loops_end));
 }
 
 #[test]
@@ -345,11 +345,6 @@ fn what_is_not_proved_stays_apart_and_says_why() {
             "texture `image` is written",
         ),
         ("o[i] += subgroupAdd(i);", false, "a subgroup operation"),
-        (
-            "o[i] += bump(&own);",
-            false,
-            "a pointer to a module variable",
-        ),
     ] {
         let schedule = twice("", body, ordered, false).unwrap();
         let rewrites = schedule.rewrites().to_string();
@@ -364,22 +359,13 @@ fn what_is_not_proved_stays_apart_and_says_why() {
 fn a_directive_is_carried_over() {
     let schedule = twice("enable f16;", "o[i] += u32(f16(i) * 0.5h);", false, false).unwrap();
     assert_eq!(dispatches(&schedule), 1);
-    assert!(
-        schedule.pipelines[0]
-            .shader
-            .source
-            .starts_with("enable f16;")
-    );
+    assert!(schedule.pipelines[0].code.source.starts_with("enable f16;"));
 }
 
 #[test]
-fn opengl_refuses_a_division_that_cannot_be_rewritten() {
-    assert!(twice("", "o[i] += bump(&own) / 3u;", false, true).is_ok());
-    let error = twice("", "o[i] /= bump(&own);", false, true).unwrap_err();
-    assert!(
-        error
-            .to_string()
-            .contains("under OpenGL, a kernel that uses a pointer"),
-        "{error}"
-    );
+fn a_pointer_to_a_module_variable_is_no_obstacle() {
+    for open_gl in [false, true] {
+        let schedule = twice("", "o[i] /= bump(&own);", false, open_gl).unwrap();
+        assert_eq!(dispatches(&schedule), 1);
+    }
 }

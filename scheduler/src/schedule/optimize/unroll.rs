@@ -9,7 +9,7 @@ use super::{
 const LONGEST_BODY: usize = 64;
 
 /// How many of a block's `times` turns are worth running as one. It divides `times`.
-pub(super) fn turns_to_join(scope: Scope<'_, '_>, times: u32, fusing: Fusing) -> u32 {
+pub(super) fn turns_to_join(scope: Scope<'_>, times: u32, fusing: Fusing) -> u32 {
     if scope.tasks.len() > LONGEST_BODY || scope.tasks.iter().any(|task| task.launch.is_none()) {
         return 1;
     }
@@ -32,9 +32,9 @@ pub(super) fn turns_to_join(scope: Scope<'_, '_>, times: u32, fusing: Fusing) ->
 }
 
 /// A body of launches, `turns` times over. Each waits for those of the turn before that it conflicts with.
-pub(super) fn unroll<'a>(body: &[Task<'a>], turns: u32) -> Vec<Task<'a>> {
+pub(super) fn unroll(body: &[Task], turns: u32) -> Vec<Task> {
     let conflicts = body.iter().map(|task| {
-        let conflicts = |other: &Task<'_>| {
+        let conflicts = |other: &Task| {
             task.launch
                 .iter()
                 .zip(&other.launch)
@@ -64,8 +64,8 @@ pub(super) fn unroll<'a>(body: &[Task<'a>], turns: u32) -> Vec<Task<'a>> {
     tasks
 }
 
-fn conflict(a: &Launch<'_>, b: &Launch<'_>) -> bool {
-    let uses = |launch: &Launch<'_>| {
+fn conflict(a: &Launch, b: &Launch) -> bool {
+    let uses = |launch: &Launch| {
         let arguments = launch.arguments.iter().zip(&launch.kernel.variables);
         arguments
             .filter_map(|(argument, variable)| Some((argument.0.resource()?, variable.written)))

@@ -12,7 +12,7 @@ use crate::{
         gate::builtin,
         work::{Call, Nodes, Resources},
     },
-    shader::{KernelDef, SampleType, ViewDimension},
+    shader::{KernelCode, SampleType, ViewDimension},
 };
 
 const WORKGROUP_SIZE: [u32; 3] = [16, 8, 1];
@@ -34,7 +34,7 @@ struct Transfer {
 
 /// The kernels written so far.
 #[derive(Default)]
-pub(super) struct TextureKernels(HashMap<Transfer, Arc<KernelDef>>);
+pub(super) struct TextureKernels(HashMap<Transfer, Arc<KernelCode>>);
 
 impl TextureKernels {
     /// A launch for each mip level of `target`, if the device can store its format.
@@ -137,14 +137,14 @@ fn texels_in(buffer: Slice, shape: &TextureShape, first: u64, level: u64) -> (Sl
 /// has two encodings of -1, and sRGB is decoded.
 fn keeps_bits(format: Format) -> bool {
     use Format::{Bgra8Unorm, R8Unorm, Rg8Unorm, Rgba8Unorm};
-    SampleType::of(format) != SampleType::Float
+    format.sample_type() != SampleType::Float
         || matches!(format, R8Unorm | Rg8Unorm | Rgba8Unorm | Bgra8Unorm)
 }
 
 impl Transfer {
     fn wgsl(self) -> String {
         let (format, [width, height, _]) = (self.format, WORKGROUP_SIZE);
-        let scalar = match SampleType::of(format) {
+        let scalar = match format.sample_type() {
             SampleType::Float => "f32",
             SampleType::Signed => "i32",
             SampleType::Unsigned => "u32",
@@ -156,7 +156,7 @@ impl Transfer {
                 self.unpack(scalar),
             ),
             Some(Side::Texture(dimension)) => (
-                format!("var source: texture_{}<{scalar}>", suffix(dimension)),
+                format!("var source: texture_{}<{scalar}>", dimension.name()),
                 format!(
                     "let texel = textureLoad(source, {}, 0);",
                     coordinates(dimension)
@@ -171,7 +171,7 @@ impl Transfer {
             Side::Texture(dimension) => (
                 format!(
                     "var output: texture_storage_{}<{format}, write>",
-                    suffix(dimension)
+                    dimension.name()
                 ),
                 format!("textureStore(output, {}, texel);", coordinates(dimension)),
             ),
@@ -233,7 +233,7 @@ fn {name}(@builtin(global_invocation_id) id: vec3u) {{
 
     /// Code that writes `texel` to the words of `output` from `at` on.
     fn pack(self) -> String {
-        if SampleType::of(self.format) == SampleType::Float {
+        if self.format.sample_type() == SampleType::Float {
             return "output[at] = pack4x8unorm(texel);".into();
         }
         let mask = u32::MAX >> (32 - 8 * self.format.channel_size());
@@ -248,14 +248,6 @@ fn {name}(@builtin(global_invocation_id) id: vec3u) {{
             )
         };
         Vec::from_iter((0..self.format.texel_size() / 4).map(store)).join("\n        ")
-    }
-}
-
-fn suffix(dimension: ViewDimension) -> &'static str {
-    match dimension {
-        ViewDimension::D2Array => "2d_array",
-        ViewDimension::D3 => "3d",
-        _ => "2d",
     }
 }
 

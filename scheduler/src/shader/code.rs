@@ -1,0 +1,189 @@
+//! What a dispatch runs: a kernel in the IR, and the WGSL that is printed from it for a device.
+
+use std::{
+    hash::{Hash, Hasher},
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use kernelgraph_ir::{
+    self as ir, Diagnostic, Span, Statement, Target,
+    passes::{self, KnownWords},
+};
+
+use super::{BindingDef, BindingType, Shader};
+use crate::{
+    Error, ErrorKind, Result,
+    kernel_info::{CompileTime, PerDevice},
+};
+
+/// A kernel in the IR: as its author wrote it, with constants baked in, or generated from several.
+#[derive(Debug)]
+pub struct KernelCode {
+    /// The name that messages use.
+    pub name: String,
+    /// What a launch binds, in the order of its arguments.
+    pub bindings: Vec<BindingDef>,
+    /// The kernel that it was lowered from, unless it is generated.
+    pub origin: Option<Origin>,
+    /// The bindings whose values are baked into it.
+    pub baked: Vec<usize>,
+    pub(crate) ir: Arc<ir::Kernel>,
+    printed: Mutex<Vec<(Target, Arc<DeviceCode>)>>,
+}
+
+/// The kernel that some code was lowered from.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// The module that the code's spans point into.
+    pub shader: Arc<Shader>,
+    pub(super) compile_times: Arc<PerDevice<CompileTime>>,
+}
+
+impl Origin {
+    /// Tells the kernel's info how long its pipeline took to build on the device with this number.
+    pub fn set_compile_time(&self, device: usize, time: Duration) {
+        self.compile_times
+            .get_or_init(device, CompileTime::default)
+            .get_or_init(|| time);
+    }
+}
+
+/// A kernel as a device is given it. Its entry point is `main`, and binding `n` is `@group(0) @binding(n)`.
+#[derive(Debug)]
+pub struct DeviceCode {
+    /// Its WGSL.
+    pub source: String,
+    /// The type of each binding.
+    pub layout: Vec<BindingType>,
+    /// Whether it has one more binding than its kernel: a word that it sets if the driver cuts a loop short.
+    pub(crate) reports_cut_loops: bool,
+    /// Whether legalising added a loop, whose turns no analysis has counted.
+    pub(crate) has_new_loops: bool,
+    spans: Vec<Span>,
+}
+
+impl KernelCode {
+    pub(super) fn written(
+        name: &str,
+        kernel: ir::Kernel,
+        bindings: Vec<BindingDef>,
+        origin: Origin,
+    ) -> Self {
+        Self::new(name, Arc::new(kernel), bindings, Some(origin))
+    }
+
+    /// A kernel that the optimiser made.
+    pub(crate) fn generated(name: &str, kernel: ir::Kernel) -> Self {
+        let bindings = ir::describe_bindings(&kernel);
+        Self::new(name, Arc::new(kernel), bindings, None)
+    }
+
+    fn new(
+        name: &str,
+        ir: Arc<ir::Kernel>,
+        bindings: Vec<BindingDef>,
+        origin: Option<Origin>,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            bindings,
+            origin,
+            baked: Vec::new(),
+            ir,
+            printed: Mutex::default(),
+        }
+    }
+
+    fn variant(&self, ir: Arc<ir::Kernel>) -> Self {
+        Self {
+            baked: self.baked.clone(),
+            ..Self::new(&self.name, ir, self.bindings.clone(), self.origin.clone())
+        }
+    }
+
+    pub(super) fn bake(&self, known: &[KnownWords]) -> Option<Self> {
+        let (kernel, baked) = passes::bake(&self.ir, known)?;
+        Some(Self {
+            baked,
+            ..self.variant(Arc::new(passes::simplify(&kernel)))
+        })
+    }
+
+    /// The same code, with samplers that blend nothing for the textures at these indices.
+    pub(crate) fn without_filtering(&self, textures: &[usize]) -> Self {
+        let mut code = self.variant(self.ir.clone());
+        ir::stop_filtering(&mut code.bindings, textures);
+        code
+    }
+
+    /// Whether the optimiser made it, so that its nodes can run as written instead.
+    pub fn is_rewritten(&self) -> bool {
+        self.origin.is_none() || !self.baked.is_empty()
+    }
+
+    /// Legalises and prints it, once for each kind of device.
+    pub fn print(&self, target: Target) -> Result<Arc<DeviceCode>> {
+        let mut printed = self.printed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, code)) = printed.iter().find(|known| known.0 == target) {
+            return Ok(code.clone());
+        }
+        let legal = ir::legalize(&self.ir, target).map_err(|cause| self.error(&cause))?;
+        let ir::Printed { source, spans } = ir::print(&legal, target);
+        let mut layout: Vec<_> = self.bindings.iter().map(|binding| binding.ty).collect();
+        let reports_cut_loops = legal.bindings.len() > layout.len();
+        layout.extend(reports_cut_loops.then_some(BindingType::Buffer {
+            space: super::BufferSpace::Writable,
+            least_size: 4,
+        }));
+        let has_new_loops = count_loops(&legal) > count_loops(&self.ir);
+        let code = Arc::new(DeviceCode {
+            source,
+            layout,
+            reports_cut_loops,
+            has_new_loops,
+            spans,
+        });
+        printed.push((target, code.clone()));
+        Ok(code)
+    }
+
+    /// Turns what a device says of a `line` of printed code, counted from 1, into an error in the user's source.
+    pub fn refusal(&self, code: &DeviceCode, message: &str, line: Option<u32>) -> Error {
+        let lines = &code.spans[..code.spans.len().min(line.unwrap_or(0) as usize)];
+        // A line that legalising added is blamed on the user's last one before it.
+        let span = lines.iter().rfind(|span| span.end > 0);
+        self.error(&Diagnostic::new(span.copied().unwrap_or_default(), message))
+    }
+
+    /// A generated kernel's spans point into several modules, so it gives no place.
+    fn error(&self, cause: &Diagnostic) -> Error {
+        match &self.origin {
+            Some(origin) => origin.shader.error(ErrorKind::Shader, cause),
+            None => Error::new(ErrorKind::Shader, cause),
+        }
+    }
+}
+
+fn count_loops(kernel: &ir::Kernel) -> usize {
+    let mut count = 0;
+    ir::walk(&kernel.body, &mut |statement| {
+        count += usize::from(matches!(statement, Statement::Loop(..)))
+    });
+    count
+}
+
+/// Code is the same when one pipeline can run both, wherever it came from.
+impl PartialEq for DeviceCode {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other) || (self.source == other.source && self.layout == other.layout)
+    }
+}
+
+impl Eq for DeviceCode {}
+
+impl Hash for DeviceCode {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.source.hash(state);
+    }
+}
