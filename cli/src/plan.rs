@@ -28,13 +28,11 @@ pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
     }
     let rewrites = rewrites(&plan, arguments.request.optimize());
     if arguments.wgsl {
-        for kernel in rewrites?.iter().flat_map(|rewrites| &rewrites.kernels) {
-            writeln!(
-                out,
-                "// {}\n{}\n",
-                plain(&kernel.name),
-                print::plain_lines(&kernel.source)
-            )?;
+        let rewrites = rewrites?.unwrap_or_default();
+        let generated = rewrites.kernels.iter().map(|it| (&it.name, &it.source));
+        let baked = rewrites.baked.iter().map(|it| (&it.name, &it.source));
+        for (name, source) in generated.chain(baked) {
+            writeln!(out, "// {}\n{}\n", plain(name), print::plain_lines(source))?;
         }
         return Ok(());
     }

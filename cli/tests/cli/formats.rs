@@ -139,7 +139,7 @@ fn the_schema_takes_every_graph_file_in_the_repository_and_refuses_slips() {
             .extension()
             .is_some_and(|extension| extension == "toml");
         is_toml
-            && !path.starts_with(repository("fuzz/corpus"))
+            && !path.starts_with(repository("tests/fuzz/corpus"))
             && read_toml(path).get("nodes").is_some()
     });
     assert!(graphs.len() >= 6, "{graphs:?}");

@@ -115,7 +115,10 @@ pub fn rewrites(ui: &mut Ui, dispatch: &Dispatch) {
     if dispatch.batched {
         widgets::badge(ui, "batched", palette.upstream);
     }
-    if !dispatch.fused && !dispatch.batched {
+    if dispatch.baked {
+        widgets::badge(ui, "constants baked", palette.downstream);
+    }
+    if !dispatch.fused && !dispatch.batched && !dispatch.baked {
         ui.weak("as written");
     }
 }
@@ -153,7 +156,14 @@ impl Rows for Dispatches<'_> {
         match column {
             1 => dispatch.nodes.len() as f64,
             2 => seconds(self.0, row).unwrap_or(0.0),
-            _ => f64::from(2 * u8::from(dispatch.fused) + u8::from(dispatch.batched)),
+            _ => {
+                let flags = [dispatch.fused, dispatch.batched, dispatch.baked];
+                f64::from(
+                    flags
+                        .into_iter()
+                        .fold(0, |rank, flag| 2 * rank + u8::from(flag)),
+                )
+            }
         }
     }
 

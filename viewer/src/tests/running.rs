@@ -50,6 +50,24 @@ fn the_schedule_shows_what_was_fused_and_its_wgsl() {
 }
 
 #[test]
+fn the_schedule_shows_a_kernel_with_its_constants_baked_in() {
+    let mut session = Session::on_text(
+        r#"
+outputs = ["y"]
+buffers.y = { type = "u32", len = 1 }
+kernels.k.source = """
+@group(0) @binding(0) var<storage, read_write> o: u32;
+@group(0) @binding(1) var<uniform> side: u32;
+@compute @workgroup_size(1) fn k() { o = side * side; }"""
+nodes = [{ kernel = "k", bind = { o = "y", side = 12 }, threads = [1] }]"#,
+    );
+    session.click("Run");
+    assert_eq!(session.values("y"), [144.0]);
+    session.click("Schedule tab");
+    assert!(session.has("constants baked") && !session.has("as written"));
+}
+
+#[test]
 fn the_schedule_shows_what_became_of_each_copy() {
     let mut session = Session::on_text(
         r#"

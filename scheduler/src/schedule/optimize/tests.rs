@@ -249,7 +249,8 @@ fn a_texture_that_is_written_whole_needs_no_zeroing() {
             &ScheduleOptions::default(),
         )
         .unwrap();
-        assert_eq!(schedule.steps.len() == 1, proved, "{threads:?} {guard}");
+        let is_alone = schedule.steps.len() == 1 && dispatches(&schedule) == 1;
+        assert_eq!(is_alone, proved, "{threads:?} {guard}");
     }
 }
 
@@ -344,7 +345,6 @@ fn what_is_not_proved_stays_apart_and_says_why() {
             false,
             "texture `image` is written",
         ),
-        ("o[i] += subgroupAdd(i);", false, "a subgroup operation"),
     ] {
         let schedule = twice("", body, ordered, false).unwrap();
         let rewrites = schedule.rewrites().to_string();
@@ -363,9 +363,14 @@ fn a_directive_is_carried_over() {
 }
 
 #[test]
-fn a_pointer_to_a_module_variable_is_no_obstacle() {
-    for open_gl in [false, true] {
-        let schedule = twice("", "o[i] /= bump(&own);", false, open_gl).unwrap();
+fn subgroups_pointers_and_64_bit_numbers_are_no_obstacle() {
+    for (body, open_gl) in [
+        ("o[i] += subgroupAdd(i);", false),
+        ("o[i] += u32(u64(i) * 3);", false),
+        ("o[i] /= bump(&own);", false),
+        ("o[i] /= bump(&own);", true),
+    ] {
+        let schedule = twice("", body, false, open_gl).unwrap();
         assert_eq!(dispatches(&schedule), 1);
     }
 }

@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| READER(bytes));
 
 macro_rules! fixtures {
     ($($name:literal),*) => {
-        [$(($name, &include_bytes!(concat!("../cli/tests/version-1/", $name))[..])),*]
+        [$(($name, &include_bytes!(concat!("../../cli/tests/version-1/", $name))[..])),*]
     };
 }
 
