@@ -77,7 +77,10 @@ impl Executable {
             .into_iter()
             .map(|wanted| (self.read(wanted.region), wanted))
             .collect();
+        let exhausted = self.exhausted_loops();
         Ok(Pending::awaited(async move {
+            let exhausted = exhausted.await?;
+            (capture.warnings).extend(exhausted.iter().map(ToString::to_string));
             if let Some(run) = &mut run {
                 for (read, wanted) in reads {
                     wanted.deliver(read.await?, run)?;

@@ -11,7 +11,7 @@ use kernelgraph::{
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
-    Device, Pending, Profile, SavedState, State, Transfer,
+    Device, ExhaustedLoop, Pending, Profile, SavedState, State, Transfer,
     engine::Engine,
     memory::Object,
     placed::Placed,
@@ -184,6 +184,21 @@ impl Executable {
         match &self.form {
             Form::Single(single) => single.finish(),
             Form::Placed(placed) => placed.finish(),
+        }
+    }
+
+    /// Queues a read of which `while` loops stopped at their greatest count in the last run, even once.
+    ///
+    /// A loop whose greatest count is fixed at 1 is a [`when`](crate::Op::when), and is never among them.
+    #[must_use]
+    pub fn exhausted_loops(&self) -> Pending<Vec<ExhaustedLoop>> {
+        if !self.has_run || self.parts().all(|part| part.schedule().exhausted.is_none()) {
+            return Pending::awaited(async { Ok(Vec::new()) });
+        }
+        let _turn = self.enter(&[]);
+        match &self.form {
+            Form::Single(single) => single.exhausted_loops(),
+            Form::Placed(placed) => placed.exhausted_loops(),
         }
     }
 

@@ -33,6 +33,7 @@ mod driver_stats;
 mod encode;
 mod engine;
 mod executable;
+mod exhausted;
 mod gpu;
 mod loop_report;
 mod loops;
@@ -61,6 +62,7 @@ pub use device::Device;
 #[cfg(all(feature = "driver-stats", not(target_arch = "wasm32")))]
 pub use driver_stats::{DriverStats, Statistic, StatisticValue};
 pub use executable::Executable;
+pub use exhausted::ExhaustedLoop;
 #[doc(hidden)]
 pub use kernelgraph::internal;
 pub use stats::Stats;

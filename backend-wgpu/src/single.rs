@@ -11,7 +11,7 @@ use kernelgraph::{
 use parking_lot::Mutex;
 
 use crate::{
-    Pending, Profile, State,
+    ExhaustedLoop, Pending, Profile, State,
     engine::{Engine, Setting},
     loops::Load,
     pending::InFlight,
@@ -103,6 +103,10 @@ impl Single {
 
     pub fn check_value(&self, parameter: ParameterKey, value: &Value) -> Result<()> {
         self.compiled.lock().schedule.values.check(parameter, value)
+    }
+
+    pub fn exhausted_loops(&self) -> Pending<Vec<ExhaustedLoop>> {
+        self.request(Pace::Immediate, async |engine| engine.exhausted_loops())
     }
 
     pub fn finish(&self) -> Pending<()> {

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use kernelgraph::{Lifetime, Result, Rewrites};
+use kernelgraph::{
+    Lifetime, Result, Rewrites,
+    internal::{Amount, Step},
+};
 
 use crate::{Executable, loops::Load, single::Single, timing};
 
@@ -14,6 +17,8 @@ pub struct Stats {
     /// The names of the kernels that went into a pipeline.
     pub compiled: Vec<String>,
     /// Dispatches in one run, with counts at their initial values and each `while` at its greatest.
+    ///
+    /// The single threads that check an indirect count or the end of a `while` are left out.
     pub dispatches: u64,
     /// The copy commands in one run, counted alike. A copy that became a dispatch, or was renamed away, is none.
     pub copies: u64,
@@ -39,8 +44,11 @@ impl Executable {
                 .filter(|name| !named.contains(*name));
             stats.compiled.extend(new.cloned());
             named.extend(schedule.kernel_names.iter().cloned());
-            let load = Load::of(&schedule.steps, &|amount| amount.resolve(initial));
-            stats.dispatches = stats.dispatches.saturating_add(load.dispatches);
+            let count = |amount: Amount| amount.resolve(initial);
+            let load = Load::of(&schedule.steps, &count);
+            stats.dispatches = stats
+                .dispatches
+                .saturating_add(working_dispatches(&schedule.steps, &count));
             stats.copies = stats.copies.saturating_add(load.copies);
             stats.clears = stats.clears.saturating_add(load.clears);
             stats.device_bytes += schedule.values.bytes.len() as u64;
@@ -103,4 +111,15 @@ impl Executable {
             .chain(self.plan().warning())
             .collect()
     }
+}
+
+fn working_dispatches(steps: &[Step], count: &impl Fn(Amount) -> u32) -> u64 {
+    let dispatches = steps.iter().map(|step| match step {
+        Step::Pass { dispatches, .. } => dispatches.iter().filter(|it| !it.is_check).count() as u64,
+        Step::Loop { times, body, .. } => {
+            working_dispatches(body, count).saturating_mul(count(*times).into())
+        }
+        _ => 0,
+    });
+    dispatches.fold(0, u64::saturating_add)
 }

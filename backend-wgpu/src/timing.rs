@@ -46,7 +46,7 @@ pub enum Lane {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Span {
-    /// The nodes that it ran: several if they were fused or batched, none if it zeroed scratch memory.
+    /// The nodes that it ran: several if they were fused or batched, none if it zeroed scratch memory or made a check.
     pub nodes: Vec<Node>,
     /// From the start of the run's first command.
     pub start: Duration,

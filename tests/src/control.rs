@@ -56,6 +56,49 @@ pub(crate) async fn a_while_stops_at_its_flag_or_its_limit(device: &Device) -> R
 }
 
 /// Were the unused iterations so much as encoded, this would not end.
+pub(crate) async fn a_while_tells_when_it_ran_out_of_iterations(device: &Device) -> Result<()> {
+    let (mut graph, ops) = graph();
+    let [short, long, inner, skipped] =
+        ["short", "long", "inner", "skipped"].map(|name| graph.buffer_from(name, &[0u32]));
+    let (off, on) = (
+        graph.buffer::<u32>("off", 1),
+        graph.buffer_from("on", &[1u32]),
+    );
+    let drain = |name, flag, most| {
+        Op::repeat_while(flag, most, [ops.count_down(flag)])
+            .name(name)
+            .keep()
+    };
+    graph.add(drain("short", short, 5))?;
+    // What happens to the flag afterwards does not matter.
+    graph.add(Op::clear(short))?;
+    graph.add(Op::when(on, [drain("long", long, 100)]))?;
+    graph.add(Op::repeat(3, [drain("inner", inner, 4)]))?;
+    graph.add(Op::when(off, [drain("skipped", skipped, 2)]))?;
+    for optimize in [Optimize::On, Optimize::Off] {
+        let compiler = device.compiler().optimize(optimize);
+        let mut program = compiler.compile(&graph, [short, long, inner, skipped])?;
+        assert_eq!(program.exhausted_loops().await?, []);
+        for (needed, expected) in [
+            (101, &["inner", "long", "short"][..]),
+            (100, &["inner", "short"]),
+            (6, &["inner", "short"]),
+            (5, &["inner"]),
+            (4, &[]),
+        ] {
+            for flag in [short, long, inner, skipped] {
+                program.write(flag, &[needed])?;
+            }
+            program.run()?;
+            let loops = program.exhausted_loops().await?;
+            let mut names = Vec::from_iter(loops.iter().map(|it| it.name.as_str()));
+            names.sort_unstable();
+            assert_eq!(names, expected, "{needed}");
+        }
+    }
+    Ok(())
+}
+
 pub(crate) async fn a_while_does_not_pay_for_its_limit(device: &Device) -> Result<()> {
     let (mut graph, ops) = graph();
     let [outer, inner, rounds] =

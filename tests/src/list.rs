@@ -89,6 +89,7 @@ macro_rules! with_cases {
                 scratch_is_zeroed_per_run_not_per_iteration,
                 a_long_repeat_compiles_without_unrolling,
                 a_while_stops_at_its_flag_or_its_limit,
+                a_while_tells_when_it_ran_out_of_iterations,
                 a_while_does_not_pay_for_its_limit,
                 a_while_pays_for_one_small_chunk_more,
                 a_short_while_with_a_long_body_runs_on_a_host_s_device,

@@ -6,11 +6,12 @@ use bytemuck::Pod;
 use futures_util::future::OptionFuture;
 use kernelgraph::{
     ErrorKind, Result, Value,
-    internal::{AllocationKind, ParameterKey, ResourceDef, ResourceKey, Slice},
+    internal::{AllocationKind, ParameterKey, Report, ResourceDef, ResourceKey, Slice},
 };
 
 use super::Engine;
 use crate::{
+    ExhaustedLoop,
     memory::{Object, Owned, Residence, Usage},
     pending::InFlight,
     saved_state::{self, Contents},
@@ -70,6 +71,28 @@ impl Engine {
             slice.range(),
         )?
         .after(self.outcome()))
+    }
+
+    pub fn exhausted_loops(&mut self) -> Result<InFlight<Vec<ExhaustedLoop>>> {
+        let Some(Report { words, nodes }) = self.schedule.exhausted.clone() else {
+            let end = self.finish()?;
+            let none = async { end.result.await.map(|()| Vec::new()) };
+            return Ok(InFlight::new(&self.gpu, end.submission, none));
+        };
+        let Residence { object, offset, .. } = self.home(words.resource)?;
+        let range = offset..offset + words.len();
+        let read = transfer::download_buffer::<u32>(&self.gpu, object.buffer(), range)?;
+        let (read, plan) = (read.after(self.outcome()), self.setting.plan.clone());
+        Ok(InFlight::new(&self.gpu, read.submission, async move {
+            let words = read.result.await?.into_iter().zip(nodes);
+            let graph = plan.graph().data();
+            let set = words.filter(|(word, _)| *word != 0);
+            let loops = set.map(|(_, nodes)| ExhaustedLoop {
+                node: graph.node(nodes[0]),
+                name: graph.node_name(nodes[0]),
+            });
+            Ok(loops.collect())
+        }))
     }
 
     pub fn write(&mut self, slice: Slice, bytes: &[u8]) -> Result<()> {

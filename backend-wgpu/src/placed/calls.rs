@@ -18,7 +18,7 @@ use super::{
     waiting::{Slot, guarded},
 };
 use crate::{
-    Pending,
+    ExhaustedLoop, Pending,
     engine::Engine,
     platform::{BoxFn, BoxFuture, MaybeSend},
     saved_state::{self, Contents},
@@ -213,6 +213,22 @@ impl Placed {
                     end.await?;
                 }
                 Ok(())
+            }
+        })
+    }
+
+    pub fn exhausted_loops(&self) -> Pending<Vec<ExhaustedLoop>> {
+        let (gates, outcome) = (&self.core.gates, self.outcome());
+        self.call([gates.all_devices(), gates.all_frames()], move |core| {
+            let stages = core.queues.iter().flat_map(|queue| &queue.stages);
+            let reads: Vec<_> = stages.map(Single::exhausted_loops).collect();
+            async move {
+                outcome(&core)?;
+                let mut all = Vec::new();
+                for read in reads {
+                    all.extend(read.await?);
+                }
+                Ok(all)
             }
         })
     }

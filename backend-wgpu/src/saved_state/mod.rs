@@ -7,7 +7,7 @@ use std::fmt;
 use foldhash::HashMap;
 use kernelgraph::{
     Lifetime, Result, ensure, error,
-    internal::{Digest, GraphData, Origin, ResourceDef, ResourceKey, Signature},
+    internal::{DataSource, Digest, GraphData, ResourceDef, ResourceKey, Signature},
 };
 use slotmap::SecondaryMap;
 
@@ -87,9 +87,9 @@ impl SavedState {
             let description = Description {
                 signature: resource.signature(),
                 began_as: beginnings.get(key).copied().unwrap_or(given),
-                graph_data: match resource.origin() {
-                    Origin::Graph => given,
-                    Origin::Input { replaced } => replaced,
+                graph_data: match resource.data_source() {
+                    DataSource::Graph => given,
+                    DataSource::Input { replaced } => replaced,
                 },
             };
             Record {
@@ -119,7 +119,7 @@ impl SavedState {
             let is_new = wins == Precedence::NewData
                 && match (description, record) {
                     (Some(description), _) => description.has_new_data(resource),
-                    (None, Some(_)) => matches!(resource.origin(), Origin::Input { .. }),
+                    (None, Some(_)) => matches!(resource.data_source(), DataSource::Input { .. }),
                     (None, None) => resource.data.is_some(),
                 };
             if let Some(Description { signature, .. }) = description {
@@ -157,7 +157,7 @@ impl Description {
     /// Leaving out an input brings back the graph's own data, and that is new only if it was edited.
     fn has_new_data(&self, resource: &ResourceDef) -> bool {
         let given = resource.data.as_deref().map(Digest::of);
-        let is_input = matches!(resource.origin(), Origin::Input { .. });
+        let is_input = matches!(resource.data_source(), DataSource::Input { .. });
         given.is_some() && given != self.began_as && (is_input || given != self.graph_data)
     }
 }

@@ -5,6 +5,7 @@ mod report;
 mod values;
 
 use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -169,6 +170,8 @@ impl Session<'_> {
         let mut program = self.compile(Some(phase), written)?;
         self.note_missing_phases(&program, done);
         program.run()?.wait()?;
+        let exhausted = program.exhausted_loops().wait()?;
+        (self.stats.notes).extend(exhausted.iter().map(ToString::to_string));
         if self.devices.len() > 1 {
             self.handed_on = Some(program.save_state().wait()?);
         }
@@ -259,6 +262,7 @@ impl Session<'_> {
         if profiles {
             program.check_profile()?;
         }
+        let mut exhausted = BTreeMap::<_, u32>::new();
         for run in 1..=*runs {
             let start = Instant::now();
             if run == *runs && profiles {
@@ -269,8 +273,16 @@ impl Session<'_> {
                 program.run()?.wait()?;
             }
             self.stats.run_seconds.push(start.elapsed().as_secs_f64());
+            for it in program.exhausted_loops().wait()? {
+                *exhausted.entry(it.to_string()).or_default() += 1;
+            }
             bar.inc(1);
         }
+        let notes = exhausted.into_iter().map(|(note, times)| match runs {
+            1 => note,
+            _ => format!("{note}, in {times} of {runs} runs"),
+        });
+        self.stats.notes.extend(notes);
         Ok(())
     }
 
@@ -315,7 +327,9 @@ impl Session<'_> {
         if let Some(run) = &mut capture.run {
             run.seconds = self.stats.run_seconds.last().copied();
         }
-        capture.warnings.extend(self.stats.notes.iter().cloned());
+        let known = HashSet::<String>::from_iter(capture.warnings.clone());
+        let notes = self.stats.notes.iter().filter(|&it| !known.contains(it));
+        capture.warnings.extend(notes.cloned());
         capture.describe_file(self.file);
         Ok(capture)
     }

@@ -119,3 +119,42 @@ fn a_run_too_long_to_profile_is_refused_before_it_starts() {
     folder.write("g.toml", graph("while = 'never', repeat = 4_000_000_000"));
     assert_eq!(folder.y("--trace t.json"), [0.0]);
 }
+
+#[test]
+fn the_summary_names_a_while_that_ran_out() {
+    let folder = Folder::with(
+        "constants = { needed = 7, place = 0 }
+        buffers.y = { type = 'u32', data = ['needed'] }
+        [[nodes]]
+        name = 'solve'
+        while = 'y'
+        repeat = 3
+        device = 'place'
+        nodes = [{ kernel = 'count_down', bind = { counter = 'y' }, threads = 1 }]",
+    );
+    for devices in ["", " --device 0 --device 0 --set place=1"] {
+        let summary = folder.text(&format!("run g.toml --runs 4{devices}"));
+        assert!(
+            summary.contains("`solve` stopped at its greatest count") && summary.contains("2 of 4"),
+            "{summary}"
+        );
+        let report = folder.json(&format!("run g.toml --set needed=3{devices}"));
+        assert_eq!(report["stats"]["notes"], json!([]));
+    }
+    folder.text("run g.toml --capture run.json");
+    let capture = std::fs::read_to_string(folder.path("run.json")).unwrap();
+    assert_eq!(capture.matches("`solve` stopped").count(), 1);
+}
+
+#[test]
+fn an_indirect_launch_is_one_dispatch_with_one_span() {
+    let folder = Folder::with(
+        "buffers = { y = { type = 'f32', data = [0] }, grid = { type = 'u32', data = [1, 1, 1] } }
+        nodes = [{ name = 'only', kernel = 'add', bind = { output = 'y', amount = 1 }, indirect = 'grid' }]",
+    );
+    let report = folder.json("run g.toml --trace trace.json");
+    assert_eq!(report["outputs"]["y"], json!([1.0]));
+    assert_eq!(report["stats"]["dispatches"], 1);
+    let trace = std::fs::read_to_string(folder.path("trace.json")).unwrap();
+    assert_eq!(trace.matches(r#""name":"only""#).count(), 1, "{trace}");
+}

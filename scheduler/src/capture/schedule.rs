@@ -187,7 +187,8 @@ fn each_step(steps: &[Step], visit: &mut impl FnMut(&Step)) {
 fn each_dispatch(steps: &[Step], visit: &mut impl FnMut(&schedule::Dispatch)) {
     each_step(steps, &mut |step| {
         if let Step::Pass { dispatches, .. } = step {
-            dispatches.iter().for_each(&mut *visit);
+            let working = dispatches.iter().filter(|dispatch| !dispatch.is_check);
+            working.for_each(&mut *visit);
         }
     });
 }

@@ -117,6 +117,7 @@ impl GraphData {
         match (&resource.shape, &binding.layout) {
             (Shape::Buffer { element_size, .. }, Some(layout)) => {
                 self.check_words(slice)?;
+                resource.check_bound_as(layout)?;
                 let size = slice.len().next_multiple_of(4);
                 check_stride(name, layout, size, (*element_size).into())?;
                 let least = layout.size();

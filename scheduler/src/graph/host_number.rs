@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use kernelgraph_ir::{Channel, Format, Scalar};
+use kernelgraph_ir::{Channel, Format, Scalar, Type};
 
 use super::{Element, Graph, Resource, ResourceDef, Shape};
 use crate::{Result, ensure};
@@ -69,11 +69,7 @@ impl Graph {
 impl ResourceDef {
     /// Checks that it can be taken as the type `wanted`, which `holds` some scalars.
     #[inline]
-    pub(super) fn check_numbers(
-        &self,
-        wanted: impl Display,
-        holds: impl Fn(Scalar) -> bool,
-    ) -> Result<()> {
+    fn check_numbers(&self, wanted: impl Display, holds: impl Fn(Scalar) -> bool) -> Result<()> {
         let Some(number) = self.host_number else {
             return Ok(());
         };
@@ -86,6 +82,12 @@ impl ResourceDef {
             number.name
         );
         Ok(())
+    }
+
+    /// Checks that a shader can take it as a `ty`.
+    #[inline]
+    pub(super) fn check_bound_as(&self, ty: &Type) -> Result<()> {
+        self.check_numbers(ty, |scalar| has_scalar(ty, scalar))
     }
 
     /// Checks that it can be taken as a flag or as counts.
@@ -114,5 +116,13 @@ impl ResourceDef {
             } => self.check_numbers(float.name(), |scalar| scalar == Scalar::F32),
             Shape::Buffer { .. } => Ok(()),
         }
+    }
+}
+
+fn has_scalar(ty: &Type, scalar: Scalar) -> bool {
+    match ty {
+        Type::Array(array) => has_scalar(&array.element, scalar),
+        Type::Struct(of) => of.members.iter().any(|it| has_scalar(&it.ty, scalar)),
+        _ => ty.scalar() == Some(scalar),
     }
 }

@@ -34,7 +34,7 @@ pub use node::*;
 pub use op::{Binding, Extent, Grid, Op};
 pub use outputs::Outputs;
 pub use resource::{Element, Lifetime, ResourceDef, Shape, Slice};
-pub use signature::{Declared, Digest, Origin, Signature};
+pub use signature::{DataSource, Declared, Digest, Signature};
 use slotmap::SlotMap;
 pub use stages::StageDef;
 pub use value::{ParameterDef, Value};

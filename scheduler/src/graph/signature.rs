@@ -23,12 +23,12 @@ pub struct Declared {
     /// The length of each axis.
     pub axes: Vec<u64>,
     /// Where its data came from.
-    pub origin: Origin,
+    pub source: DataSource,
 }
 
 /// Where a resource's data came from.
 #[derive(Clone, Copy, Debug)]
-pub enum Origin {
+pub enum DataSource {
     /// The graph's own data, if it has any.
     Graph,
     /// An input that the loader was given.
@@ -85,8 +85,10 @@ impl ResourceDef {
     }
 
     /// Where its data came from.
-    pub fn origin(&self) -> Origin {
-        self.declared.as_ref().map_or(Origin::Graph, |it| it.origin)
+    pub fn data_source(&self) -> DataSource {
+        self.declared
+            .as_ref()
+            .map_or(DataSource::Graph, |it| it.source)
     }
 }
 

@@ -18,7 +18,7 @@ mod work;
 mod zero;
 
 pub use check::check_resource;
-pub use gate::IndirectReport;
+pub use gate::Report;
 pub use memory::{Allocation, AllocationKind, Memory, Place};
 pub use optimize::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
 pub use pipelines::{Pipeline, Refused};
@@ -80,7 +80,9 @@ pub struct Schedule {
     /// One run.
     pub steps: Vec<Step>,
     /// What to look at after each run, in the checked mode.
-    pub report: Option<IndirectReport>,
+    pub report: Option<Report>,
+    /// For each `while`, whether it stopped at its greatest count in the last run.
+    pub exhausted: Option<Report>,
     /// The nodes of each dispatch that reports a loop which the driver cuts short.
     pub watched_loops: Vec<Nodes>,
     /// What works and deserves a look.
@@ -155,9 +157,10 @@ impl Schedule {
         if options.optimize != Optimize::Off {
             transfers::into_launches(&mut waves, &resources, device);
         }
-        let (mut waves, report) = gate::gate(waves, &mut resources, device, options.checked)?;
+        let (mut waves, reports) = gate::gate(waves, &mut resources, device, options.checked)?;
         check::check_work(graph, &resources, &waves, device)?;
-        let reported = report.iter().map(|report| report.words.resource);
+        let reported = reports.indirect.iter().chain(&reports.exhausted);
+        let reported = reported.map(|report| report.words.resource);
         let kept: Vec<_> = outputs
             .iter()
             .chain(&options.exported)
@@ -194,7 +197,8 @@ impl Schedule {
             pipelines: assembler.pipelines.into_values().collect(),
             bind_groups,
             steps,
-            report,
+            report: reports.indirect,
+            exhausted: reports.exhausted,
             watched_loops: assembler.watched_loops,
             warnings,
             refused: options.refused.clone(),

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::{
+    gate::builtin,
     pipelines::Pipelines,
     values::Offsets,
     work::{Call, Nodes, TexelCopy, Waves, Work},
@@ -55,6 +56,8 @@ pub struct Dispatch {
     pub workgroups: Workgroups,
     /// The nodes that it runs.
     pub nodes: Nodes,
+    /// Whether it only checks an indirect count or the end of a `while`. Such a dispatch is not counted.
+    pub is_check: bool,
 }
 
 /// One bind group.
@@ -152,6 +155,7 @@ impl Assembler {
             pipeline: group.pipeline,
             bind_group: self.bind_groups.insert_full(group).0 as u32,
             workgroups: call.workgroups,
+            is_check: builtin::is_check(&call),
             nodes: call.nodes,
         }
     }

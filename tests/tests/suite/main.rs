@@ -7,6 +7,7 @@ mod devices;
 mod interop;
 mod modest;
 mod names;
+mod numbers;
 mod placed;
 mod plans;
 mod pool;

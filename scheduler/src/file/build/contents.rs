@@ -7,7 +7,7 @@ use crate::file::data::texels;
 use crate::file::document::{Contents, Expression};
 use crate::file::syntax::{Content, Item};
 use crate::file::{Array, Layout};
-use crate::graph::{Digest, Origin};
+use crate::graph::{DataSource, Digest};
 use crate::{Element, Format, Location, Result, error};
 
 /// What data is read as.
@@ -52,10 +52,10 @@ impl Builder<'_, '_> {
         name: &str,
         contents: Option<&Contents>,
         target: Target,
-    ) -> Result<(Option<Data>, Origin)> {
+    ) -> Result<(Option<Data>, DataSource)> {
         let own = contents.map(|contents| self.own_contents(scope, name, contents, target));
-        let (data, origin) = match self.replacements.inputs.get(name) {
-            None => (own.transpose()?, Origin::Graph),
+        let (data, source) = match self.replacements.inputs.get(name) {
+            None => (own.transpose()?, DataSource::Graph),
             Some(path) => {
                 // What an input replaces need not be there.
                 let replaced = own.and_then(|own| Some(Digest::of(&own.ok()?.bytes)));
@@ -66,12 +66,12 @@ impl Builder<'_, '_> {
                         .context(format_args!("the input for `{name}`"))
                         .at(place)
                 })?;
-                (Some(data), Origin::Input { replaced })
+                (Some(data), DataSource::Input { replaced })
             }
         };
         let bytes = data.as_ref().map_or(0, |data| data.bytes.len());
         self.budget.spend_bytes(bytes as u64)?;
-        Ok((data, origin))
+        Ok((data, source))
     }
 
     fn own_contents(

@@ -8,7 +8,7 @@ use crate::file::data::texels::from_listed_bytes;
 use crate::file::document::{Buffer, Expression, Size, Texture};
 use crate::file::limits::RESOURCE_BYTES;
 use crate::file::{Layout, NamedResource};
-use crate::graph::{Declared, Origin, ResourceDef, Shape};
+use crate::graph::{DataSource, Declared, ResourceDef, Shape};
 use crate::{Element, Lifetime, Resource, Result, TextureShape, ensure, error};
 
 impl Builder<'_, '_> {
@@ -28,7 +28,7 @@ impl Builder<'_, '_> {
             element: buffer.element,
             channels: in_pixel,
         };
-        let (data, origin) = self.contents(scope, name, buffer.contents.as_ref(), target)?;
+        let (data, source) = self.contents(scope, name, buffer.contents.as_ref(), target)?;
         let given = data.as_ref().map(|data| &data.layout);
         let element = buffer
             .element
@@ -79,7 +79,7 @@ impl Builder<'_, '_> {
             number: Some(element),
         };
         Ok(View::of_buffer(
-            self.insert(name, shape, layout.clone(), buffer.lifetime, data, origin)?,
+            self.insert(name, shape, layout.clone(), buffer.lifetime, data, source)?,
             layout,
         ))
     }
@@ -87,7 +87,7 @@ impl Builder<'_, '_> {
     pub(super) fn texture(&mut self, scope: &Scope, name: &str, texture: &Texture) -> Result<View> {
         let (format, channels) = (texture.format, texture.format.channels());
         let target = Target::Texture(format);
-        let (mut data, origin) = self.contents(scope, name, texture.contents.as_ref(), target)?;
+        let (mut data, source) = self.contents(scope, name, texture.contents.as_ref(), target)?;
         let layers = texture
             .layers
             .as_ref()
@@ -157,7 +157,7 @@ impl Builder<'_, '_> {
             layout,
             texture.lifetime,
             data,
-            origin,
+            source,
         )?;
         // Asking for a slice checks the size and the mip levels.
         self.file.graph.data().slice(resource.into())?;
@@ -171,7 +171,7 @@ impl Builder<'_, '_> {
         layout: Layout,
         lifetime: Lifetime,
         data: Option<Data>,
-        origin: Origin,
+        source: DataSource,
     ) -> Result<Resource> {
         let (bytes, limit) = (layout.byte_len(), RESOURCE_BYTES >> 30);
         ensure!(
@@ -198,7 +198,7 @@ impl Builder<'_, '_> {
             data: data.map(|data| data.bytes),
             declared: Some(Arc::new(Declared {
                 axes: layout.shape.iter().map(|&len| len as u64).collect(),
-                origin,
+                source,
             })),
             ..empty
         });

@@ -128,7 +128,6 @@ pub(super) fn guard(
     limit: u32,
     checked: Slice,
     report: Slice,
-    nodes: Nodes,
 ) -> Call {
     let ((counts, counts_lead), (report, report_lead)) = (bindable(counts), bindable(report));
     // With no block around it, the first count will do as the flag: if that is 0, nothing runs anyway.
@@ -139,8 +138,21 @@ pub(super) fn guard(
         row_of(1),
         arguments,
         &[counts, outer, checked, report],
-        nodes,
+        Nodes::new(),
     )
+}
+
+/// Sets `report` to whether `flag` and `outer` are both set. If it `gathers`, a word that is set stays so.
+pub(super) fn after_while(flag: Slice, outer: Slice, gathers: bool, report: Slice) -> Call {
+    let [flag, outer, report] = [flag, outer, report].map(bindable);
+    let arguments = words(&[flag.1 / 4, outer.1 / 4, gathers.into(), report.1 / 4]);
+    let slices = [flag.0, outer.0, report.0];
+    call("after_while", row_of(1), arguments, &slices, Nodes::new())
+}
+
+/// Whether a launch only looks for something to report, and does none of the graph's work.
+pub fn is_check(call: &Call) -> bool {
+    call.nodes.is_empty() && matches!(call.kernel.name.as_str(), "guard" | "after_while")
 }
 
 pub fn fill(target: Slice, word: u32, nodes: Nodes) -> Call {

@@ -2,12 +2,14 @@
 
 struct Gate { flag: u32, outer: u32, axes: array<vec2u> }
 struct Guard { counts: u32, outer: u32, limit: u32, report: u32 }
+struct AfterWhile { flag: u32, outer: u32, gathers: u32, report: u32 }
 struct Fill { line: u32, start: u32, words: u32, word: u32 }
 struct Copy { line: u32, source: u32, output: u32, words: u32 }
 struct Rows { line: u32, source: u32, source_pitch: u32, output: u32, output_pitch: u32, rows: u32 }
 
 @group(0) @binding(0) var<storage> gate_args: Gate;
 @group(0) @binding(0) var<uniform> guard_args: Guard;
+@group(0) @binding(0) var<uniform> while_args: AfterWhile;
 @group(0) @binding(0) var<uniform> fill_args: Fill;
 @group(0) @binding(0) var<uniform> copy_args: Copy;
 @group(0) @binding(0) var<uniform> rows_args: Rows;
@@ -42,6 +44,15 @@ fn guard() {
     }
     for (var axis = 0u; axis < 3u; axis++) {
         output[axis] = select(0u, counts[axis], on && largest <= guard_args.limit);
+    }
+}
+
+// Reports a `while` whose flag is still set, unless the block around it is off.
+@compute @workgroup_size(1)
+fn after_while() {
+    let exhausted = source[while_args.flag] != 0u && outer[while_args.outer] != 0u;
+    if exhausted || while_args.gathers == 0u {
+        report[while_args.report] = u32(exhausted);
     }
 }
 

@@ -19,13 +19,39 @@ use crate::{
     graph::{Amount, Control, Lifetime, NodeKey, Shape, Slice, Workgroups},
 };
 
-/// Where indirect launches leave a count that is past the device's limit: a word for each.
+/// Words in which the device tells the host of something, one for each of some nodes.
 #[derive(Clone, Debug)]
-pub struct IndirectReport {
+pub struct Report {
     /// The words.
     pub words: Slice,
     /// The node that each word is for.
     pub nodes: Vec<Nodes>,
+}
+
+impl Report {
+    /// Adds a word to a report, which it starts if there is none yet.
+    fn add(report: &mut Option<Self>, resources: &mut Resources, nodes: Nodes) -> Slice {
+        let report = report.get_or_insert_with(|| Self {
+            words: temporary(resources, "report", 0, Lifetime::Uninitialized),
+            nodes: Vec::new(),
+        });
+        let start = report.words.end;
+        report.nodes.push(nodes);
+        report.words = resize(resources, report.words, report.nodes.len());
+        Slice {
+            start,
+            ..report.words
+        }
+    }
+}
+
+/// What the host can read after a run.
+#[derive(Default)]
+pub(super) struct Reports {
+    /// For each indirect launch, a count that was past the device's limit.
+    pub indirect: Option<Report>,
+    /// For each `while`, whether it stopped at its greatest count.
+    pub exhausted: Option<Report>,
 }
 
 /// A conditional block's table: a word that says whether it is on, then three for each launch.
@@ -48,7 +74,11 @@ struct Gater<'a> {
     limits: &'a Limits,
     /// The table of the innermost conditional block around the work in hand.
     table: Option<Table>,
-    report: Option<IndirectReport>,
+    /// How many loops are around it.
+    loops: u32,
+    /// Whether a `while` is in a loop, so that its word gathers several answers and must start as 0.
+    has_inner_while: bool,
+    reports: Reports,
 }
 
 pub(super) fn gate(
@@ -56,31 +86,34 @@ pub(super) fn gate(
     resources: &mut Resources,
     device: &DeviceFacts,
     checked: bool,
-) -> Result<(Waves, Option<IndirectReport>)> {
+) -> Result<(Waves, Reports)> {
     check_transfers(&waves, resources, device)?;
     let mut gater = Gater {
         resources,
         limits: &device.limits,
         table: None,
-        report: None,
+        loops: 0,
+        has_inner_while: false,
+        reports: Reports::default(),
     };
     let mut waves = gater.waves(waves);
-    let report = gater.report.take().map(|report| IndirectReport {
-        words: gater.resize(report.words, report.nodes.len()),
-        ..report
-    });
-    let report = report.filter(|_| checked);
-    if let Some(report) = &report {
-        waves.insert(
-            0,
-            vec![Work::Fill {
-                target: report.words,
-                word: 0,
-                nodes: Nodes::new(),
-            }],
-        );
+    let mut reports = gater.reports;
+    reports.indirect.take_if(|_| !checked);
+    let gathered = reports.exhausted.iter().filter(|_| gater.has_inner_while);
+    let clears = reports
+        .indirect
+        .iter()
+        .chain(gathered)
+        .map(|report| Work::Fill {
+            target: report.words,
+            word: 0,
+            nodes: Nodes::new(),
+        });
+    let clears = Vec::from_iter(clears);
+    if !clears.is_empty() {
+        waves.insert(0, clears);
     }
-    Ok((waves, report))
+    Ok((waves, reports))
 }
 
 /// Fills and copies are cut into pieces, so what is far too large must be refused first.
@@ -119,7 +152,13 @@ impl Gater<'_> {
                 control,
                 body,
                 node,
-            } => out.push(self.block(control, body, node)),
+            } => {
+                self.loops += u32::from(control.is_loop());
+                out.push(self.block(control, body, node));
+                self.loops -= u32::from(control.is_loop());
+                let flag = control.flag.filter(|_| control.is_loop());
+                out.extend(flag.map(|flag| self.after_while(flag, node)));
+            }
             Work::Fill {
                 target,
                 word,
@@ -145,7 +184,7 @@ impl Gater<'_> {
         });
         let mut body = self.waves(body);
         let table = std::mem::replace(&mut self.table, outer).expect("this block's table");
-        let whole = self.resize(table.slice, 1 + table.axes.len());
+        let whole = resize(self.resources, table.slice, 1 + table.axes.len());
         let outer = self.table.as_ref().map_or(flag, Table::on);
         body.insert(
             0,
@@ -167,6 +206,15 @@ impl Gater<'_> {
         }
     }
 
+    /// A flag that is still set after the last iteration did not end the loop.
+    fn after_while(&mut self, flag: Slice, node: NodeKey) -> Work {
+        let word = Report::add(&mut self.reports.exhausted, self.resources, smallvec![node]);
+        let outer = self.table.as_ref().map_or(flag, Table::on);
+        let is_inner = self.loops > 0;
+        self.has_inner_while |= is_inner;
+        Work::Launch(builtin::after_while(flag, outer, is_inner, word))
+    }
+
     fn launch(&mut self, mut call: Call, out: &mut Vec<Work>) {
         match (call.workgroups, &mut self.table) {
             (Workgroups::Direct(_), None) => {}
@@ -180,22 +228,8 @@ impl Gater<'_> {
                 });
             }
             (Workgroups::Indirect(counts), table) => {
-                let report = self.report.get_or_insert_with(|| IndirectReport {
-                    words: temporary(
-                        self.resources,
-                        "indirect report",
-                        4,
-                        Lifetime::Uninitialized,
-                    ),
-                    nodes: Vec::new(),
-                });
-                let start = 4 * report.nodes.len() as u64;
-                report.nodes.push(call.nodes.clone());
-                let word = Slice {
-                    start,
-                    end: start + 4,
-                    ..report.words
-                };
+                let nodes = call.nodes.clone();
+                let word = Report::add(&mut self.reports.indirect, self.resources, nodes);
                 let checked = temporary(
                     self.resources,
                     "indirect counts",
@@ -209,22 +243,21 @@ impl Gater<'_> {
                     self.limits.max_workgroups_per_axis,
                     checked,
                     word,
-                    call.nodes.clone(),
                 )));
                 call.workgroups = Workgroups::Indirect(checked);
             }
         }
         out.push(Work::Launch(call));
     }
+}
 
-    /// Gives a temporary its final size, and returns all of it.
-    fn resize(&mut self, slice: Slice, words: usize) -> Slice {
-        let end = 4 * words as u64;
-        self.resources[slice.resource].shape = Shape::Buffer {
-            size: end,
-            element_size: 4,
-            number: None,
-        };
-        Slice { end, ..slice }
-    }
+/// Gives a temporary a new size, and returns all of it.
+fn resize(resources: &mut Resources, slice: Slice, words: usize) -> Slice {
+    let end = 4 * words as u64;
+    resources[slice.resource].shape = Shape::Buffer {
+        size: end,
+        element_size: 4,
+        number: None,
+    };
+    Slice { end, ..slice }
 }

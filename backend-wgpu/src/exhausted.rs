@@ -1,0 +1,25 @@
+//! The `while` loops that ran out of iterations.
+
+use std::fmt;
+
+use kernelgraph::Node;
+
+/// A `while` that stopped at its greatest count with its flag still set, as a solver does that has not converged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ExhaustedLoop {
+    /// The loop.
+    pub node: Node,
+    /// Its name.
+    pub name: String,
+}
+
+impl fmt::Display for ExhaustedLoop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the loop `{}` stopped at its greatest count, with its `while` flag still set",
+            self.name
+        )
+    }
+}
