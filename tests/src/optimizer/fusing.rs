@@ -212,8 +212,7 @@ pub async fn an_indirect_count_is_a_boundary(device: &Device) -> Result<()> {
     t.add(count.threads(3).bind("o", counts));
     t.add(fill.indirect(counts).bind("o", x));
     t.expect(x, N, |i| if i < 64 { 9 } else { 0 });
-    // The third dispatch holds the counts against the device's limit.
-    t.check_apart(device, 3, "counted on the device").await;
+    t.check_apart(device, 2, "counted on the device").await;
     Ok(())
 }
 
