@@ -79,8 +79,9 @@ impl Device {
         kernel: impl KernelRef,
     ) -> Result<&'g KernelInfo> {
         let kernel = kernel.find(graph.data())?;
-        Ok(kernel.info(self.number, |compile_time| {
+        Ok(kernel.info(self.number, || {
             self.shared.first_queries.fetch_add(1, Relaxed);
+            let compile_time = self.shared.pipelines.compile_time(kernel.id());
             KernelInfo::new(kernel, &self.gpu.facts, compile_time)
         }))
     }

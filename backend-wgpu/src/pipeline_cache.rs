@@ -1,66 +1,69 @@
 //! Where one device's pipelines are kept, and when they are forgotten.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    hash::Hash,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use foldhash::HashMap;
-use kernelgraph::internal::DeviceCode;
+use kernelgraph::internal::{DeviceCode, KernelId};
 
 use crate::pipelines::Outcome;
 
-/// How many pipelines that nothing uses are kept. A program that edits or generates shaders would otherwise grow
+/// How many entries that nothing uses are kept. A program that edits or generates shaders would otherwise grow
 /// without end.
-const IDLE_PIPELINES: usize = 1024;
-
-/// Where one pipeline stands once it is built.
-pub(crate) type Slot = OnceLock<Outcome>;
-
-struct Entry {
-    slot: Arc<Slot>,
-    last_asked: u64,
-}
-
-impl Entry {
-    fn is_idle(&self) -> bool {
-        Arc::strong_count(&self.slot) == 1
-    }
-}
+const MOST_IDLE: usize = 1024;
 
 #[derive(Default)]
 pub(crate) struct PipelineCache {
     /// By the code, and whether naga's guard against endless loops is left out. The proof for that can rest on one
     /// graph's constants.
-    entries: HashMap<(Arc<DeviceCode>, bool), Entry>,
+    pub pipelines: Slots<(Arc<DeviceCode>, bool), Outcome>,
+    /// How long each kernel's first pipeline took to build.
+    pub compile_times: Slots<KernelId, Duration>,
+}
+
+/// A slot for each key. It is in use while someone else holds it.
+pub(crate) struct Slots<K, V> {
+    /// Each slot, and when it was last asked for.
+    entries: HashMap<K, (Arc<OnceLock<V>>, u64)>,
     clock: u64,
     /// How many entries the last sweep left.
     swept: usize,
 }
 
-impl PipelineCache {
-    pub fn slot(&mut self, code: &Arc<DeviceCode>, unguarded: bool) -> Arc<Slot> {
+impl<K, V> Default for Slots<K, V> {
+    fn default() -> Self {
+        Self {
+            entries: HashMap::default(),
+            clock: 0,
+            swept: 0,
+        }
+    }
+}
+
+impl<K: Eq + Hash, V> Slots<K, V> {
+    pub fn get(&mut self, key: K) -> Arc<OnceLock<V>> {
         self.clock += 1;
-        let entry = self
-            .entries
-            .entry((code.clone(), unguarded))
-            .or_insert_with(|| Entry {
-                slot: Arc::default(),
-                last_asked: 0,
-            });
-        entry.last_asked = self.clock;
-        entry.slot.clone()
+        let (slot, last_asked) = self.entries.entry(key).or_default();
+        *last_asked = self.clock;
+        slot.clone()
     }
 
-    /// Forgets the idle pipelines that were asked for longest ago. It waits for the cache to grow by an eighth, so
-    /// that the cost for each pipeline is constant.
+    /// Forgets the idle slots that were asked for longest ago. It waits for the table to grow by an eighth, so that
+    /// the cost for each slot is constant.
     pub fn sweep(&mut self) {
-        if self.entries.len() <= IDLE_PIPELINES.max(self.swept + self.swept / 8) {
+        if self.entries.len() <= MOST_IDLE.max(self.swept + self.swept / 8) {
             return;
         }
-        let idle = self.entries.values().filter(|entry| entry.is_idle());
-        let mut times: Vec<u64> = idle.map(|entry| entry.last_asked).collect();
-        if let Some(surplus) = times.len().checked_sub(IDLE_PIPELINES) {
+        let is_idle = |slot: &Arc<_>| Arc::strong_count(slot) == 1;
+        let idle = self.entries.values().filter(|entry| is_idle(&entry.0));
+        let mut times: Vec<u64> = idle.map(|entry| entry.1).collect();
+        if let Some(surplus) = times.len().checked_sub(MOST_IDLE) {
             let oldest_kept = *times.select_nth_unstable(surplus).1;
             self.entries
-                .retain(|_, entry| entry.last_asked >= oldest_kept || !entry.is_idle());
+                .retain(|_, (slot, last_asked)| *last_asked >= oldest_kept || !is_idle(slot));
         }
         self.swept = self.entries.len();
     }
@@ -68,34 +71,22 @@ impl PipelineCache {
 
 #[cfg(test)]
 mod tests {
-    use kernelgraph::internal::{KernelDef, Shader};
+    use std::sync::Weak;
 
     use super::*;
 
-    fn code(number: usize) -> Arc<DeviceCode> {
-        let source = format!(
-            "@group(0) @binding(0) var<storage, read_write> o: u32;
-             @compute @workgroup_size(1) fn main() {{ o = {number}u; }}"
-        );
-        let kernel = KernelDef::new("main", Arc::new(Shader::new("test", &source).unwrap()), 0);
-        kernel.code().print(Default::default()).unwrap()
-    }
-
     #[test]
-    fn only_the_oldest_idle_pipelines_are_forgotten() {
-        let (mut cache, total) = (PipelineCache::default(), 3 * IDLE_PIPELINES);
-        let in_use = cache.slot(&code(0), false);
-        let mut slots = Vec::new();
-        for code in (1..total).map(code) {
-            slots.push(Arc::downgrade(&cache.slot(&code, false)));
-            cache.sweep();
+    fn only_the_oldest_idle_slots_are_forgotten() {
+        let mut table = Slots::<usize, ()>::default();
+        let (in_use, mut slots) = (table.get(0), Vec::new());
+        for key in 1..3 * MOST_IDLE {
+            slots.push(Arc::downgrade(&table.get(key)));
+            table.sweep();
         }
-        let kept = |slots: &[std::sync::Weak<Slot>]| {
-            slots.iter().filter(|slot| slot.strong_count() > 0).count()
-        };
-        let (old, recent) = slots.split_at(slots.len() - IDLE_PIPELINES);
-        assert_eq!(kept(recent), IDLE_PIPELINES);
-        assert!(kept(old) <= IDLE_PIPELINES / 8 + 1);
-        assert!(Arc::ptr_eq(&in_use, &cache.slot(&code(0), false)));
+        let kept = |slots: &[Weak<_>]| slots.iter().filter(|slot| slot.strong_count() > 0).count();
+        let (old, recent) = slots.split_at(slots.len() - MOST_IDLE);
+        assert_eq!(kept(recent), MOST_IDLE);
+        assert!(kept(old) <= MOST_IDLE / 8 + 1);
+        assert!(Arc::ptr_eq(&in_use, &table.get(0)));
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     ops::Deref,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
@@ -12,18 +12,12 @@ use std::{
 use foldhash::HashSet;
 use kernelgraph::{
     ErrorKind, error,
-    internal::{DeviceCode, KernelCode, Schedule},
+    internal::{CompileTime, DeviceCode, KernelCode, KernelId, Schedule},
 };
 use parking_lot::Mutex;
 use web_time::Instant;
 
-use crate::{
-    Device, convert,
-    gpu::Gpu,
-    pipeline_cache::{PipelineCache, Slot},
-    platform,
-    verdict::Verdict,
-};
+use crate::{Device, convert, gpu::Gpu, pipeline_cache::PipelineCache, platform, verdict::Verdict};
 
 #[derive(Clone)]
 pub(crate) struct Pipeline {
@@ -42,7 +36,7 @@ pub(crate) struct Outcome {
 /// A schedule's pipelines. The device keeps them for other compiles at least as long as this lives.
 pub(crate) struct Lease {
     pipelines: Vec<Pipeline>,
-    _slots: Vec<Arc<Slot>>,
+    _slots: Vec<Arc<OnceLock<Outcome>>>,
 }
 
 impl Deref for Lease {
@@ -58,7 +52,7 @@ impl Deref for Lease {
 struct Wanted {
     kernel: Arc<KernelCode>,
     code: Arc<DeviceCode>,
-    slot: Arc<Slot>,
+    slot: Arc<OnceLock<Outcome>>,
     unguarded: bool,
 }
 
@@ -76,7 +70,8 @@ impl Wanted {
             time,
         } = self.get(device);
         if let (Some(origin), Ok(())) = (&self.kernel.origin, verdict.so_far()) {
-            origin.set_compile_time(device.number, *time);
+            let slot = device.shared.pipelines.compile_time(origin.clone());
+            slot.get_or_init(|| *time);
         }
         if matches!(verdict, Verdict::Known(Ok(()))) {
             return Verdict::OK;
@@ -116,6 +111,14 @@ impl Pipelines {
         self.built.load(Relaxed)
     }
 
+    /// Where a kernel's compile time stands once it has a pipeline, in whichever graph.
+    pub fn compile_time(&self, kernel: KernelId) -> CompileTime {
+        let times = &mut self.cache.lock().compile_times;
+        let slot = times.get(kernel);
+        times.sweep();
+        slot
+    }
+
     /// A schedule's pipelines if all could be made, and the device's verdict on each. The missing ones are built in
     /// parallel, and `progress` hears of each.
     pub fn get_all(
@@ -129,12 +132,12 @@ impl Pipelines {
             Wanted {
                 kernel: pipeline.kernel.clone(),
                 code: pipeline.code.clone(),
-                slot: cache.slot(&pipeline.code, unguarded),
+                slot: cache.pipelines.get((pipeline.code.clone(), unguarded)),
                 unguarded,
             }
         });
         let wanted: Vec<Wanted> = wanted.collect();
-        cache.sweep();
+        cache.pipelines.sweep();
         drop(cache);
         let mut seen = HashSet::default();
         let missing = wanted

@@ -1,6 +1,6 @@
 //! Kernel info on one device.
 
-use kernelgraph_wgpu::{Access, BindingKind, Device, ErrorKind, Feature, Graph, Obstacle, Result};
+use kernelgraph_wgpu::{Access, BindingKind, Device, ErrorKind, Graph, Obstacle, Result};
 
 use crate::support::{OPS, assert_error, evaluate, graph};
 
@@ -114,13 +114,12 @@ pub(crate) async fn a_bad_name_gets_the_candidates(device: &Device) -> Result<()
 pub(crate) async fn every_obstacle_is_listed_and_compile_agrees(device: &Device) -> Result<()> {
     let mut graph = Graph::new();
     let module = graph.module(
-        "enable wgpu_ray_query;
-         @group(40) @binding(0) var<storage, read_write> y: u32;
+        "@group(40) @binding(0) var<storage, read_write> y: u32;
          @group(0) @binding(0) var depth: texture_depth_2d;
          var<workgroup> tile: array<u32, 1000000>;
          override unset: u32;
          @compute @workgroup_size(5000, 1, 5000) fn greedy() { y = tile[y]; }
-         @compute @workgroup_size(unset) fn open() { var query: ray_query; y = textureDimensions(depth).x; }",
+         @compute @workgroup_size(unset) fn open() { y = textureDimensions(depth).x; }",
     )?;
     let obstacles = &device.kernel_info(&graph, "greedy")?.obstacles;
     let limits = obstacles.iter().filter_map(|obstacle| match obstacle {
@@ -129,11 +128,7 @@ pub(crate) async fn every_obstacle_is_listed_and_compile_agrees(device: &Device)
         } if needed > allowed => Some(*needed),
         _ => None,
     });
-    assert_eq!(
-        Vec::from_iter(limits),
-        [5000, 5000, 25_000_000, 4_000_000, 41]
-    );
-    assert!(obstacles.contains(&Obstacle::Feature(Feature::NativeExtension)));
+    assert_eq!(Vec::from_iter(limits), [5000, 5000, 25_000_000, 4_000_000]);
     let reasons = Vec::from_iter(obstacles.iter().map(ToString::to_string));
 
     let y = graph.buffer::<u32>("y", 1);

@@ -133,8 +133,9 @@ fn files_past_a_limit_are_refused_unread() {
     );
 }
 
-/// Declarations and statements that go `n` deep and leave `y[0]` at 1, then the deepest `n` to run and one to refuse.
-type Form = (fn(usize) -> (String, String), usize, usize);
+/// Declarations and statements that go `n` deep and leave `y[0]` at 1, then an `n` to run, and one to refuse
+/// if there is a limit.
+type Form = (fn(usize) -> (String, String), usize, Option<usize>);
 
 fn statement(text: String) -> (String, String) {
     (String::new(), text)
@@ -149,42 +150,42 @@ const FORMS: [Form; 14] = [
     (
         |n| statement(format!("y[0] = {}one{};", "(".repeat(n), ")".repeat(n))),
         180,
-        200,
+        Some(200),
     ),
     (
         |n| statement(format!("y[0] = {}one;", "~~".repeat(n))),
-        1000,
-        1100,
+        2100,
+        None,
     ),
     (
         |n| statement(format!("y[0] = one{};", " * one".repeat(n))),
-        2000,
         2100,
+        None,
     ),
     (
         |n| statement(format!("y[0] = one{};", " >> 0u".repeat(n))),
-        1000,
         2100,
+        None,
     ),
     (
         |n| statement(format!("y[0] = u32(one == 1{});", " == true".repeat(n))),
-        1000,
         2100,
+        None,
     ),
     (
         |n| statement(format!("y[0] = u32(one == 1{});", " && one == 1".repeat(n))),
-        150,
         2100,
+        None,
     ),
     (
         |n| statement(format!("y[0] = vec2(one){}.x;", ".yx".repeat(n))),
-        2000,
         2100,
+        None,
     ),
     (
         |n| statement("if one == 0 {} else ".repeat(n) + "{ y[0] = 1; }"),
-        300,
         2100,
+        None,
     ),
     (
         |n| {
@@ -195,7 +196,7 @@ const FORMS: [Form; 14] = [
             ))
         },
         30,
-        200,
+        Some(200),
     ),
     (
         |n| {
@@ -207,7 +208,7 @@ const FORMS: [Form; 14] = [
             )
         },
         250,
-        300,
+        Some(300),
     ),
     (
         |n| {
@@ -219,7 +220,7 @@ const FORMS: [Form; 14] = [
             )
         },
         5,
-        40,
+        Some(40),
     ),
     (
         |n| {
@@ -228,8 +229,8 @@ const FORMS: [Form; 14] = [
                 "y[0] = T0(one);".into(),
             )
         },
-        6000,
         70_000,
+        None,
     ),
     (
         |n| {
@@ -242,7 +243,7 @@ const FORMS: [Form; 14] = [
             )
         },
         60,
-        70,
+        Some(70),
     ),
     (
         |n| {
@@ -255,7 +256,7 @@ const FORMS: [Form; 14] = [
             )
         },
         5,
-        26,
+        Some(26),
     ),
 ];
 
@@ -285,7 +286,9 @@ fn deep_wgsl_runs_or_is_refused_at_its_place() {
         let line = format!(r#"{SMALL_STACK}; kernelgraph run g.toml --json | grep -F '"y":[1]'"#);
         let (status, message) = folder.shell(&line);
         assert_eq!(status, Some(0), "form {index}: {message}");
-        write(form(too_deep));
-        refuses(&folder, "plan g.toml", "error: deep.wgsl:");
+        if let Some(too_deep) = too_deep {
+            write(form(too_deep));
+            refuses(&folder, "plan g.toml", "error: deep.wgsl:");
+        }
     }
 }

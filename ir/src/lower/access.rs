@@ -21,6 +21,10 @@ impl Lowerer<'_> {
 
     pub(super) fn index(&mut self) -> Result<Item> {
         let (index, span) = (self.terms(1)?.remove(0), self.b.span);
+        let is_bindings = |top: &mut (Item, _)| matches!(top.0, Item::BindingArray(_));
+        if let Some((Item::BindingArray(element), _)) = self.stack.pop_if(is_bindings) {
+            return Ok(*element);
+        }
         let (whole, ty) = self.composite()?;
         let Some(array) = ty.sequence() else {
             bail!(span, "{ty} cannot be indexed");

@@ -56,6 +56,8 @@ pub(crate) struct Global {
     pub space: AddressSpace,
     /// Its `@group` and `@binding`.
     pub slot: Option<[u32; 2]>,
+    /// Whether it is a `binding_array` of what `def` describes.
+    pub is_array: bool,
 }
 
 /// Checks a declaration. Those that it names must have been checked.
@@ -272,14 +274,17 @@ impl Lowerer<'_> {
         };
         let is_global = space != AddressSpace::Function;
         ensure!(is_global, span, "`var<function>` must be in a function");
-        let ty = match initializer {
+        let (ty, is_array) = match initializer {
             Initializer {
                 ty: Some(ty),
                 value: None,
-            } => self.evaluate_type(ty)?,
+            } => match self.evaluate(ty)? {
+                Item::BindingArray(element) => (self.as_type(*element)?, true),
+                item => (self.as_type(item)?, false),
+            },
             _ if space == AddressSpace::Private => {
                 let value = self.early_value(initializer)?;
-                self.ty(&value).clone()
+                (self.ty(&value).clone(), false)
             }
             _ => bail!(
                 span,
@@ -297,8 +302,8 @@ impl Lowerer<'_> {
             self.attribute(attributes, "binding")?,
         ) {
             (Some(group), Some(binding)) if is_bound => Some([group, binding]),
-            (None, None) if !is_bound => None,
-            _ if is_bound => bail!(span, "`{name}` needs a `@group` and a `@binding`"),
+            (None, None) if !is_bound && !is_array => None,
+            _ if is_bound || is_array => bail!(span, "`{name}` needs a `@group` and a `@binding`"),
             _ => bail!(
                 span,
                 "`{name}` is not a resource, so it has no `@group` or `@binding`"
@@ -314,6 +319,11 @@ impl Lowerer<'_> {
             span,
             ..VariableDef::new(name, space.in_kernel(), ty)
         };
-        Ok(Global { def, space, slot })
+        Ok(Global {
+            def,
+            space,
+            slot,
+            is_array,
+        })
     }
 }

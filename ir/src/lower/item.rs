@@ -19,6 +19,8 @@ pub(crate) enum Item {
     Handle(Variable),
     Type(Type),
     PointerType(PointerType),
+    /// One of wgpu's arrays of bindings, or its type, with what an element is. Only checking meets one.
+    BindingArray(Box<Item>),
     /// `bitcast<T>`, before it is called.
     Bitcast(Type),
     /// The function with this declaration.
@@ -209,6 +211,7 @@ impl Lowerer<'_> {
             Item::Handle(variable) => self.b[variable].ty.to_string(),
             Item::Type(ref ty) => format!("the type {ty}"),
             Item::PointerType(ref ty) => format!("the type {ty}"),
+            Item::BindingArray(_) => "a binding array".to_owned(),
             Item::Function(_) | Item::Bitcast(_) => "a function".to_owned(),
             Item::Word(symbol) => {
                 let why = super::predeclared::misuse(&module.syntax[symbol]);

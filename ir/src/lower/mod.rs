@@ -233,7 +233,10 @@ impl<'a> Lowerer<'a> {
             Meaning::Variable(global) => {
                 let variable = self.b.variable(global.def.clone());
                 self.set_root(variable, Root::Global(index));
-                self.reference_to(variable, global.space)
+                match self.reference_to(variable, global.space) {
+                    element if global.is_array => Item::BindingArray(element.into()),
+                    item => item,
+                }
             }
             Meaning::Nothing => bail!(span, "`{name}` names nothing"),
         };

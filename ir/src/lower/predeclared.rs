@@ -48,15 +48,17 @@ pub(super) fn shape_named(name: &str) -> Option<(Type, &str)> {
 /// Whether a name is that of a type, or of `bitcast`, which a template list completes.
 fn takes_template(name: &str) -> bool {
     matches!(shape_named(name), Some((_, "")))
-        || matches!(name, "array" | "atomic" | "ptr" | "bitcast")
+        || matches!(
+            name,
+            "array" | "binding_array" | "atomic" | "ptr" | "bitcast"
+        )
         || texture_named(name).is_some()
 }
 
 /// Why a name that the module does not declare cannot stand where it does.
 pub(super) fn misuse(name: &str) -> String {
-    const EXTENSIONS: [&str; 14] = [
+    const EXTENSIONS: [&str; 13] = [
         "acceleration_structure",
-        "binding_array",
         "bufferArrayView",
         "bufferLength",
         "bufferView",
@@ -143,6 +145,11 @@ impl Lowerer<'_> {
                 let element = self.type_argument(element)?;
                 let length = length.first().map(|length| self.length(length));
                 self.array(element, length.unwrap_or(Ok(Length::Runtime))?)?
+            }
+            ("binding_array", _, [element, length @ ..]) if length.len() < 2 => {
+                length.first().map(|it| self.length(it)).transpose()?;
+                let element = Item::Type(self.type_argument(element)?);
+                return Ok(Item::BindingArray(element.into()));
             }
             ("atomic", _, [scalar]) => self.atomic_type(scalar)?,
             ("bitcast", _, [to]) => return self.type_argument(to).map(Item::Bitcast),

@@ -58,7 +58,10 @@ impl EntryPoint {
             );
         }
 
-        let bindings = describe_bound(module, reached, &bound);
+        let mut bindings = describe_bound(module, reached, &bound);
+        for (binding, _) in bindings.iter_mut().zip(&bound).filter(|it| it.1.2.is_array) {
+            (binding.ty, binding.layout) = (BindingType::Unsupported("a binding array"), None);
+        }
         let unbindable = bindings.iter().zip(&bound).find_map(|(binding, one)| {
             let BindingType::Unsupported(what) = binding.ty else {
                 return None;

@@ -178,14 +178,6 @@ impl Module {
         self.entry_points.iter().map(|entry| &entry.interface)
     }
 
-    /// The place of the compute entry point with this name.
-    pub fn find_entry_point(&self, name: &str) -> Option<usize> {
-        let start = |index: usize| self.syntax.declarations[index].name.span;
-        let (wanted, all) = (start(self.find_named(name)?), &self.entry_points);
-        all.binary_search_by_key(&wanted, |entry| start(entry.function))
-            .ok()
-    }
-
     /// What an entry point needs.
     pub fn interface(&self, entry_point: usize) -> &Interface {
         &self.entry_points[entry_point].interface

@@ -62,9 +62,9 @@ fn each_entry_point_has_its_own_bindings_in_slot_order() {
     };
     assert_eq!(slots(0), [("c", 0, 2), ("b", 0, 7), ("a", 1, 0)]);
     assert_eq!(slots(1), [("twin", 0, 2)]);
-    let names = ["late", "other", "draw", "a", "missing"];
-    let found = names.map(|name| module.find_entry_point(name));
-    assert_eq!(found, [Some(0), Some(1), None, None, None]);
+    let names = module.entry_points().map(|entry| &*entry.name);
+    assert_eq!(Vec::from_iter(names), ["late", "other"]);
+    assert!(module.declares_binding("twin") && !module.declares_binding("late"));
     assert_eq!(module.declared_bindings().count(), 4);
 
     let clash = source.replace("_ = twin;", "_ = twin; _ = c;");
@@ -218,4 +218,24 @@ fn what_cannot_be_bound_loads_but_is_not_lowered() {
         assert_eq!(module.shape(0, &[]).unwrap().workgroup_size, [1; 3]);
         assert!(parse(&with_main(&declaration, "")).lower(0, &[]).is_ok());
     }
+}
+
+#[test]
+fn a_binding_array_loads_and_is_an_obstacle() {
+    let module = Module::parse(
+        "enable wgpu_binding_array;
+         @group(0) @binding(0) var pages: binding_array<texture_2d<f32>, 4>;
+         @group(0) @binding(1) var<storage, read_write> sums: binding_array<vec4f>;
+         @compute @workgroup_size(3) fn main() { sums[1] = textureLoad(pages[2], vec2(0), 0); }",
+    )
+    .unwrap();
+    let bindings = module.interface(0).bindings.iter();
+    let array = BindingType::Unsupported("a binding array");
+    assert_eq!(
+        Vec::from_iter(bindings.map(|it| (it.ty, it.access))),
+        [(array, Access::Read), (array, Access::Write)]
+    );
+    assert_eq!(module.shape(0, &[]).unwrap().workgroup_size, [3, 1, 1]);
+    let refusal = module.lower(0, &[]).unwrap_err().to_string();
+    assert!(refusal.contains("`pages` is a binding array"), "{refusal}");
 }

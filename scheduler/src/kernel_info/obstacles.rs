@@ -62,7 +62,8 @@ pub(crate) fn obstacles(kernel: &KernelDef, device: &DeviceFacts) -> Vec<Obstacl
     let bindings = kernel.bindings.iter();
     let others = bindings
         .filter_map(|binding| unbindable(binding, device))
-        .chain(kernel.check().err().map(|error| error.to_string()));
+        .chain(kernel.interface().obstacle.iter().map(ToString::to_string))
+        .chain(kernel.shape().err().map(|error| error.to_string()));
     found.0.extend(others.map(Obstacle::Other));
     found.0
 }

@@ -3,7 +3,6 @@
 use std::{
     hash::{Hash, Hasher},
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
 };
 
 use kernelgraph_ir::{
@@ -11,11 +10,8 @@ use kernelgraph_ir::{
     passes::{self, KnownWords},
 };
 
-use super::{BindingDef, BindingType, Shader};
-use crate::{
-    Error, ErrorKind, Result,
-    kernel_info::{CompileTime, PerDevice},
-};
+use super::{BindingDef, BindingType, KernelId};
+use crate::{Error, ErrorKind, Result};
 
 /// A kernel in the IR: as its author wrote it, with constants baked in, or generated from several.
 #[derive(Debug)]
@@ -24,29 +20,12 @@ pub struct KernelCode {
     pub name: String,
     /// What a launch binds, in the order of its arguments.
     pub bindings: Vec<BindingDef>,
-    /// The kernel that it was lowered from, unless it is generated.
-    pub origin: Option<Origin>,
+    /// The kernel that it was lowered from, unless it is generated. Its spans point into that one's module.
+    pub origin: Option<KernelId>,
     /// The bindings whose values are baked into it.
     pub baked: Vec<usize>,
     pub(crate) ir: Arc<ir::Kernel>,
     printed: Mutex<Vec<(Target, Arc<DeviceCode>)>>,
-}
-
-/// The kernel that some code was lowered from.
-#[derive(Clone, Debug)]
-pub struct Origin {
-    /// The module that the code's spans point into.
-    pub shader: Arc<Shader>,
-    pub(super) compile_times: Arc<PerDevice<CompileTime>>,
-}
-
-impl Origin {
-    /// Tells the kernel's info how long its pipeline took to build on the device with this number.
-    pub fn set_compile_time(&self, device: usize, time: Duration) {
-        self.compile_times
-            .get_or_init(device, CompileTime::default)
-            .get_or_init(|| time);
-    }
 }
 
 /// A kernel as a device is given it. Its entry point is `main`, and binding `n` is `@group(0) @binding(n)`.
@@ -68,7 +47,7 @@ impl KernelCode {
         name: &str,
         kernel: ir::Kernel,
         bindings: Vec<BindingDef>,
-        origin: Origin,
+        origin: KernelId,
     ) -> Self {
         Self::new(name, Arc::new(kernel), bindings, Some(origin))
     }
@@ -83,7 +62,7 @@ impl KernelCode {
         name: &str,
         ir: Arc<ir::Kernel>,
         bindings: Vec<BindingDef>,
-        origin: Option<Origin>,
+        origin: Option<KernelId>,
     ) -> Self {
         Self {
             name: name.to_owned(),

@@ -13,11 +13,11 @@ use kernelgraph_ir::{
     passes::KnownWords,
 };
 
-use super::{BindingDef, KernelCode, Origin, Shader};
+use super::{BindingDef, KernelCode, Shader};
 use crate::{
     Error, ErrorKind, Result, Value, ensure,
     error::unknown_name,
-    kernel_info::{CompileTime, KernelInfo, PerDevice},
+    kernel_info::{KernelInfo, PerDevice},
 };
 
 /// How many results each of a kernel's caches holds before it starts again.
@@ -37,9 +37,17 @@ pub struct KernelDef {
     pub bindings: Vec<BindingDef>,
     pub(crate) entry_index: usize,
     infos: PerDevice<Box<KernelInfo>>,
-    compile_times: Arc<PerDevice<CompileTime>>,
     shape: OnceLock<Result<Shape>>,
     lowered: OnceLock<Result<Box<Lowered>>>,
+}
+
+/// A kernel's source, entry point and overrides. It keeps none of the kernel's caches alive.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KernelId {
+    /// The module that the kernel is in.
+    pub shader: Arc<Shader>,
+    entry_index: usize,
+    override_bits: Vec<(String, u64)>,
 }
 
 /// A kernel in the IR, and what has been worked out from that.
@@ -85,7 +93,6 @@ impl KernelDef {
             overrides: Vec::new(),
             entry_index,
             infos: PerDevice::default(),
-            compile_times: Arc::default(),
             shape: OnceLock::new(),
             lowered: OnceLock::new(),
         }
@@ -128,14 +135,18 @@ impl KernelDef {
 
     /// This kernel's info for the device with the given number, made by `make` the first time.
     #[inline]
-    pub fn info(&self, device: usize, make: impl FnOnce(CompileTime) -> KernelInfo) -> &KernelInfo {
-        self.infos.get_or_init(device, || {
-            Box::new(make(
-                self.compile_times
-                    .get_or_init(device, CompileTime::default)
-                    .clone(),
-            ))
-        })
+    pub fn info(&self, device: usize, make: impl FnOnce() -> KernelInfo) -> &KernelInfo {
+        self.infos.get_or_init(device, || Box::new(make()))
+    }
+
+    /// What it has in common with the same kernel in other graphs.
+    pub fn id(&self) -> KernelId {
+        let overrides = self.override_bits();
+        KernelId {
+            shader: self.shader.clone(),
+            entry_index: self.entry_index,
+            override_bits: overrides.map(|(name, bits)| (name.into(), bits)).collect(),
+        }
     }
 
     /// The sizes that overrides decide, or why the overrides do not work.
@@ -160,11 +171,7 @@ impl KernelDef {
     fn lower(&self) -> Result<Box<Lowered>> {
         let kernel = self.shader.module.lower(self.entry_index, &self.overrides);
         let kernel = kernel.map_err(|cause| self.lowering_error(&cause))?;
-        let origin = Origin {
-            shader: self.shader.clone(),
-            compile_times: self.compile_times.clone(),
-        };
-        let code = KernelCode::written(&self.name, kernel, self.bindings.clone(), origin);
+        let code = KernelCode::written(&self.name, kernel, self.bindings.clone(), self.id());
         Ok(Box::new(Lowered {
             code: Arc::new(code),
             properties: OnceLock::new(),

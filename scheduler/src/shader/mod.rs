@@ -8,8 +8,8 @@ use std::{
     sync::OnceLock,
 };
 
-pub use code::{DeviceCode, KernelCode, Origin};
-pub use kernel::KernelDef;
+pub use code::{DeviceCode, KernelCode};
+pub use kernel::{KernelDef, KernelId};
 use kernelgraph_ir::{self as ir, Diagnostic, Span, analysis::divergent_barriers};
 pub use kernelgraph_ir::{
     Access, BindingDef, BindingType, BufferSpace, Feature, SampleType, ViewDimension,
