@@ -240,7 +240,9 @@ fn depth_is_refused_before_it_overflows_a_stack() {
         "fn f(x: u32) -> u32 {{ return x{}; }}",
         " + x".repeat(100_000)
     );
-    assert_error(Graph::new().module(&long), Shader, &["nested"]);
+    Graph::new().module(&long).unwrap();
+    let deep = long.replace(" + x", " + (x");
+    assert_error(Graph::new().module(&deep), Shader, &["nested"]);
     let (mut graph, ops) = graph();
     let x = graph.buffer::<u32>("x", 1);
     let deep = (0..200_000).fold(ops.fill(x, 1), |inner, _| Op::repeat(1, [inner]));

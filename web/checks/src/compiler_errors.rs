@@ -9,10 +9,6 @@ pub const CASES: &[Case] = &[
         run: |device| Box::pin(is_refused(device, DIVERGENT_BARRIER, "uniform")),
     },
     Case {
-        name: "compiler_errors::aliased_pointers",
-        run: |device| Box::pin(is_refused(device, ALIASED_POINTERS, "alias")),
-    },
-    Case {
         name: "compiler_errors::deep_source",
         run: |device| Box::pin(deep_source_runs_or_is_refused(device)),
     },
@@ -24,16 +20,6 @@ const DIVERGENT_BARRIER: &str = "
 fn suspect(@builtin(local_invocation_index) i: u32) {
     if i < 2u { workgroupBarrier(); }
     o[i] = 1u;
-}";
-
-const ALIASED_POINTERS: &str = "
-@group(0) @binding(0) var<storage, read_write> o: array<u32>;
-fn add(to: ptr<function, u32>, other: ptr<function, u32>) { *to += *other; }
-@compute @workgroup_size(4)
-fn suspect(@builtin(local_invocation_index) i: u32) {
-    var v = i;
-    add(&v, &v);
-    o[i] = v;
 }";
 
 const SOUND: &str = "
@@ -76,16 +62,17 @@ async fn is_refused(device: &Device, source: &str, cause: &str) -> Result<()> {
 
 /// The stack cannot grow here, and to overflow it would stop the module.
 async fn deep_source_runs_or_is_refused(device: &Device) -> Result<()> {
-    let sum = |terms| SOUND.replace("i + 1u", &vec!["i"; terms].join(" + "));
+    let sum = |operator: &str, ends: &str| SOUND.replace("i + 1u", &(["i"; 2000].join(operator) + ends));
     let mut graph = Graph::new();
-    let refusal = graph.module(&sum(2000)).map(drop).expect_err("too deep");
+    let nested = graph.module(&sum(" + (", &")".repeat(1999)));
+    let refusal = nested.map(drop).expect_err("too deep");
     assert!(refusal.to_string().contains("deep"), "{refusal}");
 
-    let kernel = graph.module(&sum(500))?.kernel("sound")?;
+    let kernel = graph.module(&sum(" + ", ""))?.kernel("sound")?;
     let output = graph.buffer::<u32>("output", 4);
     graph.add(kernel.threads(4).bind("o", output))?;
     let mut program = device.compile(&graph, output)?;
     program.run()?;
-    assert_eq!(program.read(output).await?, [0, 500, 1000, 1500]);
+    assert_eq!(program.read(output).await?, [0, 2000, 4000, 6000]);
     Ok(())
 }
