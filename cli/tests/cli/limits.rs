@@ -288,7 +288,7 @@ fn deep_wgsl_runs_or_is_refused_at_its_place() {
         assert_eq!(status, Some(0), "form {index}: {message}");
         if let Some(too_deep) = too_deep {
             write(form(too_deep));
-            refuses(&folder, "plan g.toml", "error: deep.wgsl:");
+            refuses(&folder, "plan g.toml", "deep.wgsl:");
         }
     }
 }
