@@ -6,6 +6,7 @@ mod control;
 mod faults;
 mod host;
 mod info;
+mod legalizing;
 mod list;
 mod meaning;
 mod optimizer;

@@ -144,6 +144,23 @@ macro_rules! with_cases {
                 a_bad_name_gets_the_candidates,
                 every_obstacle_is_listed_and_compile_agrees,
             }
+            legalizing {
+                every_number_is_where_wgsl_puts_it,
+                constants_fold_to_their_values,
+                constants_with_no_literal_keep_their_bits,
+                continuing_sees_the_body_s_values,
+                a_barrier_may_follow_an_early_return,
+                any_pointer_is_an_argument,
+                overrides_size_arrays_and_fold,
+                operators_keep_their_operands,
+                no_index_reaches_other_memory,
+                workgroup_memory_starts_as_zeros,
+                a_kernel_may_have_many_workgroup_variables,
+                halves_keep_their_bits,
+                a_workgroup_of_any_shape_has_subgroups,
+                texture_arguments_may_be_unsigned,
+                a_long_loop_is_right_or_an_error,
+            }
             meaning {
                 threads_round_up_and_the_extra_ones_run,
                 array_length_is_the_bound_range_s,
