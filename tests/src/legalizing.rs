@@ -449,3 +449,54 @@ pub(crate) async fn a_long_loop_is_right_or_an_error(device: &Device) -> Result<
     }
     Ok(())
 }
+
+/// Mesa fills up a narrow workgroup's vectors with lanes that load zeros, and whose ids are past its size.
+pub(crate) async fn a_narrow_workgroup_s_loops_end(device: &Device) -> Result<()> {
+    let declarations = "var<workgroup> w: array<u32, 6>;";
+    for (size, body, expected) in [
+        ("1", "while o[0] < 10 { o[0]++; }", &[10][..]),
+        (
+            "4",
+            "for (var k = 0u; k < 4 - i; k++) { o[i] += a[1]; }
+            for (var k = 0u; k < min(a[5], 100); k++) { o[i] += 10; }",
+            &[54, 53, 52, 51],
+        ),
+        (
+            "3, 2",
+            "while w[i] < i + 1 { w[i]++; } workgroupBarrier(); o[i] = w[5 - i];",
+            &[6, 5, 4, 3, 2, 1],
+        ),
+    ] {
+        let launch = Launch::new(declarations, size, body)?;
+        launch.gives(device, expected).await?;
+    }
+    Ok(())
+}
+
+/// Mesa nests each of these rows a hundred deep, and ignores the conditions past the eightieth.
+pub(crate) async fn long_rows_of_branches_are_followed(device: &Device) -> Result<()> {
+    let all = |each: &str| String::from_iter((0..100).map(|n| each.replace('#', &n.to_string())));
+    for row in [
+        all("if k == # { return; } o[i]++;"),
+        all("if k == # { o[i] = #; } else ") + "{}",
+        format!(
+            "switch k {{ {} default {{}} }}",
+            all("case # { o[i] = #; }")
+        ),
+    ] {
+        let body = format!("let k = 32 * a[i]; {row}");
+        each_gives(device, "", &[(&body, [0, 32, 64, 96])]).await?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn a_large_workgroup_array_is_cleared(device: &Device) -> Result<()> {
+    let body = "w[i * 1000] = 9; workgroupBarrier(); if i == 0 { w = array<u32, 4000>(); }
+        workgroupBarrier(); o[i] = w[a[i] * 1000] + 1;";
+    each_gives(
+        device,
+        "var<workgroup> w: array<u32, 4000>;",
+        &[(body, [1; 4])],
+    )
+    .await
+}

@@ -160,6 +160,9 @@ macro_rules! with_cases {
                 a_workgroup_of_any_shape_has_subgroups,
                 texture_arguments_may_be_unsigned,
                 a_long_loop_is_right_or_an_error,
+                a_narrow_workgroup_s_loops_end,
+                long_rows_of_branches_are_followed,
+                a_large_workgroup_array_is_cleared,
             }
             meaning {
                 threads_round_up_and_the_extra_ones_run,

@@ -15,7 +15,7 @@ pub use bake::{KnownWords, bake};
 pub use batch::batch;
 pub use dead_code::remove_dead_code;
 pub use fuse::fuse;
-pub use legalize::{LOOP_CAP, Target, legalize};
+pub use legalize::{LOOP_CAP, Target, legalize, suits_mesa};
 pub use simplify::simplify;
 pub use spread::spread;
 

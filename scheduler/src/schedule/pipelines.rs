@@ -122,9 +122,11 @@ impl Launches<'_> {
             });
             code.map_err(|error| error.context(format_args!("kernel `{}`", kernel.name)))
         };
-        if !device.software || self.most_turns.is_some_and(|turns| turns <= MOST_TURNS) {
+        // lavapipe has the name of llvmpipe too. A browser does not say what its software device is.
+        let is_mesa = device.software && (device.browser || device.name.contains("llvmpipe"));
+        if !is_mesa || self.most_turns.is_some_and(|turns| turns <= MOST_TURNS) {
             let code = print(false)?;
-            if !(device.software && code.has_new_loops) {
+            if !is_mesa || code.suits_mesa {
                 return Ok(code);
             }
         }

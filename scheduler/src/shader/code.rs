@@ -6,7 +6,7 @@ use std::{
 };
 
 use kernelgraph_ir::{
-    self as ir, Diagnostic, Span, Statement, Target,
+    self as ir, Diagnostic, Span, Target,
     passes::{self, KnownWords},
 };
 
@@ -37,8 +37,8 @@ pub struct DeviceCode {
     pub layout: Vec<BindingType>,
     /// Whether it has one more binding than its kernel: a word that it sets if the driver cuts a loop short.
     pub(crate) reports_cut_loops: bool,
-    /// Whether legalising added a loop, whose turns no analysis has counted.
-    pub(crate) has_new_loops: bool,
+    /// Whether Mesa's software devices run it as it is, where its kernel's loops are proved to be short.
+    pub(crate) suits_mesa: bool,
     spans: Vec<Span>,
 }
 
@@ -110,17 +110,22 @@ impl KernelCode {
         let legal = ir::legalize(&self.ir, target).map_err(|cause| self.error(&cause))?;
         let ir::Printed { source, spans } = ir::print(&legal, target);
         let mut layout: Vec<_> = self.bindings.iter().map(|binding| binding.ty).collect();
+        for (ty, &binding) in layout.iter_mut().zip(&legal.bindings) {
+            // A uniform of 16-bit numbers may have become whole words, which is also what is bound.
+            if let BindingType::Buffer { least_size, .. } = ty {
+                *least_size = legal[binding].ty.size().max(*least_size);
+            }
+        }
         let reports_cut_loops = legal.bindings.len() > layout.len();
         layout.extend(reports_cut_loops.then_some(BindingType::Buffer {
             space: super::BufferSpace::Writable,
             least_size: 4,
         }));
-        let has_new_loops = count_loops(&legal) > count_loops(&self.ir);
         let code = Arc::new(DeviceCode {
             source,
             layout,
             reports_cut_loops,
-            has_new_loops,
+            suits_mesa: passes::suits_mesa(&self.ir, &legal),
             spans,
         });
         printed.push((target, code.clone()));
@@ -142,14 +147,6 @@ impl KernelCode {
             None => Error::new(ErrorKind::Shader, cause),
         }
     }
-}
-
-fn count_loops(kernel: &ir::Kernel) -> usize {
-    let mut count = 0;
-    ir::walk(&kernel.body, &mut |statement| {
-        count += usize::from(matches!(statement, Statement::Loop(..)))
-    });
-    count
 }
 
 /// Code is the same when one pipeline can run both, wherever it came from.

@@ -2,9 +2,11 @@
 //!
 //! Back ends copy such a type's padding along with it, and some misplace a matrix's columns. After this, no value has
 //! a type whose layout matters. An array in storage that has no padding is copied whole.
+//!
+//! A large array in a buffer or in workgroup memory is cleared by a loop.
 
 use crate::{
-    Expression, Kernel, Operands, Place, Space, Statement, Type, Value, builder::Builder,
+    Constant, Expression, Kernel, Operands, Place, Space, Statement, Type, Value, builder::Builder,
     copy::Rewrite, passes::checked,
 };
 
@@ -13,9 +15,12 @@ pub(super) const LONGEST_UNROLLED: u64 = 64;
 
 pub(super) fn split(kernel: Kernel) -> Kernel {
     let needed = kernel.any_statement(|statement| {
-        let is_store = matches!(statement, Statement::Store(..));
+        let stored = match *statement {
+            Statement::Store(_, value, _) => Some(value),
+            _ => None,
+        };
         let place = kernel.accessed(statement);
-        place.is_some_and(|place| must_split(&kernel, place, is_store))
+        place.is_some_and(|place| must_split(&kernel, place, stored))
     });
     match needed {
         true => checked("splitting aggregates", kernel.rewritten(&mut Split)),
@@ -23,12 +28,20 @@ pub(super) fn split(kernel: Kernel) -> Kernel {
     }
 }
 
-fn must_split(kernel: &Kernel, place: &Place, is_store: bool) -> bool {
+fn must_split(kernel: &Kernel, place: &Place, stored: Option<Value>) -> bool {
     let space = kernel[place.variable].space;
+    // Mesa would write out a store for each number, and take minutes to compile them.
+    let is_many_zeros = |value: Value| {
+        kernel[value].ty.components() > LONGEST_UNROLLED
+            && kernel.constant(value).is_some_and(Constant::is_zero)
+    };
+    if stored.is_some_and(is_many_zeros) {
+        return space != Space::Local;
+    }
     space.is_buffer()
         && match kernel.place_type(place) {
             // Metal stores the padding after a vector of three.
-            Type::Vector(_, 3) => is_store,
+            Type::Vector(_, 3) => stored.is_some(),
             Type::Matrix { .. } | Type::Struct(_) => true,
             ty @ Type::Array(_) => space == Space::Uniform || !is_dense(&ty),
             _ => false,
@@ -53,13 +66,13 @@ impl Rewrite for Split {
     }
 
     fn store(&mut self, b: &mut Builder, place: Place, value: Value) {
-        if !must_split(b, &place, true) {
+        if !must_split(b, &place, Some(value)) {
             return b.store(place, value);
         }
         let ty = b[value].ty.clone();
         if is_long(&ty) {
             // naga would copy a value each time that it is indexed.
-            let is_zero = b.constant(value).is_some_and(|known| known.is_zero());
+            let is_zero = b.constant(value).is_some_and(Constant::is_zero);
             let copy = (!is_zero).then(|| Place::from(b.declare("copy", value)));
             return for_each_element(b, &ty, |b, index| {
                 let element = match copy {
@@ -77,7 +90,7 @@ impl Rewrite for Split {
 }
 
 fn load(b: &mut Builder, place: Place) -> Value {
-    if !must_split(b, &place, false) {
+    if !must_split(b, &place, None) {
         return b.load(place);
     }
     let ty = b.place_type(&place);

@@ -16,16 +16,17 @@ pub const LOOP_CAP: u32 = 65_535;
 /// A kernel that makes no more turns than this is safe, even with the loops that the driver adds.
 const PLAINLY_SHORT: u64 = LOOP_CAP as u64 / 8;
 
-pub(super) fn report(kernel: Kernel) -> Kernel {
+pub(super) fn is_plainly_short(kernel: &Kernel) -> bool {
     let mut stores = vec![0_u32; kernel.variables.len()];
     walk(&kernel.body, &mut |statement| {
         if let Some(place) = kernel.written(statement) {
             stores[place.variable.index()] += 1;
         }
     });
-    if turns(&kernel, &kernel.body, &stores).is_some() {
-        return kernel;
-    }
+    turns(kernel, &kernel.body, &stores).is_some()
+}
+
+pub(super) fn report(kernel: &Kernel) -> Kernel {
     let (mut b, mut copier) = kernel.start_copy();
     let report = b.binding(VariableDef::new("cut_short", Space::Writable, Type::U32));
     copier.inline(&mut b, &mut ());

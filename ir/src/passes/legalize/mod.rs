@@ -14,6 +14,7 @@ mod layouts;
 mod linear_workgroup;
 mod loop_cap;
 mod merge;
+mod mesa_depth;
 mod nesting;
 #[cfg(test)]
 mod tests;
@@ -23,7 +24,7 @@ mod workgroup;
 pub use loop_cap::LOOP_CAP;
 
 use super::remove_dead_code;
-use crate::{Expression, Kernel, Place, Result, Statement, Type};
+use crate::{Expression, Kernel, Place, Result, Statement, Type, walk};
 
 /// What a kernel is printed for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,7 +33,8 @@ pub struct Target {
     pub opengl: bool,
     /// A browser's WebGPU, where naga plays no part.
     pub browser: bool,
-    /// One of Mesa's software devices, which cut loops short after [`LOOP_CAP`] turns.
+    /// One of Mesa's software devices, which cut loops short after [`LOOP_CAP`] turns, and follow only so many
+    /// nested branches.
     pub caps_loops: bool,
 }
 
@@ -48,7 +50,7 @@ pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     if !target.browser {
         kernel = workgroup::zero(kernel);
         kernel = merge::workgroup_variables(kernel);
-        kernel = linear_workgroup::flatten(kernel);
+        kernel = linear_workgroup::for_subgroups(kernel);
     }
     kernel = large_loads::narrow(kernel);
     kernel = aggregates::split(kernel);
@@ -61,13 +63,40 @@ pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
         kernel = bit_functions::expand(kernel);
     }
     kernel = arithmetic::define(kernel, target);
-    if target.caps_loops {
-        kernel = loop_cap::report(kernel);
+    // A browser would refuse the barriers that the steps for Mesa put within branches.
+    let is_for_mesa = target.caps_loops && !target.browser;
+    if target.caps_loops && !loop_cap::is_plainly_short(&kernel) {
+        if is_for_mesa {
+            kernel = linear_workgroup::for_mesa(kernel);
+        }
+        kernel = loop_cap::report(&kernel);
     }
-    kernel = exits::structure(nesting::flatten_chains(kernel));
-    kernel = remove_dead_code(&kernel);
+    kernel = nesting::flatten_chains(kernel);
+    if is_for_mesa {
+        kernel = mesa_depth::flatten(kernel);
+    }
+    kernel = remove_dead_code(&exits::structure(kernel));
     nesting::check(&kernel, target)?;
+    if is_for_mesa {
+        mesa_depth::check(&kernel)?;
+    }
     Ok(kernel)
+}
+
+/// Whether Mesa's software devices can run `legal`, which was made of `original` without [`Target::caps_loops`].
+///
+/// The caller must have proved that the loops of `original` stay under [`LOOP_CAP`].
+pub fn suits_mesa(original: &Kernel, legal: &Kernel) -> bool {
+    let [before, after] = [original, legal].map(|kernel| {
+        let mut loops = 0;
+        walk(&kernel.body, &mut |statement| {
+            loops += usize::from(matches!(statement, Statement::Loop(..)));
+        });
+        loops
+    });
+    after <= before
+        && (after == 0 || !linear_workgroup::has_idle_lanes(legal))
+        && mesa_depth::check(legal).is_ok()
 }
 
 impl Kernel {

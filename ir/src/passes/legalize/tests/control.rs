@@ -2,8 +2,10 @@
 
 use expect_test::expect;
 
-use super::{BROWSER, NATIVE, check, check_all_steps, printed, small, write_with_naga};
-use crate::passes::legalize::{exits, legalize, loop_cap, nesting};
+use super::{BROWSER, NATIVE, OPENGL, check, check_all_steps, printed, small, write_with_naga};
+use crate::passes::legalize::{
+    exits, legalize, linear_workgroup, loop_cap, mesa_depth, nesting, suits_mesa,
+};
 
 #[test]
 fn early_returns_become_branches() {
@@ -218,50 +220,49 @@ fn a_loop_that_may_be_long_is_watched() {
         "if i == 0 { return; } while o[i] % 8 != 7 { o[i] += 1; }",
     );
     check(
-        loop_cap::report,
+        |kernel| loop_cap::report(&kernel),
         &before,
         &expect![[r#"
-        @group(0) @binding(0) var<storage, read_write> o_1: array<u32>;
-        @group(0) @binding(1) var<storage, read_write> cut_short_1: u32;
-        @compute @workgroup_size(4, 1, 1)
-        fn main(@builtin(local_invocation_index) local_invocation_index: u32) {
-            'l1: {
-                let v1 = local_invocation_index == 0u;
-                if v1 {
-                    break 'l1;
-                }
-                'l2: loop {
-                    let v2 = o_1[local_invocation_index];
-                    let v3 = v2 % 8u;
-                    let v4 = v3 != 7u;
-                    if !v4 {
-                        break 'l2;
+            @group(0) @binding(0) var<storage, read_write> o_1: array<u32>;
+            @group(0) @binding(1) var<storage, read_write> cut_short_1: u32;
+            @compute @workgroup_size(4, 1, 1)
+            fn main(@builtin(local_invocation_index) local_invocation_index: u32) {
+                'l1: {
+                    let v1 = local_invocation_index == 0u;
+                    if v1 {
+                        break 'l1;
                     }
-                    let v5 = o_1[local_invocation_index];
-                    let v6 = v5 + 1u;
-                    o_1[local_invocation_index] = v6;
+                    'l2: loop {
+                        let v2 = o_1[local_invocation_index];
+                        let v3 = v2 % 8u;
+                        let v4 = v3 != 7u;
+                        if !v4 {
+                            break 'l2;
+                        }
+                        let v5 = o_1[local_invocation_index];
+                        let v6 = v5 + 1u;
+                        o_1[local_invocation_index] = v6;
+                    }
+                }
+                let v7 = cut_short_1;
+                var turns_1 = 0u;
+                let v8 = v7 + 4u;
+                'l3: loop {
+                    let v9 = turns_1;
+                    let v10 = v9 + 1u;
+                    turns_1 = v10;
+                    let v11 = v10 >= v8;
+                    if v11 {
+                        break 'l3;
+                    }
+                }
+                let v12 = turns_1;
+                let v13 = v12 < v8;
+                if v13 {
+                    cut_short_1 = 1u;
                 }
             }
-            let v7 = cut_short_1;
-            let v8 = min(v7, 1u);
-            var turns_1 = 0u;
-            let v9 = v8 + 2u;
-            'l3: loop {
-                let v10 = turns_1;
-                let v11 = v10 + 1u;
-                turns_1 = v11;
-                let v12 = v11 >= v9;
-                if v12 {
-                    break 'l3;
-                }
-            }
-            let v13 = turns_1;
-            let v14 = v13 < 2u;
-            if v14 {
-                cut_short_1 = 1u;
-            }
-        }
-    "#]],
+        "#]],
     );
 }
 
@@ -291,7 +292,114 @@ fn plainly_short_loops_are_not_watched() {
         (true, "for (var k = 0; k < 9;) { if o[i] > 1 { k++; } }"),
         (true, "for (var k = 0; k != 9; k += 2) { o[i] += 1; }"),
     ] {
-        let after = loop_cap::report(small("", body));
+        let after = legalize(&small("", body), OPENGL).unwrap();
         assert_eq!(after.bindings.len() == 2, is_watched, "{body}");
     }
+}
+
+#[test]
+fn mesa_s_idle_lanes_skip_the_kernel() {
+    let before = small("", "while o[i] % 8 != 7 { o[i] += 1; }");
+    check(
+        linear_workgroup::for_mesa,
+        &before,
+        &expect![[r#"
+        @group(0) @binding(0) var<storage, read_write> o_1: array<u32>;
+        @compute @workgroup_size(8, 1, 1)
+        fn main(@builtin(workgroup_id) workgroup_id: vec3<u32>, @builtin(local_invocation_index) local_invocation_index: u32) {
+            let v1 = local_invocation_index < 4u;
+            let v2 = vec3<u32>(local_invocation_index, local_invocation_index, local_invocation_index);
+            let v3 = v2 / vec3<u32>(1u, 4u, 4u);
+            let v4 = v3 % vec3<u32>(4u, 1u, 1u);
+            let v5 = workgroup_id * vec3<u32>(4u, 1u, 1u);
+            let v6 = v5 + v4;
+            if v1 {
+                'l1: loop {
+                    let v7 = o_1[local_invocation_index];
+                    let v8 = v7 % 8u;
+                    let v9 = v8 != 7u;
+                    if !v9 {
+                        break 'l1;
+                    }
+                    let v10 = o_1[local_invocation_index];
+                    let v11 = v10 + 1u;
+                    o_1[local_invocation_index] = v11;
+                }
+            }
+        }
+    "#]],
+    );
+    assert!(!suits_mesa(&before, &legalize(&before, NATIVE).unwrap()));
+    let straight = small("", "o[i] = 1;");
+    assert!(suits_mesa(&straight, &legalize(&straight, NATIVE).unwrap()));
+}
+
+fn hundred(each: &str) -> String {
+    String::from_iter((0..100).map(|n| each.replace('#', &n.to_string())))
+}
+
+#[test]
+fn a_long_row_of_exits_is_flat_for_mesa() {
+    let before = small("", &hundred("if i * 30 == # { return; } o[i] += 1;"));
+    let flat = mesa_depth::flatten(before).to_string();
+    let lines = Vec::from_iter(flat.split_inclusive('\n'));
+    expect![[r#"
+                o_1[local_invocation_index] = v790;
+            }
+            let v793 = local_invocation_index * 30u;
+            let v794 = v793 == 99u;
+            let v795 = exit_1;
+            let v796 = v795 == 0u;
+            if v796 {
+                if v794 {
+                    exit_1 = 1u;
+                }
+            }
+            let v797 = o_1[local_invocation_index];
+            let v798 = v797 + 1u;
+            let v799 = exit_1;
+            let v800 = v799 == 0u;
+            if v800 {
+                o_1[local_invocation_index] = v798;
+            }
+            let v801 = exit_1;
+            let v802 = v801 == 1u;
+            if !v802 {
+            }
+        }
+    "#]]
+    .assert_eq(&lines[lines.len() - 23..].concat());
+}
+
+#[test]
+fn long_rows_of_exits_and_cases_keep_their_meaning_for_mesa() {
+    let exits = "if k == # { if n == 0 { continue; } break; } o[i] += atomicAdd(&w[i], 1);";
+    let cases = "case # { if n == 1 { return; } if i == 1 { continue; } o[i] += #; }";
+    let (exits, cases) = (hundred(exits), hundred(cases));
+    for row in [
+        exits,
+        format!("switch k {{ {cases} default {{ o[i] *= 2; }} }}"),
+    ] {
+        let before = small(
+            "var<workgroup> w: array<atomic<u32>, 4>;",
+            &format!(
+                "let k = i * 40; for (var n = 0; n < 3; n++) {{ {row} o[i + 4] += 1; }} o[i] *= 3;"
+            ),
+        );
+        assert!(!suits_mesa(&before, &legalize(&before, NATIVE).unwrap()));
+        check_all_steps(&before);
+    }
+}
+
+#[test]
+fn branches_that_mesa_would_ignore_are_refused() {
+    let deep = small(
+        "",
+        &(hundred("if o[i] > # { o[i] -= 1;") + &"}".repeat(100)),
+    );
+    let error = legalize(&deep, OPENGL).unwrap_err();
+    assert!(
+        error.message.contains("Mesa") && error.span.end > 0,
+        "{error}"
+    );
 }

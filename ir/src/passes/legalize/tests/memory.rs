@@ -139,7 +139,7 @@ fn a_workgroup_that_knows_its_subgroups_has_one_axis() {
         ) { o[g.z][g.y][g.x] = vec4(l, lane); }",
     );
     check(
-        linear_workgroup::flatten,
+        linear_workgroup::for_subgroups,
         &before,
         &expect![[r#"
         @group(0) @binding(0) var<storage, read_write> o_1: array<array<array<vec4<u32>, 4>, 3>, 2>;
@@ -451,4 +451,37 @@ fn a_sample_s_offset_lists_every_axis() {
     for target in [NATIVE, OPENGL] {
         write_with_naga(&printed(&before, target), target);
     }
+}
+
+#[test]
+fn a_large_array_is_cleared_by_a_loop() {
+    let before = small(
+        "var<workgroup> w: array<u32, 100>;",
+        "w[i] = 1; w = array<u32, 100>(); o[i] = w[i];",
+    );
+    check(
+        aggregates::split,
+        &before,
+        &expect![[r#"
+        @group(0) @binding(0) var<storage, read_write> o_1: array<u32>;
+        var<workgroup> w_1: array<u32, 100>;
+        @compute @workgroup_size(4, 1, 1)
+        fn main(@builtin(local_invocation_index) local_invocation_index: u32) {
+            w_1[local_invocation_index] = 1u;
+            var i_1 = 0u;
+            'l1: loop {
+                let v1 = i_1;
+                let v2 = v1 < 100u;
+                if !v2 {
+                    break 'l1;
+                }
+                w_1[v1] = 0u;
+                let v3 = v1 + 1u;
+                i_1 = v3;
+            }
+            let v4 = w_1[local_invocation_index];
+            o_1[local_invocation_index] = v4;
+        }
+    "#]],
+    );
 }
