@@ -1,13 +1,17 @@
 //! A wgpu device and queue, with errors as values.
 
-use std::sync::{Arc, OnceLock, atomic::AtomicBool};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
+use futures_util::FutureExt;
 use kernelgraph::{Error, ErrorKind, Result, error, internal::DeviceFacts};
 use parking_lot::Mutex;
 
 use crate::{
     memory::Owned,
-    platform::{self, Poller},
+    platform::{self, BoxFuture, Poller},
     verdict::Verdict,
 };
 
@@ -66,40 +70,26 @@ impl Gpu {
         self.loss.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// A host's device tells only the host that it is lost, and drops work in silence. A new buffer shows it.
+    /// Work on a destroyed device is dropped in silence, and the news comes later, or only to a host. So this asks.
     pub fn confirm_alive(&self) -> Result<()> {
-        let probe = || {
-            let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
-                label: None,
-                size: 4,
-                usage: wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC,
-                mapped_at_creation: true,
-            });
-            Owned::new(buffer).get_mapped_range(..).is_ok()
-        };
-        if self.hosted {
-            // A device that is only out of memory says so, and a lost one says nothing.
-            let (mapped, verdict) = self.catch(ErrorKind::Device, probe);
-            if !mapped && verdict.so_far().is_ok() {
-                return Err(error!(Device, "the device was lost"));
-            }
+        if self.hosted || self.lent.load(Relaxed) {
+            look_for_loss(&self.device, &self.loss);
         }
         self.check_alive()
     }
 
     /// Runs `work`, and catches what wgpu would otherwise panic with. A validation error gets `kind`.
+    ///
+    /// All that a lost device makes is invalid, and wgpu blames the first use of it. The loss is reported instead.
     pub fn catch<T>(&self, kind: ErrorKind, work: impl FnOnce() -> T) -> (T, Verdict) {
-        let mut scopes = platform::ERROR_FILTERS.map(|filter| self.device.push_error_scope(filter));
-        let result = work();
-        scopes.reverse();
-        let errors = scopes.map(wgpu::ErrorScopeGuard::pop);
+        let (result, errors) = scoped(&self.device, work);
+        let (device, loss) = (self.device.clone(), self.loss.clone());
         let verdict = Verdict::new(async move {
-            for error in errors {
-                if let Some(error) = error.await {
-                    return Err(describe(kind, &error));
-                }
-            }
-            Ok(())
+            let Some(error) = errors.await else {
+                return Ok(());
+            };
+            look_for_loss(&device, &loss);
+            Err((loss.get().cloned()).unwrap_or_else(|| describe(kind, &error)))
         });
         (result, verdict)
     }
@@ -114,6 +104,43 @@ impl Gpu {
         commands: Option<wgpu::CommandBuffer>,
     ) -> (wgpu::SubmissionIndex, Verdict) {
         self.catch(ErrorKind::Device, || self.queue.submit(commands))
+    }
+}
+
+/// Runs `work` in error scopes, and gives the first error that they hold.
+fn scoped<T>(
+    device: &wgpu::Device,
+    work: impl FnOnce() -> T,
+) -> (T, BoxFuture<Option<wgpu::Error>>) {
+    let mut scopes = platform::ERROR_FILTERS.map(|filter| device.push_error_scope(filter));
+    let result = work();
+    scopes.reverse();
+    let errors = scopes.map(wgpu::ErrorScopeGuard::pop);
+    let first = async move {
+        for error in errors {
+            if let Some(error) = error.await {
+                return Some(error);
+            }
+        }
+        None
+    };
+    (result, Box::pin(first))
+}
+
+/// Notes the loss if a new buffer cannot be mapped. A device that is only out of memory says so, and a lost one
+/// says nothing.
+fn look_for_loss(device: &wgpu::Device, loss: &Loss) {
+    let (mapped, errors) = scoped(device, || {
+        let buffer = device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size: 4,
+            usage: wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC,
+            mapped_at_creation: true,
+        });
+        Owned::new(buffer).get_mapped_range(..).is_ok()
+    });
+    if !mapped && errors.now_or_never().flatten().is_none() {
+        loss.get_or_init(|| error!(Device, "the device was lost"));
     }
 }
 

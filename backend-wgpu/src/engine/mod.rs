@@ -77,7 +77,7 @@ impl Engine {
         compiled: Verdict,
     ) -> Result<Self> {
         let gpu = setting.device.gpu.clone();
-        gpu.check_alive()?;
+        gpu.confirm_alive()?;
         let mut contents = setting.contents.lock();
         let known: HashSet<ResourceKey> = contents.residents.keys().collect();
         let (allocated, verdict) = gpu.catch(ErrorKind::Device, || {

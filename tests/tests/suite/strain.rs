@@ -89,13 +89,43 @@ fn a_device_destroyed_in_mid_run_ends_every_thread_s_work_with_an_error() {
     };
     thread::scope(|scope| {
         for times in 1..=4 {
-            scope.spawn(move || assert_error(work(times), ErrorKind::Device, &[]));
+            scope.spawn(move || assert_error(work(times), ErrorKind::Device, &["lost"]));
         }
         running.wait();
         thread::sleep(std::time::Duration::from_millis(100));
         wgpu_30::raw(&device).1.destroy();
     });
     assert_error(counter(&device, 1), ErrorKind::Device, &["lost"]);
+}
+
+/// wgpu tells of the loss only in a later poll, so each call here is the first to meet it.
+#[test]
+fn whichever_call_meets_a_destroyed_device_reports_the_loss() -> Result<()> {
+    type Call = fn(&Device, &mut Executable, Buffer<u32>) -> Result<()>;
+    let calls: [Call; 7] = [
+        |device, _, _| counter(device, 2).map(drop),
+        |device, _, _| {
+            device
+                .compile(&kernelgraph_wgpu::Graph::new(), ())
+                .map(drop)
+        },
+        |_, program, _| program.run()?.wait(),
+        |_, program, _| block_on(program.profile()).map(drop),
+        |_, program, x| program.read(x).wait().map(drop),
+        |_, program, x| {
+            program
+                .write(x, &[1])
+                .and_then(|()| program.finish().wait())
+        },
+        |_, program, _| program.save_state().wait().map(drop),
+    ];
+    for call in calls {
+        let device = device();
+        let (mut program, x) = counter(&device, 2)?;
+        wgpu_30::raw(&device).1.destroy();
+        assert_error(call(&device, &mut program, x), ErrorKind::Device, &["lost"]);
+    }
+    Ok(())
 }
 
 /// A device to exhaust. Hardware gets a fiftieth of its memory as a budget, as other tests and programs need the rest.
