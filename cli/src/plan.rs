@@ -43,10 +43,9 @@ pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
     let names: HashMap<Node, String> = names.collect::<Result<_>>()?;
     let name = |node: Node| names[&node].as_str();
     let mut seen = HashSet::new();
-    let edges = plan
-        .edges()
-        .into_iter()
-        .filter(|edge| seen.insert((edge.from, edge.to)));
+    // Only the JSON lists the edges, which may be far more than the nodes.
+    let edges = arguments.json.then(|| plan.edges()).into_iter().flatten();
+    let edges = edges.filter(|edge| seen.insert((edge.from, edge.to)));
     let report = Report {
         live: plan.live().map(name).collect(),
         pruned: plan.pruned().map(name).collect(),

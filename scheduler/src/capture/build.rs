@@ -31,7 +31,9 @@ impl Places {
         let followed: HashSet<NodeKey> = graph
             .nodes
             .values()
-            .flat_map(|node| node.after.iter().copied())
+            .flat_map(|node| &node.after)
+            .chain(graph.groups.iter().flat_map(|group| &group.members))
+            .copied()
             .collect();
         let is_shown = |&(key, node): &(NodeKey, &NodeDef)| {
             !matches!(node.kind, NodeKind::Marker) || followed.contains(&key)

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Graph, Lifetime, Node, NodeDef, NodeKey, NodeKind, Resource, ResourceDef};
+use super::{
+    Graph, GraphData, Group, Lifetime, Node, NodeDef, NodeKey, NodeKind, Resource, ResourceDef,
+};
 use crate::{Result, plan, sealed::Sealed};
 
 impl Graph {
@@ -11,40 +13,25 @@ impl Graph {
     ///
     /// A call takes time linear in the graph, so give it all the edges at once.
     pub fn order(&mut self, edges: impl IntoIterator<Item = (Node, Node)>) -> Result<()> {
+        let groups = edges.into_iter();
+        self.order_groups(groups.map(|(earlier, later)| (vec![earlier], vec![later])))
+    }
+
+    /// The same for groups, each `(members, followers)`. A group's members must stand directly in one block.
+    pub(crate) fn order_groups(
+        &mut self,
+        groups: impl Iterator<Item = (Vec<Node>, Vec<Node>)>,
+    ) -> Result<()> {
         let data = self.edit();
-        let check = |(earlier, later)| {
-            let (earlier, later) = (data.node_key(earlier)?, data.node_key(later)?);
-            let checked = data.same_phase(earlier, data.nodes[later].phase);
-            Ok((
-                checked.map_err(|error| {
-                    error.context(format_args!("node `{}`", data.node_name(later)))
-                })?,
-                later,
-            ))
-        };
-        let edges: Vec<(NodeKey, NodeKey)> = edges.into_iter().map(check).collect::<Result<_>>()?;
-        let to_members = |&(earlier, later): &(NodeKey, NodeKey)| {
-            let (nodes, members) = (&data.nodes, data.with_members(later));
-            members
-                .filter(move |&member| nodes[member].phase == nodes[later].phase)
-                .map(move |member| (earlier, member))
-        };
-        let edges: Vec<_> = edges.iter().flat_map(to_members).collect();
-        for &(earlier, later) in &edges {
-            data.nodes[later].after.push(earlier);
-        }
-        let mut phases: Vec<_> = edges.iter().map(|edge| data.nodes[edge.1].phase).collect();
-        phases.sort_unstable();
-        phases.dedup();
-        let checked = phases
-            .into_iter()
-            .try_for_each(|phase| plan::check_acyclic(data, phase));
-        if checked.is_err() {
-            for &(_, later) in &edges {
-                data.nodes[later].after.pop();
-            }
-        }
-        checked
+        let groups = groups.map(|(members, followers)| data.group(&members, &followers));
+        let groups = groups.collect::<Result<Vec<_>>>()?;
+        let followers = groups.iter().filter_map(|group| group.followers.first());
+        let phases: BTreeSet<_> = followers.map(|&node| data.nodes[node].phase).collect();
+        let known = data.groups.len();
+        data.groups.extend(groups);
+        let mut phases = phases.into_iter();
+        let checked = phases.try_for_each(|phase| plan::check_acyclic(data, phase));
+        checked.inspect_err(|_| data.groups.truncate(known))
     }
 
     /// Removes a node, with a block's body or an instance's nodes. Their handles become stale, and their
@@ -132,6 +119,35 @@ impl Graph {
             .filter(|&key| data.resources[key].lifetime.outlives_run())
             .collect();
         Ok(keys.into_iter().map(|key| data.resource(key)).collect())
+    }
+}
+
+impl GraphData {
+    /// Checks that all the nodes are of one phase. An instance among the followers stands for its nodes too.
+    fn group(&self, members: &[Node], followers: &[Node]) -> Result<Group> {
+        let keys = |nodes: &[Node]| {
+            let keys = nodes.iter().map(|&node| self.node_key(node));
+            keys.collect::<Result<Vec<_>>>()
+        };
+        let (members, followers) = (keys(members)?, keys(followers)?);
+        let to_first = members
+            .iter()
+            .filter_map(|key| Some((key, followers.first()?)));
+        let from_first = followers
+            .iter()
+            .filter_map(|key| Some((members.first()?, key)));
+        for (&earlier, &later) in to_first.chain(from_first) {
+            self.same_phase(earlier, self.nodes[later].phase)
+                .map_err(|error| error.context(format_args!("node `{}`", self.node_name(later))))?;
+        }
+        let followers = followers.into_iter().flat_map(|later| {
+            let nodes = self.with_members(later);
+            nodes.filter(move |&node| self.nodes[node].phase == self.nodes[later].phase)
+        });
+        Ok(Group {
+            members,
+            followers: followers.collect(),
+        })
     }
 }
 

@@ -6,8 +6,8 @@ use compact_str::{CompactString, format_compact};
 use slotmap::SecondaryMap;
 
 use super::{
-    Amount, Argument, Graph, GraphData, LaidOut, NodeDef, NodeKey, NodeKind, Op, ParameterDef,
-    ParameterKey, ResourceDef, ResourceKey, Slice, Value, Workgroups,
+    Amount, Argument, Graph, GraphData, Group, LaidOut, NodeDef, NodeKey, NodeKind, Op,
+    ParameterDef, ParameterKey, ResourceDef, ResourceKey, Slice, Value, Workgroups,
     add::Scope,
     op::{BindingSource, Description, OpKind},
 };
@@ -105,6 +105,14 @@ impl GraphData {
                 .filter_map(|&earlier| map.nodes.get(earlier));
             self.nodes[map.nodes[key]].after.extend(earlier.copied());
         }
+        let copies = |keys: &[NodeKey]| {
+            let copies = keys.iter().filter_map(|&key| map.nodes.get(key));
+            copies.copied().collect()
+        };
+        self.groups.extend(inner.groups.iter().map(|group| Group {
+            members: copies(&group.members),
+            followers: copies(&group.followers),
+        }));
         marker.after.extend(before);
         let marker = self.insert(marker)?;
         self.note_members(inner, marker, &map);

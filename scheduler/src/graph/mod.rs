@@ -65,6 +65,8 @@ pub struct GraphData {
     pub phases: Vec<CompactString>,
     /// Whether any node was added that does not run on the first device.
     pub has_sites: bool,
+    /// The explicit edges that were added after their nodes.
+    pub(crate) groups: Vec<Group>,
     /// Program order, with a block just before its body. Removed nodes linger here.
     order: Vec<NodeKey>,
     node_names: HashMap<CompactString, NodeKey>,
@@ -84,6 +86,7 @@ impl Graph {
             nodes: SlotMap::default(),
             phases: Vec::new(),
             has_sites: false,
+            groups: Vec::new(),
             order: Vec::new(),
             node_names: HashMap::default(),
             instances: HashMap::default(),

@@ -40,6 +40,14 @@ impl NodeDef {
     }
 }
 
+/// Explicit edges from each of some nodes to each of some others. Any of them may have been removed since.
+#[derive(Clone, Debug)]
+pub(crate) struct Group {
+    /// The earlier nodes, which all stand directly in one block, or in none.
+    pub members: Vec<NodeKey>,
+    pub followers: Vec<NodeKey>,
+}
+
 /// What a node does.
 #[derive(Clone, Debug)]
 pub enum NodeKind {

@@ -4,11 +4,8 @@ use std::ops::Range;
 
 use slotmap::SecondaryMap;
 
-use super::{MAX_DEVICES, Site, part};
-use crate::{
-    graph::{GraphData, ResourceKey, Slice, Use},
-    plan::segments::Segments,
-};
+use super::{MAX_DEVICES, Site, part, segments::Segments};
+use crate::graph::{GraphData, ResourceKey, Slice, Use};
 
 /// A set of sites: the host is bit 0, and the devices follow.
 type Sites = u64;

@@ -4,6 +4,7 @@
 //! resulting work and merges device nodes into stages. Data between two devices goes through the host.
 
 mod copies;
+mod segments;
 mod steps;
 mod units;
 
@@ -85,12 +86,12 @@ impl Placement {
                 graph.resources[key].name
             ));
         }
-        let mut walk = Walk::new(graph, Copies::new(graph), devices.len());
+        let mut walk = Walk::new(plan, Copies::new(graph), devices.len());
         walk.run(&mut units, &lent);
         if !devices.is_empty() {
             // Where a run leaves the bytes that it writes does not depend on where it found them. So the
             // second run starts as all later ones do; the first starts with every site up to date.
-            walk = Walk::new(graph, walk.copies.for_next_run(), devices.len());
+            walk = Walk::new(plan, walk.copies.for_next_run(), devices.len());
             walk.run(&mut units, &lent);
         }
         let (steps, shares) = walk.steps.finish(plan.output_keys(), &lent);
@@ -159,11 +160,11 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(graph: &'a GraphData, copies: Copies<'a>, devices: usize) -> Self {
+    fn new(plan: &'a Plan, copies: Copies<'a>, devices: usize) -> Self {
         Self {
-            graph,
+            graph: plan.graph().data(),
             copies,
-            steps: Steps::new(graph, devices),
+            steps: Steps::new(plan, devices),
         }
     }
 

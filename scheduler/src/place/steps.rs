@@ -1,13 +1,16 @@
 //! The steps of a placed run, ordered by what they do to each site's copy of each byte.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::{Share, Site, units::Unit};
+use super::{Share, Site, segments::Segments, units::Unit};
 use crate::{
+    EdgeKind, Plan,
     graph::{GraphData, Lifetime, NodeKey, ResourceKey, Slice, StageDef, Use},
-    plan::segments::Segments,
+    plan::Set,
 };
 
 /// How many of a stage's ancestors are remembered. Forgetting one can only split a stage needlessly.
@@ -74,10 +77,13 @@ struct Load {
 }
 
 pub(super) struct Steps<'a> {
+    plan: &'a Plan,
     graph: &'a GraphData,
     list: Vec<PlacedStep>,
     histories: HashMap<(Site, ResourceKey), Segments<History>>,
     of_unit: SecondaryMap<NodeKey, u32>,
+    /// The steps that a unit at some site waits for, if it explicitly follows a group.
+    of_group: HashMap<(Set, Site), Vec<u32>>,
     loads: Vec<Load>,
     /// The sorted ancestors of each stage that can still grow. One that is downloaded from cannot, or the
     /// download would wait for more than it needs.
@@ -85,14 +91,16 @@ pub(super) struct Steps<'a> {
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(graph: &'a GraphData, devices: usize) -> Self {
+    pub fn new(plan: &'a Plan, devices: usize) -> Self {
         let load = |_| Load {
             stages: vec![StageDef::default()],
             users: SecondaryMap::new(),
             by_predecessors: HashMap::default(),
         };
         Self {
-            graph,
+            plan,
+            graph: plan.graph().data(),
+            of_group: HashMap::default(),
             list: Vec::new(),
             histories: HashMap::default(),
             of_unit: SecondaryMap::new(),
@@ -102,7 +110,8 @@ impl<'a> Steps<'a> {
     }
 
     pub fn join(&mut self, unit: &Unit) {
-        let step = self.push(Action::Join, self.explicit(unit, Site::Host));
+        let after = self.explicit(unit, Site::Host);
+        let step = self.push(Action::Join, after);
         self.of_unit.insert(unit.nodes[0], step);
     }
 
@@ -204,17 +213,34 @@ impl<'a> Steps<'a> {
     }
 
     /// The steps that a unit at `site` explicitly follows. A device's queue keeps its own work in order.
-    fn explicit(&self, unit: &Unit, site: Site) -> Vec<u32> {
-        let step = |&earlier: &NodeKey| {
-            let step = self.of_unit[earlier];
-            let queue = self.list[step as usize].action.device().map(Site::Device);
-            if queue == Some(site) {
-                step
-            } else {
-                self.end_of(step)
+    fn explicit(&mut self, unit: &Unit, site: Site) -> Vec<u32> {
+        let (plan, mut after) = (self.plan, Vec::new());
+        let edges = (unit.nodes.first().into_iter()).flat_map(|&node| plan.predecessors(node));
+        for (set, _) in edges.filter(|edge| edge.1 == EdgeKind::Explicit) {
+            if let Set::One(node) = set {
+                after.push(self.awaited(plan.key(node), site));
+                continue;
             }
-        };
-        unit.after.iter().map(step).collect()
+            if !self.of_group.contains_key(&(set, site)) {
+                let mut steps = BTreeSet::new();
+                let add = |node| _ = steps.insert(self.awaited(plan.key(node), site));
+                plan.sets().walk(set, |_| true, add);
+                self.of_group.insert((set, site), Vec::from_iter(steps));
+            }
+            after.extend(&self.of_group[&(set, site)]);
+        }
+        after
+    }
+
+    /// The step that work at `site` waits for, to follow the unit of `node`.
+    fn awaited(&self, node: NodeKey, site: Site) -> u32 {
+        let step = self.of_unit[node];
+        let queue = self.list[step as usize].action.device().map(Site::Device);
+        if queue == Some(site) {
+            step
+        } else {
+            self.end_of(step)
+        }
     }
 
     fn push(&mut self, action: Action, after: Vec<u32>) -> u32 {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Site;
 use crate::{
-    EdgeKind, Plan, Result,
+    Plan, Result,
     device_facts::DeviceFacts,
     ensure,
     graph::{Coverage, GraphData, KernelKey, NodeKey, NodeKind, Use},
@@ -19,8 +19,6 @@ pub(super) struct Unit {
     /// The outermost comes first.
     pub nodes: SmallVec<[NodeKey; 1]>,
     pub uses: Vec<Use>,
-    /// The units that it explicitly follows.
-    pub after: Vec<NodeKey>,
     /// `None` until a device is chosen, and for a marker, which runs nowhere.
     pub site: Option<Site>,
     /// The devices to choose from.
@@ -44,11 +42,6 @@ pub(super) fn list(plan: &Plan, devices: &[&DeviceFacts]) -> Result<Vec<Unit>> {
             for used in &mut unit.uses[known..] {
                 used.coverage = Coverage::Partial;
             }
-        }
-    }
-    for edge in plan.edges() {
-        if let (EdgeKind::Explicit, Some(&later)) = (edge.kind, indices.get(edge.to.key)) {
-            units[later].after.push(edge.from.key);
         }
     }
     let mut runs = HashMap::default();

@@ -147,7 +147,8 @@ impl Plan {
     fn candidates(&self, members: &mut Members) -> Vec<(Index, [usize; 2])> {
         let (graph, program) = (self.graph.data(), &self.program);
         let live = || program.all().filter(|&index| self.is_live_at(index));
-        let followed: HashSet<_> = live().flat_map(|at| program.after(graph, at)).collect();
+        let mut followed: HashSet<_> = live().flat_map(|at| program.after(graph, at)).collect();
+        followed.extend(program.groups.iter().flatten());
         let candidate = |index| {
             let &NodeKind::Copy { from, to } = self.kind(index) else {
                 return None;
@@ -158,7 +159,9 @@ impl Plan {
                     && graph.resources[side.resource].lifetime != Lifetime::Imported
             });
             let [source, target] = [from, to].map(|side| graph.resources[side.resource].texture());
-            let ordered = program.entry(index).has_after || followed.contains(&index);
+            let follows =
+                program.entry(index).has_after || !program.groups_before(index).is_empty();
+            let ordered = follows || followed.contains(&index);
             (whole && source == target && !to.is_empty() && !ordered).then(|| {
                 (
                     index,

@@ -14,12 +14,9 @@ impl Display for Dot<'_> {
             "digraph kernelgraph {{\n  node [shape=box, style=rounded];"
         )?;
         self.nodes(f, None)?;
-        for edge in plan.dependencies.raw_edges() {
-            let label = edge
-                .weight
-                .resource
-                .map_or("after", |key| &graph.resources[key].name);
-            let style = match edge.weight.kind {
+        for edge in plan.edges() {
+            let label = (edge.resource).map_or("after", |it| &graph.resources[it.key].name);
+            let style = match edge.kind {
                 EdgeKind::ReadAfterWrite => "solid",
                 EdgeKind::WriteAfterWrite | EdgeKind::WriteAfterRead => "dashed",
                 EdgeKind::Explicit => "dotted",
@@ -27,8 +24,8 @@ impl Display for Dot<'_> {
             writeln!(
                 f,
                 "  n{} -> n{} [label={}, style={style}];",
-                edge.source().index(),
-                edge.target().index(),
+                plan.program.indices[edge.from.key],
+                plan.program.indices[edge.to.key],
                 Quoted(label)
             )?;
         }

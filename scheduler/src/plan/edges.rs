@@ -1,12 +1,9 @@
 //! Edges: what must run before what, found per byte from each node's reads and writes.
 
-use petgraph::graph::{DiGraph, NodeIndex};
-use slotmap::SecondaryMap;
-use smallvec::SmallVec;
-
 use super::{
-    program::{Index, Program},
-    segments::Segments,
+    byte_sets::ByteSets,
+    program::{ByNode, Index, Program},
+    sets::{Set, Sets},
 };
 use crate::graph::{GraphData, ResourceKey, Use};
 
@@ -30,14 +27,16 @@ pub(crate) struct Hazard {
     pub kind: EdgeKind,
 }
 
-/// Its nodes are a program's, by index. Edges join nodes of the same block only.
-pub(crate) type Dependencies = DiGraph<(), Hazard, Index>;
+const EXPLICIT: Hazard = Hazard {
+    resource: None,
+    kind: EdgeKind::Explicit,
+};
 
-/// The last writer of some bytes, and their readers since.
-#[derive(Clone, Default)]
-struct History {
-    writer: Option<Index>,
-    readers: SmallVec<[Index; 4]>,
+/// The edges of a program, as the sets of nodes that each node follows. Edges join nodes of the same block only.
+pub(crate) struct Dependencies {
+    pub sets: Sets,
+    /// No set here is empty.
+    pub earlier: ByNode<(Set, Hazard)>,
 }
 
 /// The edges among the nodes that `included` picks, as if the others were not there.
@@ -47,13 +46,11 @@ pub(crate) fn infer(
     included: impl Fn(Index) -> bool,
 ) -> Dependencies {
     let count = program.entries.len();
-    let mut edges = Dependencies::with_capacity(count, count * 2);
-    program.all().for_each(|_| _ = edges.add_node(()));
     let mut tracker = Tracker {
-        graph,
-        histories: SecondaryMap::new(),
-        touched: Vec::new(),
-        found: Vec::new(),
+        sets: Sets::default(),
+        writers: ByteSets::new(program),
+        readers: ByteSets::new(program),
+        edges: Vec::with_capacity(count * 2),
     };
     let mut body_uses = Vec::new();
     let blocks = program
@@ -73,29 +70,15 @@ pub(crate) fn infer(
                 );
                 tracker.visit(index, &body_uses);
             }
-            for (earlier, hazard) in tracker.found.drain(..) {
-                edges.add_edge(NodeIndex::from(earlier), index.into(), hazard);
-            }
         }
-        tracker
-            .touched
-            .drain(..)
-            .for_each(|resource| _ = tracker.histories.remove(resource));
+        tracker.writers.clear();
+        tracker.readers.clear();
     }
-    for later in program.all().filter(|&index| included(index)) {
-        for earlier in program.after(graph, later).filter(|&index| included(index)) {
-            let (earlier, later) = siblings(program, earlier, later);
-            edges.add_edge(
-                earlier.into(),
-                later.into(),
-                Hazard {
-                    resource: None,
-                    kind: EdgeKind::Explicit,
-                },
-            );
-        }
+    tracker.add_explicit(graph, program, included);
+    Dependencies {
+        sets: tracker.sets,
+        earlier: ByNode::new(tracker.edges, count),
     }
-    edges
 }
 
 /// The two nodes, or the blocks around them, that stand in one block. A node and a block around it give a loop.
@@ -112,81 +95,74 @@ fn siblings(program: &Program, a: Index, b: Index) -> (Index, Index) {
 }
 
 struct Tracker<'a> {
-    graph: &'a GraphData,
-    histories: SecondaryMap<ResourceKey, Segments<History>>,
-    touched: Vec<ResourceKey>,
-    /// The edges into the node last visited.
-    found: Vec<(Index, Hazard)>,
+    sets: Sets,
+    /// The last writer of each byte, and its readers since.
+    writers: ByteSets<'a>,
+    readers: ByteSets<'a>,
+    edges: Vec<(Index, (Set, Hazard))>,
 }
 
 impl Tracker<'_> {
+    /// All edges are found before any use is recorded, so that no node follows itself.
     fn visit(&mut self, index: Index, uses: &[Use]) {
-        // Reads come first, so that a node's own writes hide nothing from them.
-        for writing in [false, true] {
-            for used in uses.iter().filter(|used| {
-                if writing {
-                    used.access.writes()
-                } else {
-                    used.access.reads()
+        let (sets, node) = (&mut self.sets, Set::One(index));
+        for used in uses {
+            let mut follow = |earlier, kind| {
+                let resource = Some(used.slice.resource);
+                if earlier != Set::Empty {
+                    self.edges
+                        .push((index, (earlier, Hazard { resource, kind })));
                 }
-            }) {
-                self.track(index, used, writing);
+            };
+            let writers = self.writers.get(used.slice, sets);
+            if used.access.reads() {
+                follow(writers, EdgeKind::ReadAfterWrite);
+            } else {
+                follow(writers, EdgeKind::WriteAfterWrite);
+            }
+            if used.access.writes() {
+                follow(self.readers.get(used.slice, sets), EdgeKind::WriteAfterRead);
             }
         }
-        if self.found.len() > 1 {
-            // One edge for each earlier node and resource, of the strongest kind.
-            self.found.sort_unstable();
-            self.found
-                .dedup_by_key(|(earlier, hazard)| (*earlier, hazard.resource));
+        for used in uses.iter().filter(|used| !used.access.writes()) {
+            self.readers.add(used.slice, node, sets);
+        }
+        for used in uses.iter().filter(|used| used.access.writes()) {
+            self.writers.replace(used.slice, node, sets);
+            self.readers.replace(used.slice, Set::Empty, sets);
         }
     }
 
-    #[inline]
-    fn track(&mut self, index: Index, used: &Use, writing: bool) {
-        let resource = used.slice.resource;
-        if !self.histories.contains_key(resource) {
-            self.histories.insert(
-                resource,
-                Segments::new(self.graph.resources[resource].extent(), History::default()),
-            );
-            self.touched.push(resource);
-        }
-        let mut edge = |earlier: Index, kind| {
-            if earlier != index {
-                self.found.push((
-                    earlier,
-                    Hazard {
-                        resource: Some(resource),
-                        kind,
-                    },
-                ));
-            }
-        };
-        let segments = &mut self.histories[resource];
-        segments.update(used.slice.range(), |_, history| {
-            if let Some(writer) = history.writer {
-                edge(
-                    writer,
-                    if writing {
-                        EdgeKind::WriteAfterWrite
-                    } else {
-                        EdgeKind::ReadAfterWrite
-                    },
-                );
-            }
-            if writing {
-                history
-                    .readers
-                    .iter()
-                    .for_each(|&reader| edge(reader, EdgeKind::WriteAfterRead));
-                history.readers.clear();
-                history.writer = Some(index);
-            } else if history.readers.last() != Some(&index) {
-                history.readers.push(index);
-            }
+    fn add_explicit(
+        &mut self,
+        graph: &GraphData,
+        program: &Program,
+        included: impl Fn(Index) -> bool,
+    ) {
+        let groups = program.groups.iter().map(|members| {
+            let members = members.iter().filter(|&&member| included(member));
+            members.fold(Set::Empty, |set, &member| {
+                self.sets.union(set, Set::One(member))
+            })
         });
-        if writing {
-            segments.merge(used.slice.range());
+        let groups: Vec<_> = groups.collect();
+        for later in program.all().filter(|&index| included(index)) {
+            let nodes = program.after(graph, later).filter(|&node| included(node));
+            let groups = program.groups_before(later).iter().map(|&at| groups[at]);
+            for earlier in nodes.map(Set::One).chain(groups) {
+                if earlier == Set::Empty {
+                    continue;
+                }
+                // A group's members stand in one block, so any of them shows where the edge belongs.
+                let member = self.sets.latest(earlier);
+                let (outer, later) = siblings(program, member, later);
+                let earlier = if outer == member {
+                    earlier
+                } else {
+                    Set::One(outer)
+                };
+                self.edges.push((later, (earlier, EXPLICIT)));
+            }
         }
     }
 }

@@ -1,13 +1,15 @@
 //! Planning, which needs no device: `prune`, then `edges` among the live nodes, then `waves`.
 
+mod byte_sets;
 mod coalesce;
 mod dot;
 mod edges;
+mod listing;
 mod liveness;
 mod phases;
 mod program;
 mod prune;
-pub(crate) mod segments;
+mod sets;
 #[cfg(test)]
 mod tests;
 mod waves;
@@ -20,6 +22,7 @@ pub use edges::EdgeKind;
 pub use phases::MissingPhase;
 use program::{Index, Program};
 use prune::Verdict;
+pub(crate) use sets::{Set, Sets};
 
 use crate::{
     Graph, Node, Outputs, Resource, Result,
@@ -149,6 +152,7 @@ impl Plan {
     /// The edges among live nodes: one for each pair of nodes and resource that orders them.
     ///
     /// An edge joins two nodes of the same block. Towards the nodes around it, a block stands for its body.
+    /// Where a node follows more than a few dozen others, edges that the rest imply may be left out.
     pub fn edges(&self) -> Vec<Edge> {
         self.list_edges(&self.dependencies)
     }
@@ -286,6 +290,22 @@ impl Plan {
             .is_some_and(|&index| self.is_live_at(index))
     }
 
+    /// The sets of nodes that a live node follows. Unlike its [edges](Self::edges), they are always few.
+    pub(crate) fn predecessors(&self, node: NodeKey) -> impl Iterator<Item = (Set, EdgeKind)> {
+        let edges = self.dependencies.earlier.of(self.program.indices[node]);
+        edges.iter().map(|&(set, hazard)| (set, hazard.kind))
+    }
+
+    /// What those sets hold.
+    pub(crate) fn sets(&self) -> &Sets {
+        &self.dependencies.sets
+    }
+
+    /// The node that a member of a set stands for.
+    pub(crate) fn key(&self, index: Index) -> NodeKey {
+        self.program.entry(index).key
+    }
+
     /// A live node of the instance that `index` stands for. That node itself does no work.
     fn live_member(&self, index: Index) -> Option<Node> {
         let data = self.graph.data();
@@ -308,16 +328,16 @@ impl Plan {
     }
 
     fn list_edges(&self, dependencies: &edges::Dependencies) -> Vec<Edge> {
-        let edge = |edge: &petgraph::graph::Edge<edges::Hazard, Index>| Edge {
-            from: self.node(edge.source().index() as Index),
-            to: self.node(edge.target().index() as Index),
-            kind: edge.weight.kind,
-            resource: edge
-                .weight
-                .resource
-                .map(|key| self.graph.data().resource(key)),
-        };
-        dependencies.raw_edges().iter().map(edge).collect()
+        let mut edges = Vec::new();
+        listing::list(&self.program, dependencies, |from, to, hazard| {
+            edges.push(Edge {
+                from: self.node(from),
+                to: self.node(to),
+                kind: hazard.kind,
+                resource: hazard.resource.map(|key| self.graph.data().resource(key)),
+            });
+        });
+        edges
     }
 }
 

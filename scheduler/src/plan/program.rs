@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use slotmap::SecondaryMap;
 
-use crate::graph::{GraphData, NodeKey, NodeKind, PhaseId, Use};
+use crate::graph::{GraphData, NodeKey, NodeKind, PhaseId, ResourceKey, Slice, Use};
 
 /// A node's place in a [`Program`].
 pub(crate) type Index = u32;
@@ -26,7 +26,75 @@ pub(crate) struct Entry {
 pub(crate) struct Program {
     pub entries: Vec<Entry>,
     pub indices: SecondaryMap<NodeKey, Index>,
+    /// The members of each group that nodes explicitly follow.
+    pub groups: Vec<Vec<Index>>,
+    groups_before: ByNode<usize>,
     uses: Vec<Use>,
+    /// For each resource that is used in part, the ends of all its ranges, in order.
+    cuts: SecondaryMap<ResourceKey, Vec<u64>>,
+}
+
+/// A list for each node, all in one allocation.
+pub(crate) struct ByNode<T> {
+    items: Vec<T>,
+    starts: Vec<u32>,
+}
+
+impl<T> ByNode<T> {
+    /// Each node's items keep their order.
+    pub fn new(mut items: Vec<(Index, T)>, nodes: usize) -> Self {
+        if !items.is_sorted_by_key(|item| item.0) {
+            items.sort_by_key(|item| item.0);
+        }
+        let mut starts = Vec::with_capacity(nodes + 1);
+        for (item, at) in items.iter().zip(0..) {
+            starts.resize(item.0 as usize + 1, at);
+        }
+        starts.resize(nodes + 1, items.len() as u32);
+        let items = items.into_iter().map(|item| item.1).collect();
+        Self { items, starts }
+    }
+
+    #[inline]
+    pub fn of(&self, node: Index) -> &[T] {
+        let [start, end] = [node, node + 1].map(|node| self.starts[node as usize] as usize);
+        &self.items[start..end]
+    }
+}
+
+/// The groups that the nodes among `indices` follow, and which node follows which.
+fn groups(
+    graph: &GraphData,
+    indices: &SecondaryMap<NodeKey, Index>,
+) -> (Vec<Vec<Index>>, ByNode<usize>) {
+    let (mut groups, mut follows) = (Vec::new(), Vec::new());
+    let index = |key: &NodeKey| indices.get(*key).copied();
+    for group in &graph.groups {
+        let known = follows.len();
+        let followers = group.followers.iter().filter_map(index);
+        follows.extend(followers.map(|follower| (follower, groups.len())));
+        if follows.len() > known {
+            groups.push(group.members.iter().filter_map(index).collect());
+        }
+    }
+    (groups, ByNode::new(follows, indices.len()))
+}
+
+fn cuts(graph: &GraphData, uses: &[Use]) -> SecondaryMap<ResourceKey, Vec<u64>> {
+    let mut cuts = SecondaryMap::<_, Vec<u64>>::new();
+    for Use { slice, .. } in uses {
+        let whole = graph.whole(slice.resource);
+        if *slice != whole {
+            let ends = cuts.entry(slice.resource).expect("a resource in use");
+            ends.or_insert_with(|| vec![0, whole.end])
+                .extend([slice.start, slice.end]);
+        }
+    }
+    for ends in cuts.values_mut() {
+        ends.sort_unstable();
+        ends.dedup();
+    }
+    cuts
 }
 
 impl Program {
@@ -58,11 +126,31 @@ impl Program {
             });
             indices.insert(key, index);
         }
+        let (groups, groups_before) = groups(graph, &indices);
         Self {
             entries,
             indices,
+            groups,
+            groups_before,
+            cuts: cuts(graph, &uses),
             uses,
         }
+    }
+
+    /// All the cells of a slice's resource, and those of the slice. A cell is a run of bytes that no use divides.
+    #[inline]
+    pub fn cells(&self, slice: Slice) -> (Range<usize>, Range<usize>) {
+        let Some(cuts) = self.cuts.get(slice.resource) else {
+            return (0..1, 0..1);
+        };
+        let cell = |byte| cuts.partition_point(|&cut| cut < byte);
+        (0..cuts.len() - 1, cell(slice.start)..cell(slice.end))
+    }
+
+    /// The groups that this node explicitly follows.
+    #[inline]
+    pub fn groups_before(&self, index: Index) -> &[usize] {
+        self.groups_before.of(index)
     }
 
     #[inline]
@@ -96,7 +184,7 @@ impl Program {
         })
     }
 
-    /// The nodes that this one explicitly follows.
+    /// The single nodes that this one explicitly follows.
     #[inline]
     pub fn after<'a>(
         &'a self,

@@ -1,20 +1,18 @@
 //! Pruning: which nodes can affect an output, in this run or a later one.
 //!
-//! One walk forwards records, for each read, the writes that it sees. Demand then spreads backwards
-//! from the outputs, byte range by byte range. A write that may be partial passes demand on to the
-//! writes beneath it. Loops and later runs need no fixed point: a *join* at the start of a loop, or of
-//! the run, stands for the writes at its end.
+//! A walk forwards records, for each read, the set of writers that it may see. A write that may be partial joins the
+//! writers of its bytes, and any other replaces them. A loop's body is walked a second time, so that its reads see
+//! the previous iteration, and so is the whole program for what outlives a run. Liveness then spreads backwards from
+//! the outputs through those sets.
 
-use std::ops::Range;
-
-use rangemap::RangeSet;
-use slotmap::SecondaryMap;
+use std::collections::VecDeque;
 
 use super::{
-    program::{Index, Program},
-    segments::Segments,
+    byte_sets::ByteSets,
+    program::{ByNode, Index, Program},
+    sets::{Set, Sets},
 };
-use crate::graph::{Coverage, GraphData, ResourceKey, Slice};
+use crate::graph::{Coverage, GraphData, ResourceKey, Use};
 
 /// Why a node is live, or why it is not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,301 +40,169 @@ impl Verdict {
     }
 }
 
-type WriteId = u32;
-
-/// Bytes that came from one write.
-#[derive(Clone)]
-struct Source {
-    write: WriteId,
-    bytes: Range<u64>,
-}
-
-struct Write {
-    /// `None` for a join.
-    node: Option<Index>,
-    slice: Slice,
-    /// The sources that may show through it.
-    beneath: Range<u32>,
-    demanded: Demanded,
-}
-
-/// The bytes of a write that demand has reached.
-enum Demanded {
-    None,
-    Some(Box<RangeSet<u64>>),
-    All,
-}
-
-struct Flow<'a> {
-    graph: &'a GraphData,
-    program: &'a Program,
-    last: SecondaryMap<ResourceKey, Segments<Option<WriteId>>>,
-    writes: Vec<Write>,
-    sources: Vec<Source>,
-    /// The sources of each node's reads.
-    reads: Vec<Range<u32>>,
-    /// The joins that stand for the previous run.
-    run_joins: Vec<WriteId>,
-    verdicts: Vec<Verdict>,
-}
-
 /// A verdict for each node of `program`.
 pub(crate) fn prune(graph: &GraphData, program: &Program, outputs: &[ResourceKey]) -> Vec<Verdict> {
     let count = program.entries.len();
     let mut flow = Flow {
-        graph,
         program,
-        last: SecondaryMap::with_capacity(graph.resources.len()),
-        writes: Vec::with_capacity(count),
-        sources: Vec::with_capacity(count * 2),
-        reads: Vec::with_capacity(count),
-        run_joins: Vec::new(),
-        verdicts: vec![Verdict::Unread; count],
+        sets: Sets::default(),
+        writers: ByteSets::new(program),
+        reads: Vec::with_capacity(count * 2),
+        excuses: Vec::with_capacity(count * 2),
     };
-    flow.trace(None);
-    for join in std::mem::take(&mut flow.run_joins) {
-        flow.close(join);
+    flow.first_walk(None);
+    let ends = outputs.iter().map(|&output| {
+        let writers = flow.writers.get(graph.whole(output), &mut flow.sets);
+        (writers, Verdict::Output(output))
+    });
+    let ends: Vec<_> = ends.collect();
+    flow.walk_again(program.all(), |used| {
+        graph.resources[used.slice.resource].lifetime.outlives_run()
+    });
+    let mut spread = Spread {
+        program,
+        sets: &flow.sets,
+        entered: vec![false; flow.sets.union_count()],
+        whole: vec![false; count],
+        verdicts: vec![Verdict::Unread; count],
+        revived: VecDeque::new(),
+    };
+    for index in program.all().filter(|&index| program.entry(index).keep) {
+        spread.revive_subtree(index, Verdict::Keep);
     }
-    flow.spread(outputs);
-    flow.verdicts
+    for (writers, verdict) in ends {
+        spread.judge(writers, verdict);
+    }
+    spread.backwards(graph, &ByNode::new(flow.reads, count));
+    for (writers, verdict) in flow.excuses {
+        spread.judge(writers, verdict);
+    }
+    spread.verdicts
+}
+
+struct Flow<'a> {
+    program: &'a Program,
+    sets: Sets,
+    /// The writers that may show in each byte, where the walk stands.
+    writers: ByteSets<'a>,
+    /// Each reader, with the writers that it may see in a resource.
+    reads: Vec<(Index, (Set, ResourceKey))>,
+    /// Writers, each with the reason to give if it turns out to be pruned. The first reason counts.
+    excuses: Vec<(Set, Verdict)>,
 }
 
 impl Flow<'_> {
-    fn trace(&mut self, block: Option<Index>) {
+    fn first_walk(&mut self, block: Option<Index>) {
         let program = self.program;
         for index in program.children(block) {
-            let entry = program.entry(index);
-            // A loop looks at its flag before every iteration, so the joins come first.
-            let joins = if entry.is_loop {
-                self.open_loop(index)
-            } else {
-                Vec::new()
-            };
-            self.trace_node(index);
+            let (entry, uses, known) =
+                (program.entry(index), program.uses(index), self.reads.len());
+            self.read(index, uses.iter());
+            let seen = self.reads[known..].iter().map(|read| read.1);
+            self.excuses
+                .extend(seen.map(|(set, resource)| (set, Verdict::FeedsPruned(index, resource))));
+            for used in uses.iter().filter(|used| used.access.writes()) {
+                if self.overwrites(index, used) {
+                    let hidden = self.writers.get(used.slice, &mut self.sets);
+                    self.excuses
+                        .push((hidden, Verdict::Overwritten(index, used.slice.resource)));
+                }
+                self.write(index, used);
+            }
             if entry.end > index + 1 {
-                self.trace(Some(index));
+                self.first_walk(Some(index));
             }
-            joins.into_iter().for_each(|join| self.close(join));
-        }
-    }
-
-    fn trace_node(&mut self, index: Index) {
-        let (uses, start) = (self.program.uses(index), self.sources.len() as u32);
-        for used in uses.iter().filter(|used| used.access.reads()) {
-            self.note_sources(used.slice, None);
-        }
-        self.reads.push(start..self.sources.len() as u32);
-        self.blame(start, |resource| Verdict::FeedsPruned(index, resource));
-        for used in uses.iter().filter(|used| used.access.writes()) {
-            let start = self.sources.len() as u32;
-            let id = self.write(Some(index), used.slice);
-            if used.coverage > Coverage::Partial && self.program.entry(index).certain {
-                self.blame(start, |resource| Verdict::Overwritten(index, resource));
-                self.sources.truncate(start as usize);
-                self.writes[id as usize].beneath = start..start;
+            if entry.is_loop {
+                self.walk_again(program.subtree(index), |_| true);
             }
         }
     }
 
-    /// Gives the writers of the newest sources a reason to show if they turn out to be pruned.
+    /// One more turn of `nodes`. A loop among them is walked once, as its reads have seen its own writes already.
+    fn walk_again(&mut self, nodes: impl Iterator<Item = Index>, matters: impl Fn(&&Use) -> bool) {
+        for index in nodes {
+            let uses = self.program.uses(index).iter().filter(&matters);
+            self.read(index, uses.clone());
+            uses.filter(|used| used.access.writes())
+                .for_each(|used| self.write(index, used));
+        }
+    }
+
     #[inline]
-    fn blame(&mut self, start: u32, verdict: impl Fn(ResourceKey) -> Verdict) {
-        for source in &self.sources[start as usize..] {
-            let write = &self.writes[source.write as usize];
-            if let Some(node) = write.node
-                && self.verdicts[node as usize] == Verdict::Unread
-            {
-                self.verdicts[node as usize] = verdict(write.slice.resource);
+    fn read<'u>(&mut self, index: Index, uses: impl Iterator<Item = &'u Use>) {
+        for used in uses.filter(|used| used.access.reads()) {
+            let writers = self.writers.get(used.slice, &mut self.sets);
+            if writers != Set::Empty {
+                self.reads.push((index, (writers, used.slice.resource)));
             }
         }
     }
 
-    fn write(&mut self, node: Option<Index>, slice: Slice) -> WriteId {
-        self.meet(slice.resource);
-        let (id, start) = (self.writes.len() as WriteId, self.sources.len() as u32);
-        self.note_sources(slice, Some(id));
-        self.writes.push(Write {
-            node,
-            slice,
-            beneath: start..self.sources.len() as u32,
-            demanded: Demanded::None,
-        });
-        id
-    }
-
-    /// Appends the last writers of `slice` to the sources, and puts `replacement` in their place.
     #[inline]
-    fn note_sources(&mut self, slice: Slice, replacement: Option<WriteId>) {
-        self.meet(slice.resource);
-        let segments = &mut self.last[slice.resource];
-        segments.update(slice.range(), |bytes, last| {
-            self.sources
-                .extend(last.map(|write| Source { write, bytes }));
-            *last = replacement.or(*last);
-        });
-        if replacement.is_some() {
-            segments.merge(slice.range());
+    fn write(&mut self, index: Index, used: &Use) {
+        let (slice, writer) = (used.slice, Set::One(index));
+        if self.overwrites(index, used) {
+            self.writers.replace(slice, writer, &mut self.sets);
+        } else {
+            self.writers.add(slice, writer, &mut self.sets);
         }
     }
 
-    /// Starts to track a resource. A persistent one starts as whatever the previous run left.
-    #[inline]
-    fn meet(&mut self, resource: ResourceKey) {
-        if self.last.contains_key(resource) {
-            return;
-        }
-        let slice = self.graph.whole(resource);
-        let join = self.graph.resources[resource]
-            .lifetime
-            .outlives_run()
-            .then(|| {
-                self.writes.push(Write {
-                    node: None,
-                    slice,
-                    beneath: 0..0,
-                    demanded: Demanded::None,
-                });
-                self.writes.len() as WriteId - 1
-            });
-        self.run_joins.extend(join);
-        self.last.insert(resource, Segments::new(slice.end, join));
-    }
-
-    fn open_loop(&mut self, block: Index) -> Vec<WriteId> {
-        let uses = self
-            .program
-            .subtree(block)
-            .flat_map(|index| self.program.uses(index));
-        let mut written: Vec<_> = uses
-            .filter(|used| used.access.writes())
-            .map(|used| used.slice.resource)
-            .collect();
-        written.sort_unstable();
-        written.dedup();
-        written
-            .into_iter()
-            .map(|resource| self.write(None, self.graph.whole(resource)))
-            .collect()
-    }
-
-    /// Lets a join see the writes that are last now, as well as those before it.
-    fn close(&mut self, join: WriteId) {
-        let (start, write) = (self.sources.len() as u32, &self.writes[join as usize]);
-        self.sources
-            .extend_from_within(write.beneath.start as usize..write.beneath.end as usize);
-        self.note_sources(write.slice, None);
-        self.writes[join as usize].beneath = start..self.sources.len() as u32;
-    }
-
-    /// Breadth first, so that each reason leads to an output by a short path.
-    fn spread(&mut self, outputs: &[ResourceKey]) {
-        let mut demands = Demands::default();
-        for &output in outputs {
-            let (start, whole) = (self.sources.len(), self.graph.whole(output));
-            if !whole.is_empty() {
-                self.note_sources(whole, None);
-                demands.extend(
-                    self.sources[start..]
-                        .iter()
-                        .map(|source| (source.clone(), None)),
-                );
-            }
-        }
-        let kept = self
-            .program
-            .all()
-            .filter(|&index| self.program.entry(index).keep);
-        let mut revived: Vec<_> = kept
-            .flat_map(|index| self.program.subtree(index))
-            .map(|index| (index, Verdict::Keep))
-            .collect();
-        loop {
-            while let Some((index, verdict)) = revived.pop() {
-                self.revive(index, verdict, &mut revived, &mut demands);
-            }
-            let Some((source, reader)) = demands.pop_front() else {
-                return;
-            };
-            let write = &mut self.writes[source.write as usize];
-            let resource = write.slice.resource;
-            let verdict = reader.map_or(Verdict::Output(resource), |reader| {
-                Verdict::Feeds(reader, resource)
-            });
-            revived.extend(write.node.map(|node| (node, verdict)));
-            let beneath = &self.sources[write.beneath.start as usize..write.beneath.end as usize];
-            write
-                .demanded
-                .add(source.bytes, write.slice.range(), |new| {
-                    for under in beneath {
-                        let bytes = new.start.max(under.bytes.start)..new.end.min(under.bytes.end);
-                        if !bytes.is_empty() {
-                            demands.push_back((
-                                Source {
-                                    write: under.write,
-                                    bytes,
-                                },
-                                reader,
-                            ));
-                        }
-                    }
-                });
-        }
-    }
-
-    fn revive(
-        &mut self,
-        index: Index,
-        verdict: Verdict,
-        revived: &mut Vec<(Index, Verdict)>,
-        demands: &mut Demands,
-    ) {
-        if self.verdicts[index as usize].is_live() {
-            return;
-        }
-        self.verdicts[index as usize] = verdict;
-        let reads = &self.reads[index as usize];
-        demands.extend(
-            self.sources[reads.start as usize..reads.end as usize]
-                .iter()
-                .map(|source| (source.clone(), Some(index))),
-        );
-        revived.extend(
-            self.program
-                .entry(index)
-                .parent
-                .map(|block| (block, Verdict::Holds(index))),
-        );
-        for earlier in self.program.after(self.graph, index) {
-            revived.extend(
-                self.program
-                    .subtree(earlier)
-                    .map(|earlier| (earlier, Verdict::Precedes(index))),
-            );
-        }
+    fn overwrites(&self, index: Index, used: &Use) -> bool {
+        used.coverage > Coverage::Partial && self.program.entry(index).certain
     }
 }
 
-/// Bytes that are needed, and the node that needs them, or `None` for an output.
-type Demands = std::collections::VecDeque<(Source, Option<Index>)>;
+struct Spread<'a> {
+    program: &'a Program,
+    sets: &'a Sets,
+    /// The unions whose members all have a verdict.
+    entered: Vec<bool>,
+    /// The nodes that were revived with all that is within them.
+    whole: Vec<bool>,
+    verdicts: Vec<Verdict>,
+    /// The live nodes whose own needs are yet to be followed.
+    revived: VecDeque<Index>,
+}
 
-impl Demanded {
-    /// Adds `bytes`, and calls `on_new` with each part that was not demanded before.
-    #[inline]
-    fn add(&mut self, bytes: Range<u64>, whole: Range<u64>, mut on_new: impl FnMut(Range<u64>)) {
-        match self {
-            Self::All => {}
-            Self::None => {
-                on_new(bytes.clone());
-                *self = if bytes == whole {
-                    Self::All
-                } else {
-                    Self::Some(Box::new([bytes].into_iter().collect()))
-                };
+impl Spread<'_> {
+    /// Breadth first, so that each reason leads to an output by a short path.
+    fn backwards(&mut self, graph: &GraphData, reads: &ByNode<(Set, ResourceKey)>) {
+        let program = self.program;
+        let mut followed = vec![false; program.groups.len()];
+        while let Some(index) = self.revived.pop_front() {
+            if let Some(block) = program.entry(index).parent {
+                self.judge(Set::One(block), Verdict::Holds(index));
             }
-            Self::Some(set) => {
-                set.gaps(&bytes).for_each(on_new);
-                set.insert(bytes);
+            let groups = program.groups_before(index).iter();
+            let members = groups
+                .filter(|&&group| !std::mem::replace(&mut followed[group], true))
+                .flat_map(|&group| program.groups[group].iter().copied());
+            for earlier in program.after(graph, index).chain(members) {
+                self.revive_subtree(earlier, Verdict::Precedes(index));
+            }
+            for &(writers, resource) in reads.of(index) {
+                self.judge(writers, Verdict::Feeds(index, resource));
             }
         }
+    }
+
+    fn revive_subtree(&mut self, index: Index, verdict: Verdict) {
+        if !std::mem::replace(&mut self.whole[index as usize], true) {
+            let nodes = self.program.subtree(index);
+            nodes.for_each(|node| self.judge(Set::One(node), verdict));
+        }
+    }
+
+    /// Gives `verdict` to those of `nodes` that have none yet.
+    #[inline]
+    fn judge(&mut self, nodes: Set, verdict: Verdict) {
+        let enter = |union| !std::mem::replace(&mut self.entered[union as usize], true);
+        self.sets.walk(nodes, enter, |node| {
+            if self.verdicts[node as usize] == Verdict::Unread {
+                self.verdicts[node as usize] = verdict;
+                self.revived.extend(verdict.is_live().then_some(node));
+            }
+        });
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use indexmap::IndexMap;
 
 use super::Builder;
 use crate::file::suggest::unknown;
@@ -38,30 +39,30 @@ impl Builder<'_, '_> {
             return Ok(());
         };
         let handles: Vec<_> = self.file.graph.nodes().collect();
-        let mut edges = Vec::new();
+        let nodes = |positions| {
+            let outermost = self.order.outermost(positions);
+            outermost.map(|position| handles[position])
+        };
+        let mut groups: IndexMap<Positions, (Vec<_>, Vec<_>)> = IndexMap::new();
         for after in &self.order.afters {
             let located = |error| after.text.locate(after.earlier.at, error);
-            let earlier: Vec<_> = self
-                .order
-                .outermost(self.order.find(after).map_err(located)?)
-                .collect();
-            let later: Vec<_> = self.order.outermost(after.later.clone()).collect();
-            self.budget
-                .spend((earlier.len() as u64 * later.len() as u64).saturating_sub(1))
-                .map_err(located)?;
-            edges.extend(
-                earlier
-                    .iter()
-                    .flat_map(|&from| later.iter().map(move |&to| (from, to))),
-            );
+            let earlier = self.order.find(after).map_err(located)?;
+            if earlier.is_empty() || after.later.is_empty() {
+                continue;
+            }
+            let (members, followers) = groups.entry(earlier.clone()).or_default();
+            let known = members.len().max(1) + followers.len();
+            if members.is_empty() {
+                members.extend(nodes(earlier));
+            }
+            followers.extend(nodes(after.later.clone()));
+            // The first edge was paid for with its node.
+            let added = members.len() + followers.len() - known - 1;
+            self.budget.spend(added as u64).map_err(located)?;
         }
         self.file
             .graph
-            .order(
-                edges
-                    .into_iter()
-                    .map(|(from, to)| (handles[from], handles[to])),
-            )
+            .order_groups(groups.into_values())
             .map_err(|error| {
                 // Only an edge against program order can close a cycle.
                 let backwards = |after: &&After| {

@@ -1,5 +1,7 @@
 //! Random graphs of copies, clears and blocks, run word by word with and without the planner's shortcuts.
 
+mod ranges;
+
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use slotmap::SecondaryMap;
 

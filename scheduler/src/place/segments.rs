@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 /// Runs that cover `0..extent`. Most resources are only ever used whole, and need no tree.
 #[derive(Clone, Debug)]
-pub(crate) struct Segments<T> {
+pub(super) struct Segments<T> {
     extent: u64,
     first: T,
     /// The runs after the first, by their start.
