@@ -19,7 +19,7 @@ mod textures;
 use std::pin::Pin;
 
 use kernelgraph_wgpu::{Device, Result};
-use optimizer::{batching, copies, fusing, language, random_kernels, spreading};
+use optimizer::{batching, copies, fusing, growth, language, random_kernels, spreading};
 pub use random::{check_random_placements, check_random_plans};
 
 /// One end-to-end test. It fails with an error or a panic.

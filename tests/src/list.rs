@@ -31,6 +31,10 @@ macro_rules! with_cases {
                 textures_of_every_format_keep_their_bits,
                 levels_layers_and_volumes_are_copied_by_kernels,
             }
+            growth {
+                many_repeats_run_all_their_turns,
+                a_node_waits_for_all_of_many_ranges,
+            }
             fusing {
                 intermediates_get_no_memory,
                 repeated_steps_become_a_loop,

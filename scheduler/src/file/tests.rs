@@ -477,3 +477,19 @@ fn damaged_files_never_panic() {
         }
     }
 }
+
+#[test]
+fn groups_with_millions_of_edges_between_them_load_and_plan() {
+    // The later nodes come first in the file. Some name the group together, and some one by one.
+    let file = load(
+        r#"buffers.z = { type = "u32", len = 4500 }
+        nodes = [
+            { for = "i in 0..1500", clear = "z[i]", keep = true, after = "early" },
+            { for = "i in 1500..3000", repeat = 2, nodes = [{ clear = "z[i]", keep = true, after = "early" }] },
+            { name = "early", for = "i in 3000..4500", clear = "z[i]" },
+        ]"#,
+    );
+    let waves = waves(&file.unwrap());
+    assert_eq!(Vec::from_iter(waves.iter().map(Vec::len)), [1500, 3000]);
+    assert!(waves[0].iter().all(|name| name.starts_with("early")));
+}

@@ -3,6 +3,7 @@
 pub mod batching;
 pub mod copies;
 pub mod fusing;
+pub mod growth;
 pub mod language;
 pub mod random_kernels;
 pub mod spreading;

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::body::{Body, MOST_STAGES, Slot};
 use super::kernel::{Family, Kind};
-use super::model::{Argument, Grid, Limits, Resource};
+use super::model::{Argument, Grid, Limits, MOST_WORK, Resource};
 use crate::graph::Amount;
 use kernelgraph_ir::recipe::{Binding, Branch, CELL_ALIGNMENT, Column, Location, Recipe, Window};
 
@@ -82,6 +82,11 @@ pub(super) fn assemble(
     }
     if forms().map(|form| form.workgroup_bytes).sum::<u64>() > limits.workgroup_bytes {
         return Err("much workgroup memory");
+    }
+    let bodies = || branches.iter().copied().flatten();
+    let heaviest = bodies().map(|body| body.heaviest).max().unwrap_or(0);
+    if bodies().map(|body| body.work).sum::<u128>() - u128::from(heaviest) > MOST_WORK.into() {
+        return Err("much work for the system's watchdog");
     }
     let mut assembler = Assembler {
         pack_of,

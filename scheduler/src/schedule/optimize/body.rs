@@ -68,6 +68,9 @@ pub(super) struct Body {
     pub most_turns: Option<u64>,
     /// Whether a thread's loops together stay as short as drivers need.
     pub turns_fit: bool,
+    /// The work of all its launches, and of the heaviest.
+    pub work: u128,
+    pub heaviest: u64,
 }
 
 impl Form {
@@ -141,6 +144,8 @@ impl Body {
             in_registers: layout.in_registers,
             most_turns: loops_end.then(|| u64::try_from(turns).unwrap_or(u64::MAX)),
             turns_fit: turns_fit(turns, &launches, scope.limits.caps_loops),
+            work: launches.iter().map(|it| u128::from(it.work)).sum(),
+            heaviest: launches.iter().map(|it| it.work).max().unwrap_or(0),
         }
     }
 }

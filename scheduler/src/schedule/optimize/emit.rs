@@ -69,20 +69,22 @@ pub(super) fn emit(
         built: HashMap::default(),
         explanation,
     };
-    let mut bodies: Vec<Waves> = Vec::new();
+    let mut bodies = Vec::new();
     for (index, block) in blocks.into_iter().enumerate() {
+        let turns = gathered.blocks[index].turns * block.rounds;
         let waves = emitter.block(index, block, &mut bodies);
-        bodies.push(waves);
+        bodies.push((waves, turns));
     }
     (
-        bodies.pop().expect("there is a top level"),
+        bodies.pop().expect("there is a top level").0,
         emitter.packs,
         emitter.explanation,
     )
 }
 
 impl Emitter<'_, '_, '_> {
-    fn block(&mut self, index: usize, rewritten: Rewritten, bodies: &mut [Waves]) -> Waves {
+    /// `bodies` has the earlier blocks' waves, each with the turns that they run.
+    fn block(&mut self, index: usize, rewritten: Rewritten, bodies: &mut [(Waves, u32)]) -> Waves {
         let block = &self.gathered.blocks[index];
         let node = |task: usize| block.origins[task].node;
         self.explanation
@@ -105,15 +107,13 @@ impl Emitter<'_, '_, '_> {
                 match (block.origins[task].work?, block.origins[task].body) {
                     (&Work::Block { control, node, .. }, Some(body)) => {
                         let times = match control.times {
-                            Amount::Fixed(times) => {
-                                Amount::Fixed(times / self.gathered.blocks[body].turns)
-                            }
+                            Amount::Fixed(times) => Amount::Fixed(times / bodies[body].1),
                             counted => counted,
                         };
                         Work::Block {
                             control: Control { times, ..control },
                             node,
-                            body: std::mem::take(&mut bodies[body]),
+                            body: std::mem::take(&mut bodies[body].0),
                         }
                     }
                     (work, _) => work.clone(),

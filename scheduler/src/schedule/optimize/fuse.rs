@@ -90,6 +90,16 @@ impl Fuser<'_> {
             .map(|&(before, ordered)| (self.sets.find_mut(before), before, ordered))
             .collect();
         let level = nearest.iter().map(|near| self.cluster(near.0).level).max();
+        if own.is_join {
+            // It takes no level of its own. Having no group, it keeps its members from sinking past it.
+            self.finish.push(0);
+            self.clusters.push(Some(Cluster {
+                level: level.unwrap_or(0),
+                first: task,
+                group: None,
+            }));
+            return None;
+        }
         nearest.retain(|near| Some(self.cluster(near.0).level) == level);
         self.clusters.push(None);
         self.finish.push(

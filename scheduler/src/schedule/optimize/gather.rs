@@ -6,17 +6,17 @@ use foldhash::{HashMap, fast::RandomState};
 use indexmap::{IndexMap, IndexSet};
 use kernelgraph_ir::analysis::Summary;
 use slotmap::SecondaryMap;
-use smallvec::SmallVec;
 
 use super::{
     fuse::Fusing,
+    joins::Joins,
     kernel::{Kernel, Signatures},
-    model::{self, Grid, Launch, Limits, Proof, Resource, Scope, Task, TaskId},
+    model::{self, Grid, Launch, Limits, Proof, Resource, Scope, Task},
     refusal::{Cause, Refusal},
     unroll::{turns_to_join, unroll},
 };
 use crate::{
-    EdgeKind, Lifetime, Plan,
+    Lifetime, Plan,
     graph::{
         self, Amount, Argument, Control, GraphData, NodeKey, NodeKind, ResourceKey, Slice,
         Workgroups,
@@ -35,6 +35,8 @@ pub(super) struct Block<'w> {
     pub once: bool,
     /// How many turns of the block its tasks are.
     pub turns: u32,
+    /// How often its tasks run in a row, if they are several turns.
+    pub rounds: u32,
     /// The launches that are never rewritten.
     pub refusals: Vec<Refusal>,
 }
@@ -68,7 +70,8 @@ pub(super) struct Gathered<'a, 'w> {
 struct Sources<'a, 'w> {
     plan: &'a Plan,
     work: SecondaryMap<NodeKey, &'w Work>,
-    after: SecondaryMap<NodeKey, SmallVec<[(NodeKey, bool); 2]>>,
+    /// How many blocks there are with a constant count.
+    repeats: usize,
     limits: Limits,
     fusing: Fusing,
     refused: &'a Refused,
@@ -117,25 +120,19 @@ impl<'a, 'w> Gathered<'a, 'w> {
         let mut sources = Sources {
             plan,
             work: SecondaryMap::new(),
-            after: SecondaryMap::new(),
+            repeats: 0,
             limits,
             fusing,
             refused: &options.refused,
         };
         walk(waves, &mut |work| {
+            let repeats = matches!(work, Work::Block { control, .. } if control.is_certain());
+            sources.repeats += usize::from(repeats);
             sources
                 .work
                 .extend(work.nodes().first().map(|&node| (node, work)))
         });
-        for edge in plan.edges() {
-            let after = sources
-                .after
-                .entry(edge.to.key)
-                .expect("a live node")
-                .or_default();
-            after.push((edge.from.key, edge.kind == EdgeKind::Explicit));
-        }
-        gathered.block(&sources, None, &mut SecondaryMap::new());
+        gathered.block(&sources, None, &mut Joins::new(plan));
         gathered
     }
 
@@ -147,7 +144,7 @@ impl<'a, 'w> Gathered<'a, 'w> {
         &mut self,
         sources: &Sources<'a, 'w>,
         owner: Option<NodeKey>,
-        places: &mut SecondaryMap<NodeKey, TaskId>,
+        joins: &mut Joins<'_>,
     ) -> usize {
         let graph = sources.plan.graph().data();
         let mut block = Block {
@@ -155,15 +152,13 @@ impl<'a, 'w> Gathered<'a, 'w> {
             origins: Vec::new(),
             once: owner.is_none(),
             turns: 1,
+            rounds: 1,
             refusals: Vec::new(),
         };
-        for (task, node) in sources
-            .plan
-            .waves_in(owner)
-            .into_iter()
-            .flatten()
-            .enumerate()
-        {
+        for node in sources.plan.waves_in(owner).into_iter().flatten() {
+            let after = joins.after(node, &mut block.tasks);
+            let (task, work, body) = (block.tasks.len(), None, None);
+            block.origins.resize(task, Origin { node, work, body });
             let work = sources.work.get(node).copied();
             let launch = match (&graph.nodes[node].kind, work) {
                 (_, Some(Work::Launch(_))) if sources.refused.nodes.contains(&node) => {
@@ -186,16 +181,14 @@ impl<'a, 'w> Gathered<'a, 'w> {
                 self.count_uses(work);
             }
             let body = matches!(work, Some(Work::Block { .. }))
-                .then(|| self.block(sources, Some(node), places));
-            let after = sources.after.get(node).into_iter().flatten();
+                .then(|| self.block(sources, Some(node), joins));
             block.tasks.push(Task {
                 launch,
-                after: after
-                    .map(|&(before, ordered)| (places[before], ordered))
-                    .collect(),
+                after,
+                is_join: false,
             });
             block.origins.push(Origin { node, work, body });
-            places.insert(node, task);
+            joins.places.insert(node, task);
         }
         if let Some(NodeKind::Block(Control {
             times: Amount::Fixed(times),
@@ -212,11 +205,13 @@ impl<'a, 'w> Gathered<'a, 'w> {
         let scope = Scope {
             tasks: &block.tasks,
             once: false,
+            rounds: 1,
             resources: &self.resources,
             limits: &sources.limits,
         };
-        block.turns = turns_to_join(scope, times, sources.fusing);
+        block.turns = turns_to_join(scope, times, sources.repeats.max(1), sources.fusing);
         if block.turns > 1 {
+            block.rounds = times / block.turns;
             let arguments = block
                 .tasks
                 .iter()
@@ -280,7 +275,10 @@ impl<'a, 'w> Gathered<'a, 'w> {
             .iter()
             .map(|argument| self.argument(graph, argument))
             .collect();
+        let groups = axes.map(|axis| axis.max(graph)).into_iter();
+        let threads = groups.chain(kernel.code.ir.workgroup_size).map(u64::from);
         Ok(Launch {
+            work: threads.fold(proof.likely_cost(), u64::saturating_mul),
             kernel,
             proof,
             grid: Grid(axes),

@@ -1,7 +1,7 @@
 //! Fuses and batches launches, where the analysis proves that the results stay the same.
 //!
-//! `gather` reads the work into the optimiser's own `model` and `kernel`s, and `unroll` writes out the
-//! turns of blocks. Then the passes run:
+//! `gather` reads the work into the optimiser's own `model` and `kernel`s, `joins` its edges, and `unroll` writes
+//! out the turns of blocks. Then the passes run:
 //!
 //! 1. `fuse` puts launches into `group`s, each with the `shape` of its dispatch.
 //! 2. `cut` splits each group into `body`s that fit the device. A body keeps elements in `registers`,
@@ -21,6 +21,7 @@ mod explain;
 mod fuse;
 mod gather;
 mod group;
+mod joins;
 mod kernel;
 mod model;
 mod pack;
@@ -40,6 +41,7 @@ use gather::Gathered;
 use model::{Limits, Scope};
 use pack::Packs;
 pub(super) use pack::{ALIGNMENT, Packing};
+use rewrite::Budget;
 
 use super::{
     Optimize, ScheduleOptions,
@@ -51,6 +53,8 @@ use crate::{Plan, device_facts::DeviceFacts};
 /// The stages that may be compiled for any graph, and for each of its kernels besides.
 const BASE_BUDGET: usize = 256;
 const BUDGET_PER_KERNEL: usize = 4;
+/// The kernels that may be compiled for any graph only because its buffers are packed.
+const BASE_REBOUND: usize = 8;
 
 /// Rewrites `waves`, and returns the packs that the new work binds.
 pub(super) fn optimize(
@@ -71,15 +75,21 @@ pub(super) fn optimize(
     let scopes = gathered.blocks.iter().map(|block| Scope {
         tasks: &block.tasks,
         once: block.once,
+        rounds: block.rounds,
         resources: &gathered.resources,
         limits: &limits,
     });
     let scopes: Vec<_> = scopes.collect();
-    let budget = BASE_BUDGET + BUDGET_PER_KERNEL * gathered.kernels.len();
+    let budget = Budget {
+        stages: BASE_BUDGET + BUDGET_PER_KERNEL * gathered.kernels.len(),
+        rebound: BASE_REBOUND + BUDGET_PER_KERNEL * gathered.kernels.len(),
+    };
     let attempt = |packs| rewrite::rewrite(&scopes, packs, fusing, budget);
-    let tasks = scopes.iter().flat_map(|scope| scope.tasks);
-    let choices = attempt(Packs::new(tasks, &gathered.resources, &limits, packing))
-        .or_else(|| attempt(Packs::new([].iter(), &gathered.resources, &limits, packing)))
+    let tasks = || scopes.iter().flat_map(|scope| scope.tasks);
+    let packs = || Packs::new(tasks(), &gathered.resources, &limits, packing);
+    let choices = attempt(packs())
+        .or_else(|hindering| attempt(packs().without(&hindering)))
+        .or_else(|_| attempt(Packs::new([].iter(), &gathered.resources, &limits, packing)))
         .expect("with no packs, every launch can run as written");
     let (new, packs, explanation) = emit::emit(plan, &gathered, choices, resources);
     *waves = new;

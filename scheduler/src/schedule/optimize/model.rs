@@ -12,6 +12,10 @@ use kernelgraph_ir::analysis::{Footprint, Summary};
 /// A task's place in its scope, where every task comes after those that it waits for.
 pub(super) type TaskId = usize;
 
+/// The most operations that a rewrite adds to a dispatch: a fraction of a second on a weak GPU. Windows resets a device
+/// whose dispatch takes two seconds, and Apple's systems kill it.
+pub(super) const MOST_WORK: u64 = 1 << 38;
+
 /// The device's limits on one kernel.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
@@ -168,6 +172,16 @@ pub(super) struct Proof {
 }
 
 impl Proof {
+    /// The operations to expect of one invocation. A loop that only the range of its counter bounds gets a guess.
+    pub fn likely_cost(&self) -> u64 {
+        const GUESS: u64 = 1 << 12;
+        if self.turns < 1 << 24 {
+            self.cost
+        } else {
+            GUESS
+        }
+    }
+
     pub fn new(kernel: &Kernel, summary: &Summary) -> Self {
         let effects = kernel.variables.iter().map(|variable| {
             let Some(usage) = summary.usage(variable.like.binding) else {
@@ -222,6 +236,8 @@ pub(super) struct Launch {
     pub kernel: Rc<Kernel>,
     pub proof: Rc<Proof>,
     pub grid: Grid,
+    /// About the most operations of all its invocations together.
+    pub work: u64,
     /// Each argument, and how many uses of its resource come before it in the schedule.
     pub arguments: Vec<(Argument, u32)>,
 }
@@ -232,6 +248,8 @@ pub(super) struct Task {
     pub launch: Option<Launch>,
     /// The tasks that it waits for, and whether the user asked for that order.
     pub after: SmallVec<[(TaskId, bool); 2]>,
+    /// Whether it only stands for the many tasks that it waits for, so that others can wait for them all at once.
+    pub is_join: bool,
 }
 
 /// One block of tasks, and what the passes need to know around it.
@@ -240,6 +258,8 @@ pub(super) struct Scope<'s> {
     pub tasks: &'s [Task],
     /// Whether it runs exactly once in a run.
     pub once: bool,
+    /// How often its tasks run in a row, if they are some turns of a constant `repeat`, or else 1.
+    pub rounds: u32,
     pub resources: &'s [Resource],
     pub limits: &'s Limits,
 }

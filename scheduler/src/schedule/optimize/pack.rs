@@ -87,6 +87,12 @@ impl Packs {
         }
     }
 
+    /// The same, but that `resources` stay alone.
+    pub fn without(mut self, resources: &[usize]) -> Self {
+        resources.iter().for_each(|&at| self.classes[at] = None);
+        self
+    }
+
     pub fn class_of(&self, resource: usize) -> Option<usize> {
         self.classes[resource]
     }

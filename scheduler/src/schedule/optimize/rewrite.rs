@@ -13,6 +13,8 @@ use super::model::{Grid, Scope, TaskId};
 use super::pack::Packs;
 use super::refusal::{Cause, Refusal};
 use super::shape::Shape;
+use super::unroll::{greatest_divisor, most_rounds};
+use crate::schedule::pipelines::MOST_TURNS;
 use kernelgraph_ir::recipe::Recipe;
 
 pub(super) enum Work {
@@ -39,6 +41,16 @@ pub(super) struct Dispatch {
 pub(super) struct Rewritten {
     pub waves: Vec<Vec<Work>>,
     pub refusals: Vec<Refusal>,
+    /// How many times over the waves run the scope's tasks.
+    pub rounds: u32,
+}
+
+/// What may be compiled in all.
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    pub stages: usize,
+    /// The kernels that save no dispatch, and only bind a pack as WebGPU demands.
+    pub rebound: usize,
 }
 
 /// All that the optimiser has decided, as plain data.
@@ -52,18 +64,22 @@ pub(super) struct Choices {
 
 type Recipes = IndexMap<Recipe, Verdict, foldhash::fast::RandomState>;
 
-/// Rewrites each scope. `budget` is the number of stages that may be compiled in all.
+/// Rewrites each scope.
 ///
-/// Returns `None` if a launch cannot run as written because of the packs, nor be rewritten.
+/// It fails if some launches cannot run as written because of the packs, nor be rewritten, and gives their resources.
 pub(super) fn rewrite(
     scopes: &[Scope<'_>],
     mut packs: Packs,
     fusing: Fusing,
-    budget: usize,
-) -> Option<Choices> {
+    budget: Budget,
+) -> Result<Choices, Vec<usize>> {
     let arrangements: Vec<_> = scopes
         .iter()
-        .map(|&scope| arrange(scope, fusing, budget, &|resource| packs.class_of(resource)))
+        .map(|&scope| {
+            arrange(scope, fusing, budget.stages, &|resource| {
+                packs.class_of(resource)
+            })
+        })
         .collect();
     for (scope, arrangement) in scopes.iter().zip(&arrangements) {
         packs.add(arrangement, scope.resources, scope.limits);
@@ -71,18 +87,24 @@ pub(super) fn rewrite(
     let mut chooser = Chooser {
         pack_of: &|resource| packs.pack_of[resource],
         recipes: Recipes::default(),
+        rebound: budget.rebound,
+        hindering: Vec::new(),
     };
     let candidates: Vec<_> = scopes
         .iter()
         .zip(&arrangements)
         .map(|(scope, arrangement)| chooser.propose(scope, arrangement))
         .collect();
-    chooser.spend(budget);
+    chooser.spend(budget.stages);
     let all = scopes.iter().zip(&arrangements).zip(candidates);
     let blocks = all
         .map(|((scope, arrangement), candidates)| chooser.finish(scope, arrangement, candidates));
-    Some(Choices {
-        blocks: blocks.collect::<Option<_>>()?,
+    let blocks = blocks.collect();
+    if !chooser.hindering.is_empty() {
+        return Err(chooser.hindering);
+    }
+    Ok(Choices {
+        blocks,
         recipes: chooser.recipes.into_keys().collect(),
         packs,
     })
@@ -118,6 +140,28 @@ fn arrange(scope: Scope<'_>, fusing: Fusing, budget: usize, could_pack: PackOf<'
     batched
 }
 
+/// Makes the one dispatch of a repeated scope do several rounds, if each of its branches is one loop over the same
+/// values. Returns how many. So a long `repeat` is one dispatch, though only a few of its turns were written out.
+fn lengthen(batch: &mut Batch<'_>, scope: &Scope<'_>) -> u32 {
+    let Some(Assembly { recipe, .. }) = &mut batch.assembly else {
+        return 1;
+    };
+    let mut runs = recipe
+        .branches
+        .iter()
+        .map(|branch| &branch.sequence.runs[..]);
+    let alike = runs.all(|runs| matches!(runs, [run] if run.turns > 1))
+        && recipe.table.iter().all(|column| column.turns == 1);
+    let turns = batch.bodies.iter().map(|body| body.most_turns);
+    let turns = turns.fold(1, |most, turns| turns.unwrap_or(u64::MAX).max(most));
+    let most = most_rounds(scope.tasks).min(MOST_TURNS / turns);
+    let rounds = greatest_divisor(scope.rounds, if alike { most } else { 1 });
+    for branch in &mut recipe.branches {
+        branch.sequence.runs[0].turns *= rounds;
+    }
+    rounds
+}
+
 /// Whether a recipe is worth compiling.
 enum Verdict {
     /// Not yet decided. It would save this many dispatches.
@@ -131,11 +175,17 @@ struct Candidate<'b> {
     step: Step,
     bodies: Vec<&'b Body>,
     generated: Option<(usize, Grid, Vec<Target>, Vec<Cell>)>,
+    /// How many times over the recipe runs the bodies.
+    rounds: u32,
 }
 
 struct Chooser<'c> {
     pack_of: PackOf<'c>,
     recipes: Recipes,
+    /// What is left of [`Budget::rebound`].
+    rebound: usize,
+    /// The resources of the launches that the packs leave no way to run.
+    hindering: Vec<usize>,
 }
 
 impl Chooser<'_> {
@@ -144,13 +194,20 @@ impl Chooser<'_> {
         scope: &Scope<'_>,
         arrangement: &'b Arrangement,
     ) -> Vec<Candidate<'b>> {
-        let mut candidates = Vec::new();
+        let mut batches = Vec::new();
         for step in arrangement.bodies.chunk_by(|a, b| a.0 == b.0) {
-            for batch in batch(step.iter().map(|body| &body.1), scope, self.pack_of) {
-                candidates.push(self.candidate(scope, step[0].0, batch));
-            }
+            let found = batch(step.iter().map(|body| &body.1), scope, self.pack_of);
+            batches.extend(found.into_iter().map(|batch| (step[0].0, batch)));
         }
-        candidates
+        let rounds = match &mut batches[..] {
+            [(_, only)] if arrangement.others.is_empty() => lengthen(only, scope),
+            _ => 1,
+        };
+        let candidate = |(step, batch)| Candidate {
+            rounds,
+            ..self.candidate(scope, step, batch)
+        };
+        batches.into_iter().map(candidate).collect()
     }
 
     fn candidate<'b>(
@@ -179,6 +236,7 @@ impl Chooser<'_> {
             step,
             bodies,
             generated,
+            rounds: 1,
         }
     }
 
@@ -218,8 +276,8 @@ impl Chooser<'_> {
         scope: &Scope<'_>,
         arrangement: &Arrangement,
         candidates: Vec<Candidate<'_>>,
-    ) -> Option<Rewritten> {
-        let mut refusals = arrangement.refusals.clone();
+    ) -> Rewritten {
+        let (mut refusals, mut rounds) = (arrangement.refusals.clone(), 1);
         let mut waves: BTreeMap<(Step, usize), Vec<Work>> = BTreeMap::new();
         for &(step, task) in &arrangement.others {
             waves
@@ -230,6 +288,7 @@ impl Chooser<'_> {
         for mut candidate in candidates {
             let cause = match self.dispatch(&mut candidate) {
                 Ok(work) => {
+                    rounds = candidate.rounds;
                     waves.entry((candidate.step, 0)).or_default().push(work);
                     continue;
                 }
@@ -243,17 +302,24 @@ impl Chooser<'_> {
                         other,
                         reason: cause.into(),
                     }));
+                    let work = self.alone(scope, task);
+                    if work.is_none() {
+                        let arguments = scope.launch(task).arguments.iter();
+                        self.hindering
+                            .extend(arguments.filter_map(|argument| argument.0.resource()));
+                    }
                     waves
                         .entry((candidate.step, place))
                         .or_default()
-                        .push(self.alone(scope, task)?);
+                        .extend(work);
                 }
             }
         }
-        Some(Rewritten {
+        Rewritten {
             waves: waves.into_values().collect(),
             refusals,
-        })
+            rounds,
+        }
     }
 
     fn dispatch(&self, candidate: &mut Candidate<'_>) -> Result<Work, Option<Cause>> {
@@ -265,7 +331,13 @@ impl Chooser<'_> {
         let uses = bodies().flat_map(|body| body.fillings.iter().zip(&body.form.slots));
         Ok(Work::Generated(Box::new(Dispatch {
             recipe,
-            most_turns: bodies().try_fold(0, |most, body| Some(body.most_turns?.max(most))),
+            most_turns: bodies().try_fold(0, |most, body| {
+                Some(
+                    body.most_turns?
+                        .saturating_mul(candidate.rounds.into())
+                        .max(most),
+                )
+            }),
             grid,
             targets,
             table,
@@ -308,7 +380,11 @@ impl Chooser<'_> {
                 assembly,
             },
         );
-        self.recipes[candidate.generated.as_ref()?.0] = Verdict::Accepted;
+        let verdict = &mut self.recipes[candidate.generated.as_ref()?.0];
+        if !matches!(verdict, Verdict::Accepted) {
+            self.rebound = self.rebound.checked_sub(1)?;
+            *verdict = Verdict::Accepted;
+        }
         self.dispatch(&mut candidate).ok()
     }
 }

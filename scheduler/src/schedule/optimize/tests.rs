@@ -374,3 +374,75 @@ fn subgroups_pointers_and_64_bit_numbers_are_no_obstacle() {
         assert_eq!(dispatches(&schedule), 1);
     }
 }
+
+/// The dispatches of one run, with each loop at its count.
+fn dispatches_run(steps: &[Step]) -> usize {
+    let count = |step: &Step| match step {
+        Step::Pass { dispatches, .. } => dispatches.len(),
+        Step::Loop { times, body, .. } => times.resolve(|_| 1) as usize * dispatches_run(body),
+        _ => 0,
+    };
+    steps.iter().map(count).sum()
+}
+
+fn scheduled(graph: &Graph, output: Buffer<u32>) -> Schedule {
+    let (plan, options) = (graph.plan(output).unwrap(), ScheduleOptions::default());
+    Schedule::new(&plan, &DeviceFacts::default(), &options).unwrap()
+}
+
+#[test]
+fn no_rewrite_gives_a_dispatch_work_for_seconds() {
+    const STEPS: u32 = 600;
+    let body = "var v = o[i]; for (var n = 0u; n < k; n++) { v = v * v + n; } o[i] = v;";
+    // An invocation does 500 to 2,000 operations, so 2³⁸ are 16 to 64 launches of 2²³ threads.
+    for (threads, looped, expected) in [
+        (256, true, 1..2),
+        (1 << 23, true, 10..61),
+        (1 << 23, false, 10..61),
+    ] {
+        let mut graph = Graph::new();
+        let (step, x) = (kernel(&mut graph, body), graph.buffer("x", threads));
+        let step = || {
+            let step = step.threads(threads as u32).bind("k", 80);
+            step.bind("o", x)
+        };
+        match looped {
+            true => _ = graph.add(Op::repeat(STEPS, [step()])).unwrap(),
+            false => (0..STEPS).for_each(|_| _ = graph.add(step()).unwrap()),
+        }
+        let found = dispatches_run(&scheduled(&graph, x).steps);
+        assert!(expected.contains(&found), "{threads}, {looped}: {found}");
+    }
+}
+
+#[test]
+fn many_long_repeats_are_a_dispatch_each_from_a_few_turns() {
+    const REPEATS: usize = 200;
+    let mut graph = Graph::new();
+    let (step, x) = (kernel(&mut graph, "o[i] += 1u;"), graph.buffer("x", 256));
+    for _ in 0..REPEATS {
+        let turn = [step.threads(256).bind("o", x)];
+        graph.add(Op::repeat(4096, turn)).unwrap();
+    }
+    let schedule = scheduled(&graph, x);
+    assert_eq!(dispatches_run(&schedule.steps), REPEATS);
+    let rewrites = schedule.rewrites().dispatches;
+    let written_out: usize = rewrites.iter().map(|it| it.lanes[0].len()).sum();
+    assert!(written_out <= 8 * 4096, "{written_out}");
+}
+
+#[test]
+fn packing_does_not_cost_a_kernel_for_each_launch() {
+    let mut graph = Graph::new();
+    let step = kernel(&mut graph, "o[i] += a[(i + 1u) % arrayLength(&a)];");
+    let x = graph.buffer("x", 256);
+    for size in 256..456 {
+        let own = graph.buffer::<u32>("own", size);
+        for (from, to) in [(x, own), (own, x)] {
+            let op = step.threads(256).bind("a", from).bind("o", to);
+            graph.add(op).unwrap();
+        }
+    }
+    let pipelines = scheduled(&graph, x).pipelines.len();
+    assert!(pipelines <= 32, "{pipelines}");
+}

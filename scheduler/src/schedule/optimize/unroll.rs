@@ -2,14 +2,19 @@
 
 use super::{
     fuse::{Fusing, MOST_MEMBERS, fuse},
-    model::{Launch, Scope, Task},
+    model::{Launch, MOST_WORK, Scope, Task},
 };
 
 /// Each pair of a body's launches is compared.
 const LONGEST_BODY: usize = 64;
+/// The tasks that a graph's repeats share between them, and the turns that each gets however many they are.
+const SHARED_TASKS: usize = 8 * MOST_MEMBERS;
+const FEWEST_TURNS: usize = 16;
 
 /// How many of a block's `times` turns are worth running as one. It divides `times`.
-pub(super) fn turns_to_join(scope: Scope<'_>, times: u32, fusing: Fusing) -> u32 {
+///
+/// The graph has `repeats` such blocks.
+pub(super) fn turns_to_join(scope: Scope<'_>, times: u32, repeats: usize, fusing: Fusing) -> u32 {
     if scope.tasks.len() > LONGEST_BODY || scope.tasks.iter().any(|task| task.launch.is_none()) {
         return 1;
     }
@@ -25,8 +30,20 @@ pub(super) fn turns_to_join(scope: Scope<'_>, times: u32, fusing: Fusing) -> u32
     if clusters.iter().any(|cluster| cluster.level > 0) {
         return 1;
     }
-    let most = (MOST_MEMBERS / scope.tasks.len()) as u32;
-    (1..=most.min(times))
+    let share = (SHARED_TASKS / repeats / scope.tasks.len()).max(FEWEST_TURNS);
+    greatest_divisor(times, most_rounds(scope.tasks).min(share as u64))
+}
+
+/// How often one dispatch may run all of `tasks`.
+pub(super) fn most_rounds(tasks: &[Task]) -> u64 {
+    let launches = tasks.iter().flat_map(|task| &task.launch);
+    let work = launches.fold(1, |sum: u64, launch| sum.saturating_add(launch.work));
+    (MOST_WORK / work).min((MOST_MEMBERS / tasks.len()) as u64)
+}
+
+/// The greatest divisor of `times` up to `most`, or 1.
+pub(super) fn greatest_divisor(times: u32, most: u64) -> u32 {
+    (1..=most.min(times.into()) as u32)
         .rfind(|&turns| times.is_multiple_of(turns))
         .unwrap_or(1)
 }
@@ -58,6 +75,7 @@ pub(super) fn unroll(body: &[Task], turns: u32) -> Vec<Task> {
             tasks.push(Task {
                 launch: task.launch.clone(),
                 after: within.chain(across).collect(),
+                is_join: false,
             });
         }
     }
