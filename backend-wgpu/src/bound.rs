@@ -14,6 +14,7 @@ use crate::{
     loop_report::LoopReport,
     memory::{Object, SharedObject},
     pipelines::Lease,
+    watchdog::PassCounter,
 };
 
 pub(crate) struct Bound {
@@ -22,6 +23,7 @@ pub(crate) struct Bound {
     /// One for each of the schedule's allocations.
     pub objects: Vec<SharedObject>,
     pub bind_groups: Vec<wgpu::BindGroup>,
+    pub pass_counter: Option<PassCounter>,
 }
 
 /// The buffers that an executable binds besides the graph's resources.
@@ -51,6 +53,7 @@ impl Bound {
             pipelines,
             objects,
             bind_groups: Vec::new(),
+            pass_counter: PassCounter::new(gpu),
         };
         let mut samplers = HashMap::default();
         let groups = bound

@@ -80,7 +80,7 @@ impl<'a> Compiler<'a> {
         self
     }
 
-    /// Poisons uninitialised scratch before each run, and fails a run that has an indirect count past the limit.
+    /// Poisons uninitialised scratch before each run.
     pub fn checked(mut self, checked: bool) -> Self {
         self.options.checked = checked;
         self

@@ -79,6 +79,7 @@ pub(crate) fn facts(adapter: &wgpu::Adapter, device: &wgpu::Device) -> DeviceFac
             .collect(),
         open_gl: info.backend == wgpu::Backend::Gl,
         browser: info.backend == wgpu::Backend::BrowserWebGpu,
+        direct3d: info.backend == wgpu::Backend::Dx12,
         name: device_name(&info),
     }
 }

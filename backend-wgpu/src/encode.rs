@@ -1,11 +1,20 @@
 //! Turns a schedule's steps into wgpu commands. This is the hot path of a replay.
 
+use std::sync::Arc;
+
 use kernelgraph::internal::{
     Amount, Dispatch, Nodes, ParameterKey, ROW_ALIGNMENT, Slice, Step, TexelCopy, Workgroups,
 };
 use slotmap::SecondaryMap;
 
-use crate::{bound::Bound, convert, gpu::Gpu, timing::Timer, transfer::row_layout};
+use crate::{
+    bound::Bound,
+    budget::{PER_COPIES, PER_PASS, PER_SUBMISSION},
+    convert,
+    gpu::Gpu,
+    timing::{Timer, Timestamps},
+    transfer::row_layout,
+};
 
 /// The value of each count.
 pub(crate) type Counts = SecondaryMap<ParameterKey, u32>;
@@ -16,10 +25,19 @@ pub(crate) struct Encoder<'a> {
     /// Declared first, as it must end before `commands` does.
     pass: Option<Pass>,
     commands: wgpu::CommandEncoder,
-    gpu: &'a Gpu,
+    gpu: &'a Arc<Gpu>,
     bound: &'a Bound,
     counts: &'a Counts,
     timer: Option<&'a mut Timer>,
+    /// The command buffers that `commands` comes to, and how many it may before it is submitted.
+    buffers: u64,
+    most_buffers: u64,
+    /// Whether the last command was a copy or a clear.
+    is_copying: bool,
+    /// The passes so far, submitted or not.
+    passes: u32,
+    #[cfg(test)]
+    submitted_passes: u32,
 }
 
 /// An open pass, and the pipeline that is set in it.
@@ -29,12 +47,40 @@ struct Pass {
 }
 
 impl<'a> Encoder<'a> {
+    /// Encodes a whole run, for the caller to submit. Returns it with its number of passes.
+    pub fn ahead(
+        gpu: &'a Arc<Gpu>,
+        bound: &'a Bound,
+        counts: &'a Counts,
+    ) -> (wgpu::CommandBuffer, u32) {
+        let mut encoder = Self::new(gpu, bound, counts, None, u64::MAX);
+        encoder.steps(&bound.schedule.steps);
+        encoder.end_pass();
+        (encoder.commands.finish(), encoder.passes)
+    }
+
+    /// Submits some steps, in as many parts as the device's budget demands. Returns the last, and the number of passes.
+    ///
     /// With a timer, each command gets a pass of its own, since browsers take times only at a pass's ends.
-    pub fn new(
-        gpu: &'a Gpu,
+    pub fn submit<'s>(
+        gpu: &'a Arc<Gpu>,
         bound: &'a Bound,
         counts: &'a Counts,
         timer: Option<&'a mut Timer>,
+        steps: impl IntoIterator<Item = &'s [Step]>,
+    ) -> (wgpu::SubmissionIndex, u32) {
+        let mut encoder = Self::new(gpu, bound, counts, timer, gpu.budget.submission);
+        steps.into_iter().for_each(|steps| encoder.steps(steps));
+        encoder.end_part();
+        (gpu.finish_and_submit(encoder.commands), encoder.passes)
+    }
+
+    fn new(
+        gpu: &'a Arc<Gpu>,
+        bound: &'a Bound,
+        counts: &'a Counts,
+        timer: Option<&'a mut Timer>,
+        most_buffers: u64,
     ) -> Self {
         Self {
             pass: None,
@@ -43,15 +89,16 @@ impl<'a> Encoder<'a> {
             bound,
             counts,
             timer,
+            buffers: PER_SUBMISSION,
+            most_buffers,
+            is_copying: false,
+            passes: 0,
+            #[cfg(test)]
+            submitted_passes: 0,
         }
     }
 
-    pub fn finish(mut self) -> wgpu::CommandBuffer {
-        self.pass = None;
-        self.commands.finish()
-    }
-
-    pub fn steps(&mut self, steps: &[Step]) {
+    fn steps(&mut self, steps: &[Step]) {
         for step in steps {
             match step {
                 Step::Pass { dispatches, wide } => self.dispatches(dispatches, *wide),
@@ -79,47 +126,88 @@ impl<'a> Encoder<'a> {
     fn dispatches(&mut self, dispatches: &[Dispatch], wide: bool) {
         let (bound, counts) = (self.bound, self.counts);
         if wide {
-            self.pass = None;
+            self.end_pass();
         }
-        if let Some(timer) = &mut self.timer {
+        if self.timer.is_some() {
             for dispatch in dispatches {
-                Pass::begin(&mut self.commands, timer.span(self.gpu, &dispatch.nodes))
-                    .dispatch(bound, counts, dispatch);
+                let span = self.span(&dispatch.nodes);
+                let pass = self.begin_pass(span.as_ref().map(|span| span.writes(true, true)));
+                pass.dispatch(bound, counts, dispatch);
             }
-        } else {
-            let pass = self
-                .pass
-                .get_or_insert_with(|| Pass::begin(&mut self.commands, None));
-            dispatches
-                .iter()
-                .for_each(|dispatch| pass.dispatch(bound, counts, dispatch));
+            return;
         }
+        let pass = match self.pass {
+            Some(ref mut pass) => pass,
+            None => self.begin_pass(None),
+        };
+        dispatches
+            .iter()
+            .for_each(|dispatch| pass.dispatch(bound, counts, dispatch));
     }
 
     fn transfer(&mut self, nodes: &Nodes, encode: impl FnOnce(&mut wgpu::CommandEncoder, &Bound)) {
-        self.pass = None;
-        let Some(span) = self
-            .timer
-            .as_mut()
-            .and_then(|timer| timer.span(self.gpu, nodes))
-        else {
-            return encode(&mut self.commands, self.bound);
-        };
-        Pass::begin(
-            &mut self.commands,
-            Some(wgpu::ComputePassTimestampWrites {
-                end_of_pass_write_index: None,
-                ..span.clone()
-            }),
-        );
+        let span = self.span(nodes);
+        if let Some(span) = &span {
+            self.begin_pass(Some(span.writes(true, false)));
+        }
+        self.end_pass();
+        if !self.is_copying {
+            self.make_room(PER_COPIES);
+            self.is_copying = true;
+        }
         encode(&mut self.commands, self.bound);
-        Pass::begin(
-            &mut self.commands,
-            Some(wgpu::ComputePassTimestampWrites {
-                beginning_of_pass_write_index: None,
-                ..span
-            }),
-        );
+        if let Some(span) = &span {
+            self.begin_pass(Some(span.writes(false, true)));
+        }
+    }
+
+    /// The timestamps for one more command, if it is timed. A full query set is read, and used again.
+    fn span(&mut self, nodes: &Nodes) -> Option<Timestamps> {
+        if self.timer.as_ref()?.is_full() {
+            self.submit_part();
+            self.timer.as_mut()?.collect(self.gpu);
+        }
+        self.timer.as_mut()?.span(self.gpu, nodes)
+    }
+
+    fn begin_pass(
+        &mut self,
+        timestamps: Option<wgpu::ComputePassTimestampWrites<'_>>,
+    ) -> &mut Pass {
+        self.end_pass();
+        self.make_room(PER_PASS);
+        (self.passes, self.is_copying) = (self.passes.wrapping_add(1), false);
+        self.pass
+            .insert(Pass::begin(&mut self.commands, timestamps))
+    }
+
+    fn end_pass(&mut self) {
+        if let (Some(mut pass), Some(counter)) = (self.pass.take(), &self.bound.pass_counter) {
+            counter.count(&mut pass.raw);
+        }
+    }
+
+    fn make_room(&mut self, buffers: u64) {
+        if self.buffers + buffers > self.most_buffers {
+            self.submit_part();
+        }
+        self.buffers += buffers;
+    }
+
+    fn submit_part(&mut self) {
+        self.end_part();
+        let commands = std::mem::replace(&mut self.commands, self.gpu.encoder());
+        self.gpu.finish_and_submit(commands);
+    }
+
+    fn end_part(&mut self) {
+        self.end_pass();
+        (self.buffers, self.is_copying) = (PER_SUBMISSION, false);
+        #[cfg(test)]
+        {
+            let earlier = std::mem::replace(&mut self.submitted_passes, self.passes);
+            self.gpu.budget.seen.lock().push(self.passes - earlier);
+        }
     }
 }
 

@@ -10,8 +10,10 @@ use kernelgraph::{Error, ErrorKind, Result, error, internal::DeviceFacts};
 use parking_lot::Mutex;
 
 use crate::{
+    budget::Budget,
     memory::Owned,
     platform::{self, BoxFuture, Poller},
+    timing::Queries,
     verdict::Verdict,
 };
 
@@ -23,6 +25,11 @@ pub(crate) struct Gpu {
     pub poller: Poller,
     /// Readback buffers that are free to use again.
     pub staging: Mutex<Vec<Owned<wgpu::Buffer>>>,
+    /// Query sets that are free to use again. Metal allows a process only 32.
+    pub queries: Mutex<Vec<Queries>>,
+    /// The pipeline that counts passes, once one is needed.
+    pub pass_counting: OnceLock<wgpu::ComputePipeline>,
+    pub budget: Budget,
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
@@ -54,6 +61,9 @@ impl Gpu {
         Self {
             poller: Poller::default(),
             staging: Mutex::default(),
+            queries: Mutex::default(),
+            pass_counting: OnceLock::new(),
+            budget: Budget::of(adapter.get_info().backend),
             is_gl: adapter.get_info().backend == wgpu::Backend::Gl,
             adapter,
             device,

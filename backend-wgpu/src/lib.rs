@@ -23,6 +23,7 @@
 
 mod adapter;
 mod bound;
+mod budget;
 #[cfg(feature = "files")]
 mod capturing;
 mod compiler;
@@ -54,6 +55,7 @@ mod timeline;
 mod timing;
 mod transfer;
 mod verdict;
+mod watchdog;
 pub mod wgpu_30;
 
 pub use adapter::{Adapter, Backend, DeviceInfo, DeviceKind};

@@ -9,6 +9,7 @@ use kernelgraph::{
 
 use crate::{
     bound::Bound,
+    budget::{PER_COPIES, PER_PASS, PER_SUBMISSION},
     encode::{Counts, Encoder, resolve},
     gpu::Gpu,
     pending::InFlight,
@@ -29,6 +30,8 @@ pub(crate) struct Load {
     pub dispatches: u64,
     pub copies: u64,
     pub clears: u64,
+    /// The most command buffers that wide waves and copies add.
+    breaks: u64,
     /// Whether they hold a `while` that the host watches.
     pub watched: bool,
     /// Whether they hold loops too long for one submission.
@@ -39,9 +42,17 @@ impl Load {
     pub fn of(steps: &[Step], count: &impl Fn(Amount) -> u32) -> Self {
         let (mut load, mut looped) = (Self::default(), 0_u64);
         let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
+        let mut was_copying = false;
         for step in steps {
+            let is_copying = !matches!(step, Step::Pass { .. } | Step::Loop { .. });
+            if !std::mem::replace(&mut was_copying, is_copying) && is_copying {
+                add(&mut load.breaks, PER_COPIES + PER_PASS);
+            }
             match step {
-                Step::Pass { dispatches, .. } => add(&mut load.dispatches, dispatches.len() as u64),
+                Step::Pass { dispatches, wide } => {
+                    add(&mut load.dispatches, dispatches.len() as u64);
+                    add(&mut load.breaks, if *wide { PER_PASS } else { 0 });
+                }
                 Step::Copy(..) | Step::Texels(..) => add(&mut load.copies, 1),
                 Step::Clear(..) => add(&mut load.clears, 1),
                 Step::Loop {
@@ -53,6 +64,7 @@ impl Load {
                     let in_all = |each: u64| each.saturating_mul(times.into());
                     load.watched |=
                         body.watched || (running.is_some() && times > UNWATCHED_ITERATIONS);
+                    add(&mut load.breaks, in_all(body.breaks));
                     add(&mut looped, in_all(body.commands()));
                     add(&mut load.dispatches, in_all(body.dispatches));
                     add(&mut load.copies, in_all(body.copies));
@@ -70,6 +82,11 @@ impl Load {
         (self.dispatches.saturating_add(self.copies)).saturating_add(self.clears)
     }
 
+    /// The most command buffers that they take as one submission, with no timer.
+    pub fn command_buffers(self) -> u64 {
+        self.breaks.saturating_add(PER_SUBMISSION + PER_PASS)
+    }
+
     pub fn fits_one_submission(self) -> bool {
         !self.watched && !self.long
     }
@@ -83,18 +100,19 @@ pub(crate) struct Chunks<'a> {
     timer: Option<&'a mut Timer>,
     gathered: Vec<&'a [Step]>,
     commands: u64,
+    passes: u32,
     previous: Option<wgpu::SubmissionIndex>,
     verdicts: Vec<Verdict>,
 }
 
 impl<'a> Chunks<'a> {
-    /// Submits one whole run.
+    /// Submits one whole run. Returns its last submission and its number of passes.
     pub async fn run(
         gpu: &'a Arc<Gpu>,
         bound: &'a Bound,
         counts: &'a Counts,
         timer: Option<&'a mut Timer>,
-    ) -> Result<(wgpu::SubmissionIndex, Verdict)> {
+    ) -> Result<((wgpu::SubmissionIndex, u32), Verdict)> {
         let mut chunks = Self {
             gpu,
             bound,
@@ -102,11 +120,15 @@ impl<'a> Chunks<'a> {
             timer,
             gathered: Vec::new(),
             commands: 0,
+            passes: 0,
             previous: None,
             verdicts: Vec::new(),
         };
         chunks.steps(&bound.schedule.steps).await?;
-        Ok((chunks.submit()?, Verdict::all(chunks.verdicts)))
+        Ok((
+            (chunks.submit()?, chunks.passes),
+            Verdict::all(chunks.verdicts),
+        ))
     }
 
     async fn steps(&mut self, steps: &'a [Step]) -> Result<()> {
@@ -184,13 +206,11 @@ impl<'a> Chunks<'a> {
         let gpu = self.gpu;
         gpu.check_alive()?;
         self.commands = 0;
-        let (submission, verdict) = gpu.catch(ErrorKind::Device, || {
-            let mut encoder = Encoder::new(gpu, self.bound, self.counts, self.timer.as_deref_mut());
-            self.gathered
-                .drain(..)
-                .for_each(|steps| encoder.steps(steps));
-            gpu.queue.submit([encoder.finish()])
+        let ((submission, passes), verdict) = gpu.catch(ErrorKind::Device, || {
+            let (timer, steps) = (self.timer.as_deref_mut(), self.gathered.drain(..));
+            Encoder::submit(gpu, self.bound, self.counts, timer, steps)
         });
+        self.passes = self.passes.wrapping_add(passes);
         verdict.so_far()?;
         self.verdicts
             .extend(matches!(verdict, Verdict::Later(_)).then_some(verdict));

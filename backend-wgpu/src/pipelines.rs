@@ -169,7 +169,9 @@ impl Pipelines {
             let module = shader_module(gpu, wanted);
             (self.pipeline(gpu, wanted, &module), module)
         };
-        let (built, mut verdict) = gpu.catch(ErrorKind::Shader, || platform::contain(create));
+        let create = || platform::catch_compiler(gpu, create);
+        let ((built, compiled), valid) = gpu.catch(ErrorKind::Shader, create);
+        let mut verdict = Verdict::all([valid, compiled]);
         if built.is_none() {
             verdict = Verdict::Known(Err(error!(Shader, "wgpu's shader compiler panicked")));
         }

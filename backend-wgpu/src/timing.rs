@@ -58,11 +58,43 @@ pub struct Span {
     pub transfer: Option<Transfer>,
 }
 
-#[derive(Default)]
-pub(crate) struct Timer {
-    sets: Vec<Owned<wgpu::QuerySet>>,
-    spans: Vec<Nodes>,
-    overflowed: bool,
+/// A query set, and the buffer that it is resolved into.
+pub(crate) struct Queries {
+    set: Owned<wgpu::QuerySet>,
+    resolved: Owned<wgpu::Buffer>,
+}
+
+impl Queries {
+    fn new(gpu: &Gpu) -> Self {
+        let set = gpu.device.create_query_set(&wgpu::QuerySetDescriptor {
+            label: None,
+            ty: wgpu::QueryType::Timestamp,
+            count: SET_SIZE as u32,
+        });
+        let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
+        let resolved = memory::buffer(gpu, "timestamps", SET_SIZE as u64 * 8, usage);
+        Self {
+            set: Owned::new(set),
+            resolved: Owned::new(resolved),
+        }
+    }
+}
+
+/// The two timestamps of a span.
+pub(crate) struct Timestamps {
+    set: wgpu::QuerySet,
+    first: u32,
+}
+
+impl Timestamps {
+    /// For a pass that starts the span, ends it, or both.
+    pub fn writes(&self, starts: bool, ends: bool) -> wgpu::ComputePassTimestampWrites<'_> {
+        wgpu::ComputePassTimestampWrites {
+            query_set: &self.set,
+            beginning_of_pass_write_index: starts.then_some(self.first),
+            end_of_pass_write_index: ends.then_some(self.first + 1),
+        }
+    }
 }
 
 /// Refuses to profile steps that are sure to have too many commands. A `while` may yet turn out to.
@@ -92,70 +124,79 @@ fn least_commands(steps: &[Step], count: &impl Fn(Amount) -> u32) -> u64 {
     commands.fold(0, u64::saturating_add)
 }
 
+/// Times a run with one query set, which is read each time that it is full.
+#[derive(Default)]
+pub(crate) struct Timer {
+    queries: Option<Queries>,
+    /// The timestamps in the set that are not read yet.
+    unread: usize,
+    ticks: Vec<Result<InFlight<Vec<[u64; 2]>>>>,
+    spans: Vec<Nodes>,
+    overflowed: bool,
+}
+
 impl Timer {
-    /// The pair of timestamps for one more span.
-    pub fn span(
-        &mut self,
-        gpu: &Gpu,
-        nodes: &Nodes,
-    ) -> Option<wgpu::ComputePassTimestampWrites<'_>> {
+    pub fn is_full(&self) -> bool {
+        self.unread == SET_SIZE
+    }
+
+    /// The timestamps for one more span, for which the set must have room.
+    pub fn span(&mut self, gpu: &Gpu, nodes: &Nodes) -> Option<Timestamps> {
         self.overflowed = self.spans.len() == MAX_SPANS;
         if self.overflowed {
             return None;
         }
-        let first = (self.spans.len() * 2 % SET_SIZE) as u32;
-        if first == 0 {
-            let descriptor = wgpu::QuerySetDescriptor {
-                label: None,
-                ty: wgpu::QueryType::Timestamp,
-                count: SET_SIZE as u32,
-            };
-            self.sets
-                .push(Owned::new(gpu.device.create_query_set(&descriptor)));
-        }
+        let queries = self.queries.get_or_insert_with(|| {
+            let free = gpu.queries.lock().pop();
+            free.unwrap_or_else(|| Queries::new(gpu))
+        });
         self.spans.push(nodes.clone());
-        Some(wgpu::ComputePassTimestampWrites {
-            query_set: self.sets.last()?,
-            beginning_of_pass_write_index: Some(first),
-            end_of_pass_write_index: Some(first + 1),
+        self.unread += 2;
+        Some(Timestamps {
+            set: wgpu::QuerySet::clone(&queries.set),
+            first: self.unread as u32 - 2,
         })
     }
 
-    /// Reads the timestamps of a run that has been submitted.
-    pub fn read(self, gpu: &Arc<Gpu>, graph: Graph) -> Result<InFlight<Profile>> {
+    /// Reads the timestamps in the set, whose passes must have been submitted.
+    pub fn collect(&mut self, gpu: &Arc<Gpu>) {
+        let count = std::mem::take(&mut self.unread);
+        let Some(queries) = self.queries.as_ref().filter(|_| count > 0) else {
+            return;
+        };
+        let (_, verdict) = gpu.catch(ErrorKind::Device, || {
+            let mut encoder = gpu.encoder();
+            encoder.resolve_query_set(&queries.set, 0..count as u32, &queries.resolved, 0);
+            gpu.finish_and_submit(encoder)
+        });
+        let ticks = transfer::download_buffer(gpu, &queries.resolved, 0..count as u64 * 8);
+        self.ticks.push(ticks.map(|ticks| ticks.after(verdict)));
+    }
+
+    /// Reads the timestamps of a run that ended with `submission`.
+    pub fn read(
+        mut self,
+        gpu: &Arc<Gpu>,
+        submission: wgpu::SubmissionIndex,
+        graph: Graph,
+    ) -> Result<InFlight<Profile>> {
         ensure!(
             !self.overflowed,
             Unsupported,
             "the run has more than {MAX_SPANS} commands, the most that a profile holds"
         );
-        let count = self.spans.len() * 2;
-        let (resolved, verdict) = gpu.catch(ErrorKind::Device, || {
-            let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
-            let (resolved, mut encoder) = (
-                Owned::new(memory::buffer(
-                    gpu,
-                    "timestamps",
-                    count.max(1) as u64 * 8,
-                    usage,
-                )),
-                gpu.encoder(),
-            );
-            for (set, first) in self.sets.iter().zip((0..).step_by(SET_SIZE)) {
-                encoder.resolve_query_set(
-                    set,
-                    0..SET_SIZE.min(count - first) as u32,
-                    &resolved,
-                    first as u64 * 8,
-                );
-            }
-            gpu.queue.submit([encoder.finish()]);
-            resolved
-        });
-        let ticks = transfer::download_buffer::<[u64; 2]>(gpu, &resolved, 0..count as u64 * 8)?
-            .after(verdict);
+        let is_all_read = self.unread == 0;
+        self.collect(gpu);
+        let parts = self.ticks.into_iter().collect::<Result<Vec<_>>>()?;
+        gpu.queries.lock().extend(self.queries);
+        let last = parts.last().filter(|_| !is_all_read);
+        let submission = last.map_or(submission, |last| last.submission.clone());
         let (period, spans) = (f64::from(gpu.queue.get_timestamp_period()), self.spans);
-        Ok(InFlight::new(gpu, ticks.submission, async move {
-            let mut ticks = ticks.result.await?;
+        Ok(InFlight::new(gpu, submission, async move {
+            let mut ticks = Vec::with_capacity(spans.len());
+            for part in parts {
+                ticks.extend(part.result.await?);
+            }
             mend_missing(&mut ticks);
             let origin = ticks.iter().map(|[start, _]| *start).min().unwrap_or(0);
             let between = |from: u64, to: u64| {

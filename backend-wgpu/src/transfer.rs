@@ -48,9 +48,7 @@ pub(crate) fn upload(
     let Some(shape) = resource.texture() else {
         let (words, tail) = bytes.split_at(bytes.len() / 4 * 4);
         let start = home.offset + range.start;
-        if !words.is_empty() {
-            gpu.queue.write_buffer(home.object.buffer(), start, words);
-        }
+        write_buffer(gpu, home.object.buffer(), start, words);
         if !tail.is_empty() {
             let mut last = [0; 4];
             last[..tail.len()].copy_from_slice(tail);
@@ -61,14 +59,48 @@ pub(crate) fn upload(
     };
     for level in range {
         let (texels, rest) = bytes.split_at(shape.bytes(level..level + 1) as usize);
-        let size = convert::extent(shape.mip_size(level as u32));
-        gpu.queue.write_texture(
-            home.object.level(level),
-            texels,
-            row_layout(shape, level, 0, 1),
-            size,
-        );
+        write_level(gpu, home.object.level(level), shape, texels);
         bytes = rest;
+    }
+}
+
+/// Writes whole words, in pieces that the device has staging memory for.
+pub(crate) fn write_buffer(gpu: &Gpu, buffer: &wgpu::Buffer, mut start: u64, words: &[u8]) {
+    for piece in words.chunks(gpu.budget.upload_piece as usize) {
+        gpu.make_room_to_stage(piece.len() as u64);
+        gpu.queue.write_buffer(buffer, start, piece);
+        start += piece.len() as u64;
+    }
+}
+
+/// Writes a mip level in such pieces: some layers at a time, or some rows of one.
+fn write_level(
+    gpu: &Gpu,
+    target: wgpu::TexelCopyTextureInfo<'_>,
+    shape: &TextureShape,
+    texels: &[u8],
+) {
+    let level = target.mip_level;
+    let ([width, height, depth], row) = (shape.mip_size(level), shape.rows(level).0);
+    let pitch = row.next_multiple_of(ROW_ALIGNMENT);
+    let most_rows = (gpu.budget.upload_piece / pitch).max(1) as u32;
+    let (rows, layers) = (most_rows.min(height), (most_rows / height).max(1));
+    let mut rest = texels;
+    for z in (0..depth).step_by(layers as usize) {
+        for y in (0..height).step_by(rows as usize) {
+            let size = [width, rows.min(height - y), layers.min(depth - z)];
+            let count = u64::from(size[1] * size[2]);
+            let (piece, after) = rest.split_at((count * row) as usize);
+            gpu.make_room_to_stage(count * pitch);
+            let origin = wgpu::Origin3d { x: 0, y, z };
+            gpu.queue.write_texture(
+                wgpu::TexelCopyTextureInfo { origin, ..target },
+                piece,
+                row_layout(shape, level.into(), 0, 1),
+                convert::extent(size),
+            );
+            rest = after;
+        }
     }
 }
 

@@ -52,6 +52,11 @@ impl Verdict {
         }
     }
 
+    /// The outcome, if it has arrived.
+    pub fn peek(&self) -> Option<Result<()>> {
+        self.clone().get().now_or_never()
+    }
+
     pub async fn get(self) -> Result<()> {
         match self {
             Self::Known(result) => result,

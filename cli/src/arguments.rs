@@ -108,7 +108,7 @@ pub struct Run {
     /// Allow saving over a file that the command reads, or two results to one file
     #[arg(long)]
     pub overwrite: bool,
-    /// Poison uninitialised scratch, and report indirect counts past the device's limit
+    /// Poison uninitialised scratch before each run
     #[arg(long)]
     pub checked: bool,
     /// Neither read nor write the disk cache of pipelines

@@ -75,6 +75,8 @@ pub struct DeviceFacts {
     pub open_gl: bool,
     /// Whether a browser compiles its kernels, and not wgpu.
     pub browser: bool,
+    /// Whether it runs on Direct3D, where its features depend on the shader compiler that wgpu finds.
+    pub direct3d: bool,
 }
 
 /// A device with what WebGPU guarantees, and nothing more.
@@ -96,6 +98,7 @@ impl Default for DeviceFacts {
             storage_textures: Self::storage_texture_kinds().filter(allowed).collect(),
             open_gl: false,
             browser: false,
+            direct3d: false,
         }
     }
 }

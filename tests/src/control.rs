@@ -201,7 +201,7 @@ pub(crate) async fn an_indirect_launch_reads_counts_at_an_offset(device: &Device
     Ok(())
 }
 
-pub(crate) async fn only_the_checked_mode_reports_an_indirect_count(device: &Device) -> Result<()> {
+pub(crate) async fn an_indirect_count_past_the_limit_is_an_error(device: &Device) -> Result<()> {
     let (mut graph, ops) = graph();
     let counts = graph.buffer_from("counts", &[1, 4_000_000_000u32, 1]);
     let counter = graph.buffer::<u32>("counter", 1);
@@ -211,15 +211,24 @@ pub(crate) async fn only_the_checked_mode_reports_an_indirect_count(device: &Dev
             .bind("counter", counter)
             .name("wild"),
     )?;
-    assert_eq!(evaluate(device, &graph, counter).await?, [0]);
-    let mut program = device.compiler().checked(true).compile(&graph, counter)?;
-    assert_error(
-        program.run()?.await,
-        ErrorKind::Unsupported,
-        &["`wild`", "4000000000"],
-    );
-    program.write(counts, &[2, 1, 1])?;
-    program.run()?.await?;
+    let (wild, tame) = ([1, 4_000_000_000, 1], [2, 1, 1]);
+    let is_refused =
+        |result| assert_error(result, ErrorKind::Unsupported, &["`wild`", "4000000000"]);
+    let mut program = device.compile(&graph, counter)?;
+    is_refused(async { program.run()?.await }.await);
+    is_refused(program.read(counter).await.map(drop));
+    program.write(counts, &tame)?;
+    program.run()?;
+    assert_eq!(program.read(counter).await?, [8]);
+
+    // The error of a run whose result was dropped goes to the next read, once, however many runs lie between.
+    program.write(counts, &wild)?;
+    let dropped = program.run().map(drop);
+    program.write(counts, &tame)?;
+    for _ in 0..3 {
+        program.run()?.await?;
+    }
+    is_refused(dropped.and(program.read(counter).await.map(drop)));
     assert_eq!(program.read(counter).await?, [8]);
     Ok(())
 }

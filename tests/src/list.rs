@@ -99,7 +99,7 @@ macro_rules! with_cases {
                 a_short_while_with_a_long_body_runs_on_a_host_s_device,
                 a_flag_is_read_on_entry_only,
                 an_indirect_launch_reads_counts_at_an_offset,
-                only_the_checked_mode_reports_an_indirect_count,
+                an_indirect_count_past_the_limit_is_an_error,
                 each_instance_has_its_own_resources,
             }
             faults {

@@ -1,10 +1,12 @@
 //! What an executable's calls do on the device. The timeline runs them one at a time, in call order.
 
 mod data;
+mod faults;
 mod replay;
 
 use std::{ops::Range, sync::Arc};
 
+use faults::Untold;
 use foldhash::HashSet;
 use kernelgraph::{
     ErrorKind, Lifetime, Plan, Result, ensure,
@@ -64,6 +66,7 @@ pub(crate) struct Engine {
     /// Whether the calls since the last run worked. The next run reports it.
     since_run: Vec<Verdict>,
     last_run: Verdict,
+    untold: Untold,
     /// A submission to wait for once enough later ones are queued, and how many those are.
     milestone: Option<(wgpu::SubmissionIndex, u32)>,
 }
@@ -123,6 +126,7 @@ impl Engine {
             ready: Verdict::all([compiled, verdict]),
             since_run: Vec::new(),
             last_run: Verdict::OK,
+            untold: Untold::default(),
             milestone: None,
             gpu,
             setting,

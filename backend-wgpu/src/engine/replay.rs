@@ -2,12 +2,13 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use kernelgraph::{ErrorKind, Result, ensure, error};
+use kernelgraph::{ErrorKind, Result, ensure};
 
 use super::Engine;
 use crate::{
     Profile,
     bound::Bound,
+    budget::Reservation,
     encode::{Counts, Encoder, resolve},
     gpu::Gpu,
     loops::{Chunks, Load},
@@ -23,11 +24,12 @@ const INLINE_COMMANDS: u64 = 32;
 /// Runs are queued without waiting until the device is one to two times this many behind.
 const RUNS_PER_MILESTONE: u32 = 32;
 
-type Encoded = (wgpu::CommandBuffer, Verdict);
+/// A run, and its number of passes.
+type Encoded = ((wgpu::CommandBuffer, u32), Verdict);
 
 /// One arrangement of the resources, and runs that are encoded for it. Command buffers cannot be reused.
 pub(super) struct Replay {
-    ahead: VecDeque<Task<Encoded>>,
+    ahead: VecDeque<(Task<Encoded>, Reservation)>,
     /// How many runs to keep encoded. It grows when runs come faster than one thread encodes them.
     depth: usize,
     pub bound: Arc<Bound>,
@@ -44,46 +46,62 @@ impl Replay {
         }
     }
 
-    fn take(&mut self, gpu: &Gpu, counts: &Counts) -> Encoded {
-        let Some(task) = self.ahead.pop_front() else {
-            return encode(gpu, &self.bound, counts);
-        };
-        if !task.is_finished() {
-            self.depth = (self.depth + 1).min(platform::worker_count());
+    /// Submits a run that was encoded ahead, or else one that is encoded now. Returns it with its number of passes.
+    fn submit(
+        &mut self,
+        gpu: &Arc<Gpu>,
+        counts: &Counts,
+    ) -> Result<((wgpu::SubmissionIndex, u32), Verdict)> {
+        if let Some((task, _reservation)) = self.ahead.pop_front() {
+            if !task.is_finished() {
+                self.depth = (self.depth + 1).min(platform::worker_count());
+            }
+            if let Some(((commands, passes), encoded)) = task.join() {
+                encoded.so_far()?;
+                let (submission, submitted) = gpu.submit(Some(commands));
+                return Ok(((submission, passes), Verdict::all([encoded, submitted])));
+            }
         }
-        task.join()
-            .unwrap_or_else(|| encode(gpu, &self.bound, counts))
+        let steps = [&self.bound.schedule.steps[..]];
+        let submit = || Encoder::submit(gpu, &self.bound, counts, None, steps);
+        Ok(gpu.catch(ErrorKind::Device, submit))
     }
 
     fn refill(&mut self, gpu: &Arc<Gpu>, counts: &Arc<Counts>, load: Load) {
-        while self.ahead.len() < self.depth {
-            self.ahead.push_back(if load.commands() <= INLINE_COMMANDS {
+        while self.ahead.len() < self.depth
+            && let Some(reservation) = gpu.budget.reserve(load.command_buffers())
+        {
+            let task = if load.commands() <= INLINE_COMMANDS {
                 Task::finished(encode(gpu, &self.bound, counts))
             } else {
                 let (gpu, bound, counts) = (gpu.clone(), self.bound.clone(), counts.clone());
                 Task::spawn(move || encode(&gpu, &bound, &counts))
-            });
+            };
+            self.ahead.push_back((task, reservation));
         }
     }
 }
 
-fn encode(gpu: &Gpu, bound: &Bound, counts: &Counts) -> Encoded {
-    gpu.catch(ErrorKind::Device, || {
-        let mut encoder = Encoder::new(gpu, bound, counts, None);
-        encoder.steps(&bound.schedule.steps);
-        encoder.finish()
-    })
+fn encode(gpu: &Arc<Gpu>, bound: &Bound, counts: &Counts) -> Encoded {
+    gpu.catch(ErrorKind::Device, || Encoder::ahead(gpu, bound, counts))
 }
 
 impl Engine {
     pub async fn run(&mut self) -> Result<InFlight<()>> {
-        let submission = self.submit_run(None).await?;
-        self.pace(&submission);
-        Ok(InFlight::completion(
-            &self.gpu,
-            submission,
-            self.last_run.clone(),
-        ))
+        let flight = self.submit_run(None).await.map(|submission| {
+            self.pace(&submission);
+            InFlight::completion(&self.gpu, submission, self.last_run.clone())
+        });
+        self.untold.tell(flight)
+    }
+
+    /// Empties the run that is encoded ahead, as if the system were to kill each of its passes.
+    #[cfg(test)]
+    pub fn kill_next_run(&mut self) {
+        let (task, reservation) = self.replays[0].ahead.pop_front().unwrap();
+        let ((_, passes), verdict) = task.join().unwrap();
+        let killed = Task::finished(((self.gpu.encoder().finish(), passes), verdict));
+        self.replays[0].ahead.push_front((killed, reservation));
     }
 
     pub async fn profile(&mut self) -> Result<InFlight<Profile>> {
@@ -102,30 +120,29 @@ impl Engine {
             resolve(amount, &self.counts)
         })?;
         let mut timer = Timer::default();
-        self.submit_run(Some(&mut timer)).await?;
-        Ok(timer
-            .read(&self.gpu, self.setting.plan.graph().snapshot())?
-            .after(self.last_run.clone()))
+        let submitted = self.submit_run(Some(&mut timer)).await;
+        let graph = self.setting.plan.graph().snapshot();
+        let flight = submitted.and_then(|submission| timer.read(&self.gpu, submission, graph));
+        self.untold
+            .tell(flight.map(|flight| flight.after(self.last_run.clone())))
     }
 
     /// The end of all that was submitted, with the last run's outcome.
     pub fn finish(&mut self) -> Result<InFlight<()>> {
         self.gpu.check_alive()?;
         let (submission, verdict) = self.gpu.submit(None);
-        Ok(InFlight::completion(
-            &self.gpu,
-            submission,
-            Verdict::all([self.outcome(), verdict]),
-        ))
+        let verdict = Verdict::all([self.outcome(), verdict]);
+        Ok(InFlight::completion(&self.gpu, submission, verdict))
     }
 
     /// Whether what the device holds now is what the calls so far should have made.
-    pub(super) fn outcome(&self) -> Verdict {
+    pub(super) fn outcome(&mut self) -> Verdict {
         Verdict::all(
             [&self.ready, &self.last_run]
                 .into_iter()
                 .chain(&self.since_run)
-                .cloned(),
+                .cloned()
+                .chain([self.untold.take()]),
         )
     }
 
@@ -148,6 +165,9 @@ impl Engine {
         self.ready.so_far()?;
         self.bind()?;
         self.upload_values();
+        let counter = self.replays[0].bound.pass_counter.as_ref();
+        self.since_run
+            .extend(counter.map(|counter| counter.start_run(&self.gpu)));
         self.since_run.extend(
             self.loop_report
                 .as_ref()
@@ -168,20 +188,16 @@ impl Engine {
         }
         let (gpu, counts, replay) = (&self.gpu, &self.counts, &mut self.replays[0]);
         let load = Load::of(&self.schedule.steps, &|amount| resolve(amount, counts));
-        let (submission, ran) = if load.fits_one_submission() && timer.is_none() {
-            let (commands, encoded) = replay.take(gpu, counts);
-            encoded.so_far()?;
-            let (submission, submitted) = gpu.submit(Some(commands));
+        let ((submission, passes), ran) = if load.fits_one_submission() && timer.is_none() {
+            let submitted = replay.submit(gpu, counts)?;
             if steady {
                 replay.refill(gpu, counts, load);
             }
-            (submission, Verdict::all([encoded, submitted]))
+            submitted
         } else {
             Chunks::run(gpu, &replay.bound, counts, timer).await?
         };
-        let (submission, checked) = self
-            .check_indirect_counts()?
-            .unwrap_or((submission, Verdict::OK));
+        let (submission, checked) = self.check_run(submission, passes)?;
         let (submission, uncut) = match &self.loop_report {
             Some(report) => report.check(&self.gpu, &self.schedule, &self.setting.plan)?,
             None => (submission, Verdict::OK),
@@ -192,48 +208,12 @@ impl Engine {
     fn upload_values(&mut self) {
         if let Some(changed) = self.changed_values.take() {
             let upload = || {
-                self.gpu.queue.write_buffer(
-                    self.values.buffer(),
-                    changed.start as u64,
-                    &self.value_bytes[changed],
-                )
+                let (start, bytes) = (changed.start as u64, &self.value_bytes[changed]);
+                transfer::write_buffer(&self.gpu, self.values.buffer(), start, bytes);
             };
             self.since_run
                 .push(self.gpu.catch(ErrorKind::Device, upload).1);
         }
-    }
-
-    /// In the checked mode, reads back whether an indirect count was past the limit.
-    fn check_indirect_counts(&self) -> Result<Option<(wgpu::SubmissionIndex, Verdict)>> {
-        let Some(report) = self.schedule.report.clone() else {
-            return Ok(None);
-        };
-        let (object, start) = self.replays[0].bound.locate(report.words);
-        let counts = transfer::download_buffer::<u32>(
-            &self.gpu,
-            object.buffer(),
-            start..start + report.words.len(),
-        )?;
-        let (plan, allowed) = (
-            self.setting.plan.clone(),
-            self.gpu.facts.limits.max_workgroups_per_axis,
-        );
-        let verdict = Verdict::new(async move {
-            let counts = counts.result.await?;
-            let Some((needed, nodes)) = counts
-                .iter()
-                .zip(&report.nodes)
-                .find(|(count, _)| **count != 0)
-            else {
-                return Ok(());
-            };
-            let node = plan.graph().data().node_name(nodes[0]);
-            Err(error!(
-                Unsupported,
-                "node `{node}` was skipped: it asked for {needed} workgroups on an axis, and the device allows {allowed}"
-            ))
-        });
-        Ok(Some((counts.submission, verdict)))
     }
 
     /// Keeps the memory of queued runs bounded when the host is faster than the device.

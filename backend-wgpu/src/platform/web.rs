@@ -3,8 +3,13 @@
 use std::{pin::Pin, task::Waker};
 
 use kernelgraph::Result;
+use wasm_bindgen_futures::{
+    JsFuture,
+    js_sys::{Function, Promise, Reflect},
+    wasm_bindgen::{JsCast, JsValue},
+};
 
-use crate::{gpu::Gpu, pending::InFlight};
+use crate::{gpu::Gpu, pending::InFlight, verdict::Verdict};
 
 pub(crate) trait MaybeSend {}
 impl<T> MaybeSend for T {}
@@ -12,7 +17,7 @@ impl<T> MaybeSend for T {}
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T>>>;
 pub(crate) type BoxFn<T> = Box<dyn FnOnce() -> T>;
 
-/// wgpu panics on the browser's internal errors, so they are not caught.
+/// wgpu panics on the browser's internal errors, so [`catch_compiler`] takes those past it.
 pub(crate) const ERROR_FILTERS: [wgpu::ErrorFilter; 2] = [
     wgpu::ErrorFilter::Validation,
     wgpu::ErrorFilter::OutOfMemory,
@@ -76,6 +81,34 @@ pub(crate) async fn survive(job: impl Future<Output = ()>) {
 
 pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     Some(work())
+}
+
+/// Makes a pipeline. The compiler behind a browser's WebGPU refuses valid WGSL with an internal error.
+pub(crate) fn catch_compiler<T>(gpu: &Gpu, create: impl FnOnce() -> T) -> (Option<T>, Verdict) {
+    let call = |method: &str, argument: &JsValue| -> Option<JsValue> {
+        let device: &JsValue = gpu.device.as_webgpu()?;
+        let method: Function = Reflect::get(device, &JsValue::from_str(method))
+            .ok()?
+            .unchecked_into();
+        method.call1(device, argument).ok()
+    };
+    let pushed = call("pushErrorScope", &JsValue::from_str("internal"));
+    let created = create();
+    let popped = pushed.and_then(|_| call("popErrorScope", &JsValue::UNDEFINED));
+    let message = async move {
+        let promise: Promise = popped?.unchecked_into();
+        let error = JsFuture::from(promise).await.ok()?;
+        Reflect::get(&error, &JsValue::from_str("message"))
+            .ok()?
+            .as_string()
+    };
+    let verdict = Verdict::new(async move {
+        match message.await {
+            Some(message) => Err(kernelgraph::error!(Shader, "{message}")),
+            None => Ok(()),
+        }
+    });
+    (Some(created), verdict)
 }
 
 pub(crate) fn worker_count() -> usize {

@@ -99,12 +99,14 @@ fn a_probe_sees_a_resource_part_way() {
 }
 
 #[test]
-fn checked_mode_reports_an_indirect_count_past_the_limit() {
+fn every_mode_reports_an_indirect_count_past_the_limit() {
     let folder = Folder::with(
         r#"buffers = { y = { type = "f32", len = 1 }, counts = { type = "u32", data = [1, 4000000000, 1] } }
         nodes = [{ name = "huge", kernel = "add", bind = { output = "y", amount = 1 }, indirect = "counts" }]"#,
     );
-    assert!(folder.error("run g.toml --checked").contains("huge"));
+    for mode in ["", " --checked", " --no-optimize"] {
+        assert!(folder.error(&format!("run g.toml{mode}")).contains("huge"));
+    }
 }
 
 #[test]

@@ -50,11 +50,26 @@ impl fmt::Display for Obstacle {
     }
 }
 
+const DXC_ADVICE: &str = "Direct3D offers that only with the DXC compiler, so put `dxcompiler.dll` beside the \
+    program, or use the device under Vulkan";
+
+/// Whether FXC, the compiler that comes with Windows, lacks a feature.
+fn needs_dxc(feature: Feature) -> bool {
+    use Feature::{F16, Int16, Int64, Int64Atomics, SubgroupBarrier, Subgroups};
+    matches!(
+        feature,
+        F16 | Int16 | Int64 | Int64Atomics | Subgroups | SubgroupBarrier
+    )
+}
+
 /// Every reason why `kernel` does not run on `device`.
 pub(crate) fn obstacles(kernel: &KernelDef, device: &DeviceFacts) -> Vec<Obstacle> {
     let needed = kernel.interface().features.iter().copied();
     let missing = needed.filter(|feature| !device.features.contains(feature));
-    let mut found = Found(missing.map(Obstacle::Feature).collect());
+    let mut found = Found(missing.clone().map(Obstacle::Feature).collect());
+    if device.direct3d && missing.clone().any(needs_dxc) {
+        found.0.push(Obstacle::Other(DXC_ADVICE.to_owned()));
+    }
     if let Ok(shape) = kernel.shape() {
         found.workgroup_limits(shape.workgroup_size, shape.workgroup_memory, &device.limits);
     }
@@ -181,4 +196,28 @@ fn unbindable(binding: &BindingDef, device: &DeviceFacts) -> Option<String> {
         }
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_direct3d_blames_its_compiler_for_a_missing_feature() -> Result<()> {
+        let mut graph = crate::Graph::new();
+        let module = graph.module(
+            "enable f16; @group(0) @binding(0) var<storage, read_write> o: f16;
+             @compute @workgroup_size(1) fn main() { o += 1h; }",
+        )?;
+        let kernel = &graph.data().kernels[module.kernel("main")?.key];
+        for direct3d in [false, true] {
+            let device = DeviceFacts {
+                direct3d,
+                ..DeviceFacts::default()
+            };
+            let refusal = refuse("main", &obstacles(kernel, &device), &device).unwrap_err();
+            assert_eq!(refusal.to_string().contains("dxcompiler.dll"), direct3d);
+        }
+        Ok(())
+    }
 }

@@ -54,7 +54,7 @@ pub enum Optimize {
 pub struct ScheduleOptions {
     /// How freely to rewrite.
     pub optimize: Optimize,
-    /// Whether to poison uninitialised scratch and report indirect counts past the limit.
+    /// Whether to poison uninitialised scratch.
     pub checked: bool,
     /// Whether other executables see the persistent resources, so that each needs an allocation of its own.
     pub shared_state: bool,
@@ -79,7 +79,7 @@ pub struct Schedule {
     pub bind_groups: Vec<BindGroup>,
     /// One run.
     pub steps: Vec<Step>,
-    /// What to look at after each run, in the checked mode.
+    /// For each indirect launch, a count that was past the device's limit in the last run.
     pub report: Option<Report>,
     /// For each `while`, whether it stopped at its greatest count in the last run.
     pub exhausted: Option<Report>,
@@ -157,7 +157,7 @@ impl Schedule {
         if options.optimize != Optimize::Off {
             transfers::into_launches(&mut waves, &resources, device);
         }
-        let (mut waves, reports) = gate::gate(waves, &mut resources, device, options.checked)?;
+        let (mut waves, reports) = gate::gate(waves, &mut resources, device)?;
         check::check_work(graph, &resources, &waves, device)?;
         let reported = reports.indirect.iter().chain(&reports.exhausted);
         let reported = reported.map(|report| report.words.resource);

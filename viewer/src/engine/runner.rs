@@ -58,6 +58,7 @@ impl Runner {
             .devices()
             .iter()
             .all(|device| device.info().timestamps)
+            && program.check_profile().is_ok()
         {
             Some(program.profile().await?)
         } else {

@@ -22,6 +22,8 @@ pub(crate) use spare::spare_device;
 pub(crate) use waiting::{Poller, finish, hold_back, watch};
 pub(crate) use workers::{Driver, Task, for_each_in_parallel, worker_count};
 
+use crate::{gpu::Gpu, verdict::Verdict};
+
 pub(crate) trait MaybeSend: Send {}
 impl<T: Send> MaybeSend for T {}
 
@@ -61,6 +63,11 @@ pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
 /// Runs a job so that its panic fails its own result, and not the jobs behind it.
 pub(crate) async fn survive(job: impl Future<Output = ()>) {
     _ = AssertUnwindSafe(job).catch_unwind().await;
+}
+
+/// Makes a pipeline, unless the shader compiler panics. Its refusals go to the error scopes.
+pub(crate) fn catch_compiler<T>(_: &Gpu, create: impl FnOnce() -> T) -> (Option<T>, Verdict) {
+    (contain(create), Verdict::OK)
 }
 
 /// Runs a wgpu call that panics on errors that users can cause.

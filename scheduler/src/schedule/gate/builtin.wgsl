@@ -37,7 +37,7 @@ fn gate(@builtin(local_invocation_index) thread: u32) {
 fn guard() {
     let at = guard_args.counts;
     let counts = vec3(source[at], source[at + 1u], source[at + 2u]);
-    let on = outer[guard_args.outer] != 0u;
+    let on = outer[guard_args.outer] != 0u && all(counts != vec3(0u));
     let largest = max(counts.x, max(counts.y, counts.z));
     if on && largest > guard_args.limit {
         report[guard_args.report] = largest;

@@ -85,7 +85,6 @@ pub(super) fn gate(
     waves: Waves,
     resources: &mut Resources,
     device: &DeviceFacts,
-    checked: bool,
 ) -> Result<(Waves, Reports)> {
     check_transfers(&waves, resources, device)?;
     let mut gater = Gater {
@@ -97,8 +96,7 @@ pub(super) fn gate(
         reports: Reports::default(),
     };
     let mut waves = gater.waves(waves);
-    let mut reports = gater.reports;
-    reports.indirect.take_if(|_| !checked);
+    let reports = gater.reports;
     let gathered = reports.exhausted.iter().filter(|_| gater.has_inner_while);
     let clears = reports
         .indirect

@@ -1,0 +1,115 @@
+//! Faults that only the device can find, and that are read back after each run.
+
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use kernelgraph::{Result, error};
+
+use super::Engine;
+use crate::{pending::InFlight, transfer, verdict::Verdict};
+
+/// The runs whose faults no caller has been given. A run's result may be dropped, so the next read gives them too.
+#[derive(Default)]
+pub(super) struct Untold {
+    runs: u64,
+    /// Each with its number. Of those that are known to have failed, only the last is kept.
+    open: VecDeque<(u64, Verdict)>,
+    /// The last run whose own result was an error, which speaks for the runs before it as well.
+    told: Arc<AtomicU64>,
+}
+
+impl Untold {
+    fn push(&mut self, verdict: Verdict) {
+        let mut failed = None;
+        while let Some(result) = self.open.front().and_then(|run| run.1.peek()) {
+            let run = self.open.pop_front();
+            failed = run.filter(|_| result.is_err()).or(failed);
+        }
+        failed.into_iter().for_each(|run| self.open.push_front(run));
+        self.runs += 1;
+        self.open.push_back((self.runs, verdict));
+    }
+
+    /// The result of the latest run, made to note when it gives an error.
+    pub fn tell<T: 'static>(&self, result: Result<InFlight<T>>) -> Result<InFlight<T>> {
+        if self.open.is_empty() {
+            return result;
+        }
+        let (told, run) = (self.told.clone(), self.runs);
+        let flight = result.inspect_err(|_| _ = told.fetch_max(run, Relaxed))?;
+        Ok(InFlight::new(&flight.gpu, flight.submission, async move {
+            let result = flight.result.await;
+            result.inspect_err(|_| _ = told.fetch_max(run, Relaxed))
+        }))
+    }
+
+    /// The first fault that is still untold when the runs so far have ended. Nothing later gives any of them.
+    pub fn take(&mut self) -> Verdict {
+        if self.open.is_empty() {
+            return Verdict::OK;
+        }
+        let (open, told) = (std::mem::take(&mut self.open), self.told.clone());
+        Verdict::new(async move {
+            for (run, verdict) in open {
+                let result = verdict.get().await;
+                if run > told.load(Relaxed) {
+                    result?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Engine {
+    /// Reads back the faults of the run that ended with `submission`. Returns the submission that does so, if any.
+    pub(super) fn check_run(
+        &mut self,
+        mut submission: wgpu::SubmissionIndex,
+        passes: u32,
+    ) -> Result<(wgpu::SubmissionIndex, Verdict)> {
+        let counter = self.replays[0].bound.pass_counter.as_ref();
+        let ended = counter.map(|counter| counter.check(&self.gpu, passes));
+        let mut verdicts = Vec::new();
+        for check in ended.into_iter().chain(self.check_indirect_counts()) {
+            let check = check?;
+            submission = check.submission;
+            verdicts.push(Verdict::new(check.result));
+        }
+        let is_checked = !verdicts.is_empty();
+        let verdict = Verdict::all(verdicts);
+        if is_checked {
+            self.untold.push(verdict.clone());
+        }
+        Ok((submission, verdict))
+    }
+
+    /// Whether every indirect count was within the device's limit, if there are any.
+    fn check_indirect_counts(&self) -> Option<Result<InFlight<()>>> {
+        let report = self.schedule.report.as_ref()?;
+        let (object, start) = self.replays[0].bound.locate(report.words);
+        let bytes = start..start + report.words.len();
+        let counts = transfer::download_buffer::<u32>(&self.gpu, object.buffer(), bytes);
+        let (plan, schedule) = (self.setting.plan.clone(), self.schedule.clone());
+        let allowed = self.gpu.facts.limits.max_workgroups_per_axis;
+        Some(counts.map(|counts| {
+            InFlight::new(&self.gpu, counts.submission, async move {
+                let counts = counts.result.await?;
+                let nodes = schedule.report.iter().flat_map(|report| &report.nodes);
+                let Some((needed, nodes)) = counts.iter().zip(nodes).find(|it| *it.0 != 0) else {
+                    return Ok(());
+                };
+                let node = plan.graph().data().node_name(nodes[0]);
+                Err(error!(
+                    Unsupported,
+                    "node `{node}` was skipped: it asked for {needed} workgroups on an axis, and the device allows {allowed}"
+                ))
+            })
+        }))
+    }
+}
