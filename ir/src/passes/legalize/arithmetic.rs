@@ -2,7 +2,7 @@
 
 use super::Target;
 use crate::{
-    AtomicOp, Constant, Expression, Kernel, Op, Scalar, Type, Value, builder::Builder,
+    AtomicOp, Constant, Expression, Kernel, Op, Query, Scalar, Type, Value, builder::Builder,
     eval::convertible_range, passes::checked,
 };
 
@@ -26,6 +26,11 @@ fn rule(kernel: &Kernel, expression: &Expression, ty: &Type, target: Target) -> 
         Expression::Atomic(AtomicOp::Update(Op::Subtract), ..) if target.opengl => {
             return Some(add_the_negative);
         }
+        Expression::Size(_, Query::Dimensions(Some(level)))
+            if kernel.constant(*level).is_none() =>
+        {
+            return Some(halve_the_size);
+        }
         _ => return None,
     };
     let (from, to) = (kernel[*operands.first()?].ty.scalar()?, ty.scalar()?);
@@ -35,6 +40,8 @@ fn rule(kernel: &Kernel, expression: &Expression, ty: &Type, target: Target) -> 
         Op::ShiftLeft | Op::ShiftRight if kernel.constant(operands[1]).is_none() => mask_amount,
         Op::Significand | Op::Exponent if from == Scalar::F16 => widen,
         Op::Convert if from.is_float() && to.is_integer() && to.bits() == 16 => saturate,
+        Op::Convert if changes_sign_and_widens(from, to) => widen_first,
+        Op::Round if from == Scalar::F64 => round_to_even,
         _ if !target.opengl => return None,
         Op::Abs if from.is_integer() && !from.is_signed() => {
             |_, expression, _| operation::<1>(expression).1[0]
@@ -87,6 +94,39 @@ fn widen(b: &mut Builder, expression: Expression, ty: Type) -> Value {
     b.convert(result, ty.scalar().expect("numbers"))
 }
 
+fn changes_sign_and_widens(from: Scalar, to: Scalar) -> bool {
+    let are_integers = from.is_integer() && to.is_integer();
+    are_integers && from.is_signed() != to.is_signed() && from.bits() < to.bits()
+}
+
+/// naga's SPIR-V extends an integer by the signedness of the result, so that `i64(4294967295u)` is -1.
+fn widen_first(b: &mut Builder, expression: Expression, ty: Type) -> Value {
+    let (_, [narrow]) = operation(expression);
+    let to = ty.scalar().expect("integers");
+    let wide = match to {
+        Scalar::U32 => Scalar::I32,
+        Scalar::U64 => Scalar::I64,
+        signed => signed.unsigned(),
+    };
+    let wide = b.convert(narrow, wide);
+    b.bitcast(wide, ty)
+}
+
+/// Mesa rounds an `f64` of -1.5 to -1.
+fn round_to_even(b: &mut Builder, expression: Expression, _: Type) -> Value {
+    let (_, [float]) = operation(expression);
+    let below = b.apply(Op::Floor, [float]);
+    let above = b.apply_number(Op::Add, below, 1);
+    let half = b.apply_number(Op::Multiply, below, 0.5);
+    let whole_half = b.apply(Op::Floor, [half]);
+    let is_odd = b.apply(Op::NotEqual, [half, whole_half]);
+    let even = b.apply(Op::Select, [below, above, is_odd]);
+    let rest = b.apply(Op::Subtract, [float, below]);
+    let [is_past, is_tie] = [Op::Greater, Op::Equal].map(|op| b.apply_number(op, rest, 0.5));
+    let nearer = b.apply(Op::Select, [below, above, is_past]);
+    b.apply(Op::Select, [nearer, even, is_tie])
+}
+
 /// GLSL defines no quotient by zero or that overflows, and no remainder of a negative number.
 fn divide(b: &mut Builder, expression: Expression, ty: Type) -> Value {
     let (op, [dividend, mut divisor]) = operation(expression);
@@ -133,4 +173,18 @@ fn add_the_negative(b: &mut Builder, mut expression: Expression, ty: Type) -> Va
         *op = AtomicOp::Update(Op::Add);
     }
     b.emit(expression, ty)
+}
+
+/// Mesa gives each invocation the size of the level that the first one asks for.
+fn halve_the_size(b: &mut Builder, expression: Expression, ty: Type) -> Value {
+    let Expression::Size(texture, Query::Dimensions(Some(level))) = expression else {
+        unreachable!("the rule is for a level's size");
+    };
+    let first = Expression::Size(texture, Query::Dimensions(None));
+    let level = b.convert(level, Scalar::U32);
+    let level = b.apply_number(Op::Min, level, 31);
+    let level = b.splat(level, ty.components() as u8);
+    let first = b.emit(first, ty);
+    let halved = b.apply(Op::ShiftRight, [first, level]);
+    b.apply_number(Op::Max, halved, 1)
 }
