@@ -97,6 +97,12 @@ impl Device {
         self.shared.first_queries.load(Relaxed)
     }
 
+    /// Has each compile call `observer` with the WGSL of every pipeline that it builds. Only the first observer counts.
+    #[doc(hidden)]
+    pub fn observe_kernels(&self, observer: fn(&str)) {
+        _ = self.shared.pipelines.observer.set(observer);
+    }
+
     #[doc(hidden)]
     pub fn facts(&self) -> &kernelgraph::internal::DeviceFacts {
         &self.gpu.facts

@@ -104,6 +104,7 @@ pub(crate) struct Pipelines {
     cache: Mutex<PipelineCache>,
     built: AtomicUsize,
     pub disk: platform::DiskCache,
+    pub observer: OnceLock<fn(&str)>,
 }
 
 impl Pipelines {
@@ -144,6 +145,9 @@ impl Pipelines {
             .iter()
             .filter(|one| one.slot.get().is_none() && seen.insert(Arc::as_ptr(&one.slot)));
         let missing: Vec<_> = missing.cloned().collect();
+        if let Some(observer) = device.shared.pipelines.observer.get() {
+            missing.iter().for_each(|one| observer(&one.code.source));
+        }
         if let count @ 1.. = missing.len() {
             progress(0, count);
             let owned = device.clone();

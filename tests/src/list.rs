@@ -205,6 +205,20 @@ macro_rules! with_cases {
                 a_binding_that_is_only_named_is_bound,
                 only_divergent_barriers_get_a_warning,
             }
+            kernels {
+                operations_conform,
+                operations_on_f16_conform,
+                operations_with_constant_operands_conform,
+                integers_of_16_and_64_bits_agree,
+                doubles_agree,
+                atomics_agree,
+                subgroups_agree,
+                random_kernels_agree,
+            }
+            sampling {
+                reads_of_an_image_agree,
+                reads_of_levels_layers_and_volumes_agree,
+            }
             state {
                 phases_share_a_state_in_call_order,
                 other_phases_queue_behind_a_while,

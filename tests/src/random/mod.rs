@@ -12,6 +12,7 @@ mod spec;
 
 use build::{Built, phase_name};
 use generate::{Mix, generate};
+pub(crate) use kernelgraph_test_kernels::seeds;
 use kernelgraph_wgpu::{Compiler, Device, ErrorKind, Executable, Optimize, Result, State};
 use model::Model;
 pub use placed::check_random_placements;
@@ -85,11 +86,6 @@ pub(crate) async fn lanes_that_batch(device: &Device) -> Result<()> {
 
 pub(crate) async fn copies_that_coalesce(device: &Device) -> Result<()> {
     check(device, 6, COPIED).await
-}
-
-pub(crate) fn seeds(default: u64) -> u64 {
-    let given = std::env::var("KERNELGRAPH_TEST_SEEDS");
-    given.map_or(default, |seeds| seeds.parse().expect("a number of seeds"))
 }
 
 async fn check(device: &Device, family: u64, mix: Mix) -> Result<()> {

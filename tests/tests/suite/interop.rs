@@ -20,7 +20,7 @@ impl Host {
         let (adapter, ..) = wgpu_30::raw(&chosen);
         let opened = adapter.request_device(&wgpu::DeviceDescriptor::default());
         let (device, queue) = pollster::block_on(opened).unwrap();
-        let ours = wgpu_30::adopt(adapter, &device, &queue);
+        let ours = crate::watched(wgpu_30::adopt(adapter, &device, &queue));
         Self {
             device,
             queue,

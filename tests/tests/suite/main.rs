@@ -17,16 +17,27 @@ mod soak;
 mod strain;
 mod workflows;
 
+use kernelgraph_test_kernels::writers;
 use kernelgraph_tests::{CASES, with_cases};
 use kernelgraph_wgpu::{Backend, Device};
 
 /// A fresh device, with nothing compiled.
 fn device() -> Device {
-    match std::env::var("KERNELGRAPH_TEST_DEVICE") {
+    let device = match std::env::var("KERNELGRAPH_TEST_DEVICE") {
         Ok(choice) => Device::select(&choice),
         Err(_) => Device::best(),
-    }
-    .expect("this test needs a device")
+    };
+    watched(device.expect("this test needs a device"))
+}
+
+/// The same device, on which a test fails if it compiles a kernel that Metal or Direct3D could not be given.
+fn watched(device: Device) -> Device {
+    device.observe_kernels(|source| {
+        if let Err(error) = writers::check(source) {
+            panic!("{source}\n{error}");
+        }
+    });
+    device
 }
 
 fn run_case(name: &str) {

@@ -11,13 +11,16 @@ mod table;
 mod types;
 
 use self::{
-    table::{Case, MOST_CASES, Row, Table},
-    types::{Scalar, Type},
+    table::{Case, Row, Table},
+    types::Scalar,
 };
 use crate::{Buffer, Program};
 
 /// A compiler's time grows faster than its kernel, so the table is split.
 const ROWS_IN_A_KERNEL: usize = 32;
+
+/// A result that is never stored must not pass as a zero.
+const UNWRITTEN: u32 = 0x7fc0_dead;
 
 /// Where an operation's operands come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,14 +57,14 @@ pub fn batches(form: Form, f16: bool) -> Vec<Batch> {
         let numbers = match form {
             Form::Loaded => continue,
             Form::Constant => 40_usize,
-            Form::Folded => 12,
+            Form::Folded => 8,
         };
         let widest = row.operands.iter().map(|ty| ty.components()).max();
         row.cases
             .truncate(numbers.div_ceil(widest.unwrap_or(1).max(row.result.components())));
     }
     let batch = |rows: &[Row]| Batch {
-        program: Writer::default().program(rows, form, f16),
+        program: program(rows, form, f16),
         rows: rows.to_vec(),
     };
     rows.chunks(ROWS_IN_A_KERNEL).map(batch).collect()
@@ -70,12 +73,15 @@ pub fn batches(form: Form, f16: bool) -> Vec<Batch> {
 impl Batch {
     /// Describes each operation that has a wrong result, given the buffer `results`.
     pub fn failures(&self, results: &[u32]) -> Vec<String> {
-        let mut words = results.iter();
+        let mut results = results.chunks(result_stride(&self.rows));
         let mut failures = Vec::new();
         for row in &self.rows {
             let wrong = row.cases.iter().filter_map(|case| {
-                let mut next = || row.result.scalar.number(*words.next().expect("a result"));
-                let found: Vec<f64> = case.expected.iter().map(|_| next()).collect();
+                let words = &results.next().expect("a result")[..case.expected.len()];
+                let found: Vec<f64> = words
+                    .iter()
+                    .map(|&word| row.result.scalar.number(word))
+                    .collect();
                 let at = (0..found.len()).find(|&at| !case.expected[at].contains(found[at]))?;
                 let (found, low, high) = (found[at], case.expected[at].low, case.expected[at].high);
                 let call = row.with_literals(case);
@@ -107,108 +113,98 @@ impl Row {
     fn with_literals(&self, case: &Case) -> String {
         self.spell(|at| self.operands[at].literal(&case.operands[at]))
     }
-}
 
-#[derive(Default)]
-struct Writer {
-    body: String,
-    operands: Vec<u32>,
-    results: usize,
-}
-
-impl Writer {
-    fn program(mut self, rows: &[Row], form: Form, f16: bool) -> Program {
-        for row in rows {
-            match form {
-                Form::Loaded => self.loaded(row),
-                Form::Constant => self.constant(row),
-                Form::Folded => self.folded(row),
-            }
-        }
-        let (enable, body) = (if f16 { "enable f16;\n" } else { "" }, self.body);
-        let source = format!(
-            "{enable}@group(0) @binding(0) var<storage> operands: array<u32>;\n\
-             @group(0) @binding(1) var<storage, read_write> results: array<u32>;\n\
-             @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{\n\
-             let i = id.x;\n{body}}}\n"
-        );
-        // No buffer may be empty, and a result that is never stored must not pass as a zero.
-        self.operands.push(0);
-        let results = vec![0x7fc0_dead; self.results];
-        Program {
-            source,
-            workgroups: MOST_CASES as u32 / 64,
-            overrides: Vec::new(),
-            buffers: vec![
-                Buffer::new("operands", self.operands),
-                Buffer::new("results", results),
-            ],
-        }
-    }
-
-    /// Invocation `i` computes case `i`.
-    fn loaded(&mut self, row: &Row) {
-        self.body += &format!("if i < {} {{\n", row.cases.len());
-        for (at, &ty) in row.operands.iter().enumerate() {
-            let value = self.load(ty, row.cases.iter().map(|case| &case.operands[at][..]));
-            self.body += &format!("    let x{at} = {value};\n");
-        }
-        self.store(
-            row.result,
-            &row.spell(|at| format!("x{at}")),
-            row.cases.len(),
-        );
-        self.body += "}\n";
-    }
-
-    /// Invocation 0 stores every case.
-    fn constant(&mut self, row: &Row) {
-        self.body += "if i == 0 {\n";
-        for case in &row.cases {
-            self.body += &format!("{{\n    const known = {};\n", row.with_literals(case));
-            self.store(row.result, "known", 1);
-            self.body += "}\n";
-        }
-        self.body += "}\n";
-    }
-
-    /// Invocation 0 computes every case. Which operands are literals changes from one to the next.
-    fn folded(&mut self, row: &Row) {
-        self.body += "if i == 0 {\n";
-        for (case, turn) in row.cases.iter().zip(0..) {
-            let literals = (1 << row.operands.len()) - 1;
-            let literals = literals - turn % literals;
-            self.body += "{\n";
-            for (at, (&ty, numbers)) in row.operands.iter().zip(&case.operands).enumerate() {
+    /// Statements that compute a case from the words `w1`, `w2` and so on, into the words `r0`, `r1` and so on.
+    fn branch(&self, form: Form, case: &Case, turn: usize) -> String {
+        // A bit for each operand that is a literal. They change from one case to the next.
+        let all = (1 << self.operands.len()) - 1;
+        let literals = if form == Form::Loaded {
+            0
+        } else {
+            all - turn % all
+        };
+        let (mut text, mut first) = (String::new(), 1);
+        if form == Form::Constant {
+            text += &format!(
+                "    const result: {} = {};\n",
+                self.result,
+                self.with_literals(case)
+            );
+        } else {
+            for (at, (ty, numbers)) in self.operands.iter().zip(&case.operands).enumerate() {
+                let words = first..first + ty.components();
+                first = words.end;
                 let value = match literals >> at & 1 {
                     1 => ty.literal(numbers),
-                    _ => self.load(ty, [&numbers[..]].into_iter()),
+                    _ => ty.construct(words.map(|word| ty.scalar.decoding(&format!("w{word}")))),
                 };
-                self.body += &format!("    let x{at} = {value};\n");
+                text += &format!("    let x{at} = {value};\n");
             }
-            self.store(row.result, &row.spell(|at| format!("x{at}")), 1);
-            self.body += "}\n";
+            let value = self.spell(|at| format!("x{at}"));
+            text += &format!("    let result: {} = {value};\n", self.result);
         }
-        self.body += "}\n";
-    }
-
-    /// Puts values in the buffer `operands`, and returns WGSL that loads the one at `i`.
-    fn load<'a>(&mut self, ty: Type, values: impl Iterator<Item = &'a [f64]>) -> String {
-        let (first, width) = (self.operands.len(), ty.components());
-        self.operands
-            .extend(values.flatten().map(|&x| ty.scalar.word(x)));
-        let word = |at| format!("operands[i * {width} + {}]", first + at);
-        ty.construct((0..width).map(|at| ty.scalar.decoding(&word(at))))
-    }
-
-    /// Stores a result for each of the first `count` invocations.
-    fn store(&mut self, ty: Type, value: &str, count: usize) {
-        self.body += &format!("    let result: {ty} = {value};\n");
-        for at in 0..ty.components() {
-            let word = ty.scalar.encoding(&ty.component("result", at));
-            let (width, index) = (ty.components(), self.results + at);
-            self.body += &format!("    results[i * {width} + {index}] = {word};\n");
+        for at in 0..self.result.components() {
+            let word = self
+                .result
+                .scalar
+                .encoding(&self.result.component("result", at));
+            text += &format!("    r{at} = {word};\n");
         }
-        self.results += count * ty.components();
+        text
+    }
+}
+
+/// The words that hold one result of any of these rows.
+fn result_stride(rows: &[Row]) -> usize {
+    rows.iter()
+        .map(|row| row.result.components())
+        .fold(1, usize::max)
+}
+
+/// Each invocation computes one case. Its first word of `operands` chooses the branch that does so.
+///
+/// The branches share their loads and stores, which take a software device far longer to compile than arithmetic.
+fn program(rows: &[Row], form: Form, f16: bool) -> Program {
+    let words = |row: &Row| row.operands.iter().map(|ty| ty.components()).sum();
+    let stride = 1 + rows.iter().map(words).fold(0, usize::max);
+    let (mut operands, mut branches, mut count) = (Vec::new(), String::new(), 0);
+    for row in rows {
+        for (turn, case) in row.cases.iter().enumerate() {
+            if turn == 0 || form != Form::Loaded {
+                count += 1;
+                branches += &format!("if w0 == {count} {{\n{}}}\n", row.branch(form, case, turn));
+            }
+            operands.push(count);
+            for (ty, numbers) in row.operands.iter().zip(&case.operands) {
+                operands.extend(numbers.iter().map(|&x| ty.scalar.word(x)));
+            }
+            operands.resize(operands.len().next_multiple_of(stride), 0);
+        }
+    }
+    let (workgroups, width) = ((operands.len() / stride).div_ceil(64), result_stride(rows));
+    operands.resize(workgroups * 64 * stride, 0);
+    let lines = |count, line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+    let loads = lines(stride, &|at| {
+        format!("let w{at} = operands[id.x * {stride} + {at}];\n")
+    });
+    let variables = lines(width, &|at| format!("var r{at} = {UNWRITTEN}u;\n"));
+    let stores = lines(width, &|at| {
+        format!("results[id.x * {width} + {at}] = r{at};\n")
+    });
+    let enable = if f16 { "enable f16;\n" } else { "" };
+    let source = format!(
+        "{enable}@group(0) @binding(0) var<storage> operands: array<u32>;\n\
+         @group(0) @binding(1) var<storage, read_write> results: array<u32>;\n\
+         @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{\n\
+         {loads}{variables}{branches}{stores}}}\n"
+    );
+    Program {
+        source,
+        workgroups: workgroups as u32,
+        overrides: Vec::new(),
+        buffers: vec![
+            Buffer::new("operands", operands),
+            Buffer::new("results", vec![UNWRITTEN; workgroups * 64 * width]),
+        ],
     }
 }

@@ -12,7 +12,7 @@ use super::{
 };
 
 /// The most cases in a row.
-pub const MOST_CASES: usize = 512;
+const MOST_CASES: usize = 512;
 
 /// One overload of an operation.
 #[derive(Clone)]

@@ -278,7 +278,7 @@ impl Generator {
             self.exchanges(threads, &tile);
         }
         self.context.may_return = true;
-        self.scope(|this| (0..2).for_each(|_| this.statements(3, 3)));
+        self.scope(|this| (0..4).for_each(|_| this.statements(3, 3)));
         for name in self.names.clone() {
             if name.access != Access::Read {
                 self.observe(name);

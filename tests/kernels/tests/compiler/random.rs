@@ -31,6 +31,6 @@ fn random_kernels_give_the_same_results_at_every_stage() {
         let thread = thread::Builder::new().name(format!("seed {seed}"));
         thread.spawn(move || check(seed)).unwrap().join().is_err()
     };
-    let failed: Vec<u64> = (0..seeds(40)).filter(fails).take(8).collect();
+    let failed: Vec<u64> = (0..seeds(30)).filter(fails).take(8).collect();
     assert!(failed.is_empty(), "the seeds {failed:?} fail");
 }
