@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::body::{Body, MOST_STAGES, Slot};
 use super::kernel::{Family, Kind};
-use super::model::{Argument, Grid, Limits, MOST_WORK, Resource};
+use super::model::{Argument, Grid, Limits, MOST_FUSED_WORK, MOST_WORK, Resource};
 use crate::graph::Amount;
 use kernelgraph_ir::recipe::{Binding, Branch, CELL_ALIGNMENT, Column, Location, Recipe, Window};
 
@@ -85,7 +85,10 @@ pub(super) fn assemble(
     }
     let bodies = || branches.iter().copied().flatten();
     let heaviest = bodies().map(|body| body.heaviest).max().unwrap_or(0);
-    if bodies().map(|body| body.work).sum::<u128>() - u128::from(heaviest) > MOST_WORK.into() {
+    let all: u128 = bodies().map(|body| body.work).sum();
+    if all - u128::from(heaviest) > MOST_WORK.into()
+        || bodies().any(|body| body.work - u128::from(body.heaviest) > MOST_FUSED_WORK.into())
+    {
         return Err("much work for the system's watchdog");
     }
     let mut assembler = Assembler {

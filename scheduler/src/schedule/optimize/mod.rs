@@ -87,10 +87,15 @@ pub(super) fn optimize(
     let attempt = |packs| rewrite::rewrite(&scopes, packs, fusing, budget);
     let tasks = || scopes.iter().flat_map(|scope| scope.tasks);
     let packs = || Packs::new(tasks(), &gathered.resources, &limits, packing);
-    let choices = attempt(packs())
-        .or_else(|hindering| attempt(packs().without(&hindering)))
-        .or_else(|_| attempt(Packs::new([].iter(), &gathered.resources, &limits, packing)))
-        .expect("with no packs, every launch can run as written");
+    let packed = attempt(packs()).or_else(|hindering| attempt(packs().without(&hindering)));
+    let unpacked = || {
+        attempt(Packs::new([].iter(), &gathered.resources, &limits, packing))
+            .expect("with no packs, every launch can run as written")
+    };
+    let choices = match packed {
+        Ok(packed) => packed.unless_dearer_than(unpacked, &scopes),
+        Err(_) => unpacked(),
+    };
     let (new, packs, explanation) = emit::emit(plan, &gathered, choices, resources);
     *waves = new;
     (packs, explanation)

@@ -1,6 +1,6 @@
 //! Makes every choice for every scope, and keeps the generated kernels that are worth compiling.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
@@ -60,6 +60,40 @@ pub(super) struct Choices {
     /// How to build each generated kernel. Some may go unused.
     pub recipes: Vec<Recipe>,
     pub packs: Packs,
+}
+
+impl Choices {
+    /// A pack's members have their lengths in the code. So kernels that would be one with no packs may be many.
+    pub fn unless_dearer_than(self, unpacked: impl FnOnce() -> Self, scopes: &[Scope<'_>]) -> Self {
+        /// So few stages are not worth a second look.
+        const FEW_STAGES: usize = 32;
+        let (stages, dispatches) = self.cost(scopes);
+        if self.packs.count == 0 || stages <= FEW_STAGES {
+            return self;
+        }
+        let unpacked = unpacked();
+        let (fewer, more) = unpacked.cost(scopes);
+        if 2 * fewer <= stages && fewer + more < stages + dispatches {
+            unpacked
+        } else {
+            self
+        }
+    }
+
+    /// The stages to compile, and the dispatches by their scopes' weights.
+    fn cost(&self, scopes: &[Scope<'_>]) -> (usize, usize) {
+        let (mut used, mut dispatches) = (BTreeSet::new(), 0);
+        for (block, scope) in self.blocks.iter().zip(scopes) {
+            for work in block.waves.iter().flatten() {
+                dispatches += scope.weight();
+                if let Work::Generated(dispatch) = work {
+                    used.insert(dispatch.recipe);
+                }
+            }
+        }
+        let stages = used.into_iter().map(|at| self.recipes[at].stages().count());
+        (stages.sum(), dispatches)
+    }
 }
 
 type Recipes = IndexMap<Recipe, Verdict, foldhash::fast::RandomState>;

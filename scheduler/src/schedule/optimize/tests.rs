@@ -394,11 +394,11 @@ fn scheduled(graph: &Graph, output: Buffer<u32>) -> Schedule {
 fn no_rewrite_gives_a_dispatch_work_for_seconds() {
     const STEPS: u32 = 600;
     let body = "var v = o[i]; for (var n = 0u; n < k; n++) { v = v * v + n; } o[i] = v;";
-    // An invocation does 500 to 2,000 operations, so 2³⁸ are 16 to 64 launches of 2²³ threads.
+    // An invocation does 500 to 2,000 operations, so 2³⁶ are 4 to 16 launches of 2²³ threads.
     for (threads, looped, expected) in [
         (256, true, 1..2),
-        (1 << 23, true, 10..61),
-        (1 << 23, false, 10..61),
+        (1 << 23, true, 35..151),
+        (1 << 23, false, 35..151),
     ] {
         let mut graph = Graph::new();
         let (step, x) = (kernel(&mut graph, body), graph.buffer("x", threads));
@@ -443,6 +443,11 @@ fn packing_does_not_cost_a_kernel_for_each_launch() {
             graph.add(op).unwrap();
         }
     }
-    let pipelines = scheduled(&graph, x).pipelines.len();
-    assert!(pipelines <= 32, "{pipelines}");
+    let schedule = scheduled(&graph, x);
+    let code = schedule
+        .pipelines
+        .iter()
+        .map(|pipeline| &pipeline.code.source);
+    let stages: usize = code.map(|code| code.matches("Barrier").count() + 1).sum();
+    assert!(stages <= 32 && dispatches(&schedule) <= 40, "{stages}");
 }

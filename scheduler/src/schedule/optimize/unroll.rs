@@ -2,7 +2,7 @@
 
 use super::{
     fuse::{Fusing, MOST_MEMBERS, fuse},
-    model::{Launch, MOST_WORK, Scope, Task},
+    model::{Launch, MOST_FUSED_WORK, Scope, Task},
 };
 
 /// Each pair of a body's launches is compared.
@@ -38,7 +38,7 @@ pub(super) fn turns_to_join(scope: Scope<'_>, times: u32, repeats: usize, fusing
 pub(super) fn most_rounds(tasks: &[Task]) -> u64 {
     let launches = tasks.iter().flat_map(|task| &task.launch);
     let work = launches.fold(1, |sum: u64, launch| sum.saturating_add(launch.work));
-    (MOST_WORK / work).min((MOST_MEMBERS / tasks.len()) as u64)
+    (MOST_FUSED_WORK / work).min((MOST_MEMBERS / tasks.len()) as u64)
 }
 
 /// The greatest divisor of `times` up to `most`, or 1.
