@@ -73,17 +73,14 @@ impl Executable {
         } else {
             Vec::new()
         };
-        let reads: Vec<_> = wanted
-            .into_iter()
-            .map(|wanted| (self.read(wanted.region), wanted))
-            .collect();
+        let read = self.read_all(wanted.iter().map(|wanted| wanted.region));
         let exhausted = self.exhausted_loops();
         Ok(Pending::awaited(async move {
             let exhausted = exhausted.await?;
             (capture.warnings).extend(exhausted.iter().map(ToString::to_string));
             if let Some(run) = &mut run {
-                for (read, wanted) in reads {
-                    wanted.deliver(read.await?, run)?;
+                for (bytes, wanted) in read.await?.into_iter().zip(wanted) {
+                    wanted.deliver(bytes, run)?;
                 }
             }
             capture.run = run;

@@ -110,6 +110,31 @@ impl Executable {
         }
     }
 
+    /// Queues a [read](Self::read) of each region's bytes. On one device they share their submissions.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn read_all(&self, regions: impl IntoIterator<Item = Region>) -> Pending<Vec<Vec<u8>>> {
+        let _turn = self.enter(&[]);
+        let slices = regions.into_iter().map(|region| self.readable(region));
+        match (slices.collect::<Result<Vec<_>>>(), &self.form) {
+            (Ok(slices), Form::Single(single)) => single
+                .request(Pace::Immediate, async move |engine| {
+                    engine.read_all(&slices)
+                }),
+            (Ok(slices), Form::Placed(placed)) => {
+                let reads = Vec::from_iter(slices.into_iter().map(|slice| placed.read(slice)));
+                Pending::awaited(async move {
+                    let mut all = Vec::new();
+                    for read in reads {
+                        all.push(read.await?);
+                    }
+                    Ok(all)
+                })
+            }
+            (Err(error), _) => Pending::failed(error),
+        }
+    }
+
     /// Replaces the contents of a persistent resource, or of a range of one.
     pub fn write<D: Data>(&mut self, target: D, data: &[D::Element]) -> Result<()> {
         let (graph, bytes) = (self.graph(), bytemuck::cast_slice::<_, u8>(data));

@@ -12,7 +12,7 @@ use kernelgraph::{
 use crate::{
     convert,
     gpu::Gpu,
-    memory::{self, Owned, Residence},
+    memory::{self, Object, Owned, Residence},
     pending::InFlight,
     platform,
     verdict::Verdict,
@@ -112,6 +112,70 @@ struct Rows {
     count: u64,
 }
 
+/// Something to read.
+pub(crate) enum Source<'a> {
+    /// Bytes of a buffer.
+    Buffer(&'a wgpu::Buffer, Range<u64>),
+    /// Mip levels of a texture.
+    Texture(&'a Object, TextureShape, Range<u64>),
+}
+
+impl<'a> Source<'a> {
+    pub fn new(resource: &ResourceDef, home: &'a Residence, range: Range<u64>) -> Self {
+        match resource.texture() {
+            Some(&shape) => Self::Texture(&home.object, shape, range),
+            None => Self::Buffer(
+                home.object.buffer(),
+                home.offset + range.start..home.offset + range.end,
+            ),
+        }
+    }
+
+    /// Finds it a place in a readback buffer, of which `size` bytes are taken.
+    fn place(&self, size: &mut u64) -> Vec<Rows> {
+        let mut rows = |lead, length, pitch, count| {
+            let start = size.next_multiple_of(ROW_ALIGNMENT) + lead;
+            *size = u64::next_multiple_of(start + pitch * count, 4);
+            Rows {
+                start,
+                length,
+                pitch,
+                count,
+            }
+        };
+        match self {
+            Self::Buffer(_, bytes) => {
+                let length = bytes.end - bytes.start;
+                vec![rows(bytes.start % 4, length, length, 1)]
+            }
+            Self::Texture(_, shape, levels) => Vec::from_iter(levels.clone().map(|level| {
+                let (length, count) = shape.rows(level as u32);
+                rows(0, length, length.next_multiple_of(ROW_ALIGNMENT), count)
+            })),
+        }
+    }
+
+    fn copy(&self, encoder: &mut wgpu::CommandEncoder, buffer: &wgpu::Buffer, place: &[Rows]) {
+        match self {
+            Self::Buffer(source, bytes) => {
+                let [from, to] = [bytes.start, place[0].start].map(|start| start / 4 * 4);
+                let size = bytes.end.next_multiple_of(4) - from;
+                encoder.copy_buffer_to_buffer(source, from, buffer, to, size);
+            }
+            Self::Texture(object, shape, levels) => {
+                for (level, rows) in levels.clone().zip(place) {
+                    let layout = row_layout(shape, level, rows.start, ROW_ALIGNMENT);
+                    encoder.copy_texture_to_buffer(
+                        object.level(level),
+                        wgpu::TexelCopyBufferInfo { buffer, layout },
+                        convert::extent(shape.mip_size(level as u32)),
+                    );
+                }
+            }
+        }
+    }
+}
+
 /// Reads `range` of a resource as it is after all that was submitted so far.
 pub(crate) fn download<T: Pod + Send>(
     gpu: &Arc<Gpu>,
@@ -119,40 +183,8 @@ pub(crate) fn download<T: Pod + Send>(
     home: &Residence,
     range: Range<u64>,
 ) -> Result<InFlight<Vec<T>>> {
-    let Some(shape) = resource.texture() else {
-        return download_buffer(
-            gpu,
-            home.object.buffer(),
-            home.offset + range.start..home.offset + range.end,
-        );
-    };
-    let mut size = 0;
-    let parts = range.clone().map(|level| {
-        let ((length, count), start) = (shape.rows(level as u32), size);
-        let pitch = length.next_multiple_of(ROW_ALIGNMENT);
-        size += pitch * count;
-        Rows {
-            start,
-            length,
-            pitch,
-            count,
-        }
-    });
-    let parts: Vec<Rows> = parts.collect();
-    let starts: Vec<u64> = parts.iter().map(|rows| rows.start).collect();
-    read_back(gpu, size, parts, |encoder, buffer| {
-        for (level, start) in range.zip(starts) {
-            let target = wgpu::TexelCopyBufferInfo {
-                buffer,
-                layout: row_layout(shape, level, start, ROW_ALIGNMENT),
-            };
-            encoder.copy_texture_to_buffer(
-                home.object.level(level),
-                target,
-                convert::extent(shape.mip_size(level as u32)),
-            );
-        }
-    })
+    let source = [Source::new(resource, home, range)];
+    read_back(gpu, &source, |mapped, places| gather(mapped, &places[0]))
 }
 
 pub(crate) fn download_buffer<T: Pod + Send>(
@@ -160,29 +192,51 @@ pub(crate) fn download_buffer<T: Pod + Send>(
     source: &wgpu::Buffer,
     bytes: Range<u64>,
 ) -> Result<InFlight<Vec<T>>> {
-    let start = bytes.start / 4 * 4;
-    let (size, length) = (
-        bytes.end.next_multiple_of(4) - start,
-        bytes.end - bytes.start,
-    );
-    let rows = Rows {
-        start: bytes.start - start,
-        length,
-        pitch: length,
-        count: 1,
-    };
-    read_back(gpu, size, vec![rows], |encoder, staging| {
-        encoder.copy_buffer_to_buffer(source, start, staging, 0, size)
-    })
+    let source = [Source::Buffer(source, bytes)];
+    read_back(gpu, &source, |mapped, places| gather(mapped, &places[0]))
 }
 
-fn read_back<T: Pod + Send>(
+/// Reads many things in few submissions, as each submission costs wgpu time and memory for every buffer of the device.
+pub(crate) fn download_all(
     gpu: &Arc<Gpu>,
-    size: u64,
-    parts: Vec<Rows>,
-    copy: impl FnOnce(&mut wgpu::CommandEncoder, &wgpu::Buffer),
-) -> Result<InFlight<Vec<T>>> {
+    mut sources: &[Source<'_>],
+) -> Result<InFlight<Vec<Vec<u8>>>> {
+    let mut reads = Vec::new();
+    let submission = loop {
+        let mut size = 0;
+        let past = sources.iter().position(|source| {
+            source.place(&mut size);
+            size > POOLED_SIZE
+        });
+        let (some, rest) = sources.split_at(past.map_or(sources.len(), |past| past.max(1)));
+        let read = read_back(gpu, some, |mapped, places| {
+            let each = places.iter().map(|place| gather::<u8>(mapped, place));
+            each.collect::<Result<Vec<_>>>()
+        })?;
+        reads.push(read.result);
+        sources = rest;
+        if sources.is_empty() {
+            break read.submission;
+        }
+    };
+    Ok(InFlight::new(gpu, submission, async move {
+        let mut all = Vec::new();
+        for read in reads {
+            all.extend(read.await?);
+        }
+        Ok(all)
+    }))
+}
+
+/// `collect` is given the readback buffer, and each source's place in it.
+fn read_back<T: Send + 'static>(
+    gpu: &Arc<Gpu>,
+    sources: &[Source<'_>],
+    collect: fn(&[u8], &[Vec<Rows>]) -> Result<T>,
+) -> Result<InFlight<T>> {
     gpu.check_alive()?;
+    let mut size = 0;
+    let places = Vec::from_iter(sources.iter().map(|source| source.place(&mut size)));
     let (size, allowed) = (size.max(4), gpu.facts.limits.max_buffer_size);
     ensure!(
         size <= allowed,
@@ -192,7 +246,9 @@ fn read_back<T: Pod + Send>(
     let (sender, mapped) = oneshot::channel();
     let (submitted, verdict) = gpu.catch(ErrorKind::Device, || {
         let (staging, mut encoder) = (staging_buffer(gpu, size)?, gpu.encoder());
-        copy(&mut encoder, &staging);
+        for (source, place) in sources.iter().zip(&places) {
+            source.copy(&mut encoder, &staging, place);
+        }
         let submission = gpu.queue.submit([encoder.finish()]);
         staging.map_async(wgpu::MapMode::Read, 0..size, |result| {
             _ = sender.send(result)
@@ -211,9 +267,9 @@ fn read_back<T: Pod + Send>(
                 .unwrap_or_else(|| error!(Device, "the read failed: the device was lost"))
         };
         mapped.await.ok().and_then(Result::ok).ok_or_else(lost)?;
-        let data = gather(
+        let data = collect(
             &staging.get_mapped_range(0..size).map_err(|_| lost())?,
-            &parts,
+            &places,
         )?;
         drop(owner.catch(ErrorKind::Device, || staging.unmap()));
         let mut pool = owner.staging.lock();

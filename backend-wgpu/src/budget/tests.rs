@@ -104,6 +104,35 @@ fn a_run_that_misses_the_end_of_a_pass_fails() -> Result<()> {
 }
 
 #[test]
+fn many_reads_at_once_give_what_each_gives_alone() -> Result<()> {
+    let mut graph = Graph::new();
+    let bytes = |len: usize| Vec::from_iter((0..len).map(|at| (at * 5 + len) as u8));
+    let [odd, small] = [1001, 3].map(|len| graph.buffer_from("given", &bytes(len)));
+    // These do not fit one readback buffer together.
+    let large = [0; 2].map(|_| graph.buffer_with::<u8>("large", 33 << 20, Lifetime::Persistent));
+    let shape = TextureShape::d2(5, 3, Format::Rgba8Uint);
+    let texture = graph.texture_with("texture", shape, Lifetime::Persistent);
+    let mut program = Device::best()?.compile(&graph, ([odd, small], large, texture))?;
+    program.write(texture, &bytes(60))?;
+    program.write(large[1].range(..4), &[1, 2, 3, 4])?;
+    let regions = [
+        odd.range(3..998).into(),
+        texture.into(),
+        large[0].into(),
+        large[1].into(),
+        small.into(),
+    ];
+    let read = program.read_all(regions).wait()?;
+    assert_eq!(read[0], bytes(1001)[3..998]);
+    assert_eq!((&read[1], &read[4]), (&bytes(60), &bytes(3)));
+    assert_eq!(
+        (read[2].len(), &read[3][..5]),
+        (33 << 20, &[1, 2, 3, 4, 0][..])
+    );
+    Ok(())
+}
+
+#[test]
 fn large_data_arrives_whole_in_pieces() -> Result<()> {
     let device = device_with(Budget {
         upload_piece: 2048,

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use futures_util::future::OptionFuture;
 use kernelgraph::{
     ErrorKind, Result, Value,
     internal::{AllocationKind, ParameterKey, Report, ResourceDef, ResourceKey, Slice},
@@ -71,6 +70,18 @@ impl Engine {
             slice.range(),
         )?
         .after(self.outcome()))
+    }
+
+    pub fn read_all(&mut self, slices: &[Slice]) -> Result<InFlight<Vec<Vec<u8>>>> {
+        let homes = self.attempt(|engine| {
+            let homes = slices.iter().map(|slice| engine.home(slice.resource));
+            homes.collect::<Result<Vec<_>>>()
+        })?;
+        let sources = slices.iter().zip(&homes).map(|(slice, home)| {
+            transfer::Source::new(self.resource(slice.resource), home, slice.range())
+        });
+        let read = transfer::download_all(&self.gpu, &Vec::from_iter(sources))?;
+        Ok(read.after(self.outcome()))
     }
 
     pub fn exhausted_loops(&mut self) -> Result<InFlight<Vec<ExhaustedLoop>>> {
@@ -187,22 +198,16 @@ impl Engine {
     pub fn save_state(&mut self) -> Result<InFlight<Vec<Contents>>> {
         let plan = self.setting.plan.clone();
         let graph = plan.graph().data();
-        let reads = saved_state::persistent(graph).map(|key| {
-            let touched = self.setting.contents.lock().is_touched(key);
-            let read = touched
-                .then(|| self.read::<u8>(graph.whole(key)))
-                .transpose()?;
-            Ok(read.map(|read| read.result))
-        });
-        let reads = reads.collect::<Result<Vec<_>>>()?;
-        let end = self.finish()?;
-        Ok(InFlight::new(&self.gpu, end.submission, async move {
-            let mut saved = Vec::new();
-            end.result.await?;
-            for read in reads {
-                saved.push(OptionFuture::from(read).await.transpose()?);
-            }
-            Ok(saved)
+        let contents = self.setting.contents.lock();
+        let touched = saved_state::persistent(graph)
+            .map(|key| contents.is_touched(key).then(|| graph.whole(key)));
+        let touched = Vec::from_iter(touched);
+        drop(contents);
+        let read = self.read_all(&Vec::from_iter(touched.iter().flatten().copied()))?;
+        Ok(InFlight::new(&self.gpu, read.submission, async move {
+            let mut read = read.result.await?.into_iter();
+            let saved = touched.iter().map(|slice| slice.and_then(|_| read.next()));
+            Ok(saved.collect())
         }))
     }
 

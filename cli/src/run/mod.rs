@@ -99,10 +99,11 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     }
     session.note_missing_phases(&program, &arguments.setup);
     session.run_all(&mut program)?;
-    let read = |(name, output): (_, &file::NamedResource)| {
-        Ok((name, output.array(program.read(output.contents()).wait()?)?))
-    };
-    let outputs: Vec<_> = file.named_outputs().map(read).collect::<Result<_>>()?;
+    let regions = file.named_outputs().map(|(_, output)| output.contents());
+    let read = program.read_all(regions).wait()?;
+    let outputs = file.named_outputs().zip(read);
+    let outputs = outputs.map(|((name, output), bytes)| Ok((name, output.array(bytes)?)));
+    let outputs: Vec<_> = outputs.collect::<Result<_>>()?;
     session.save(&destinations, &program, &outputs)?;
     let report = Report {
         outputs,

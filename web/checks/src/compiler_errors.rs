@@ -62,7 +62,8 @@ async fn is_refused(device: &Device, source: &str, cause: &str) -> Result<()> {
 
 /// The stack cannot grow here, and to overflow it would stop the module.
 async fn deep_source_runs_or_is_refused(device: &Device) -> Result<()> {
-    let sum = |operator: &str, ends: &str| SOUND.replace("i + 1u", &(["i"; 2000].join(operator) + ends));
+    let sum =
+        |operator: &str, ends: &str| SOUND.replace("i + 1u", &(["i"; 2000].join(operator) + ends));
     let mut graph = Graph::new();
     let nested = graph.module(&sum(" + (", &")".repeat(1999)));
     let refusal = nested.map(drop).expect_err("too deep");
