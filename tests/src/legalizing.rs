@@ -132,7 +132,7 @@ pub(crate) async fn constants_fold_to_their_values(device: &Device) -> Result<()
     each_gives(device, declarations, &cases).await
 }
 
-/// WGSL lets a device give anything for an infinity, so only those of the same bits are required here.
+/// WGSL cannot spell an infinity, but folding can make one.
 pub(crate) async fn constants_with_no_literal_keep_their_bits(device: &Device) -> Result<()> {
     let bits = [0x7f80_0000, 0xff80_0000, 0x8000_0000, 0x7f7f_ffff];
     let cases = [

@@ -16,6 +16,7 @@ mod loop_cap;
 mod merge;
 mod mesa_depth;
 mod nesting;
+mod samplers;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -44,7 +45,8 @@ pub struct Target {
 /// [`Target::caps_loops`] it may have one more: a writable `u32`, in which it stores 1 if a loop was cut short.
 /// It is launched on the same grid of workgroups, though each may have another shape.
 ///
-/// It fails if the kernel's blocks nest more deeply than the target allows.
+/// It fails if the kernel's blocks nest more deeply than the target allows, or if OpenGL would have to read one
+/// texture through two samplers.
 pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     let mut kernel = remove_dead_code(kernel);
     if !target.browser {
@@ -56,6 +58,7 @@ pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     kernel = aggregates::split(kernel);
     kernel = layouts::spell_out(kernel);
     if target.opengl {
+        samplers::check(&kernel)?;
         kernel = indices::check(kernel);
     }
     if !target.browser {

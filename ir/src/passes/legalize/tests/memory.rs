@@ -6,7 +6,8 @@ use super::{NATIVE, OPENGL, check, check_all_steps, printed, small, write_with_n
 use crate::{
     Space,
     passes::legalize::{
-        aggregates, indices, initialized, large_loads, layouts, linear_workgroup, merge, workgroup,
+        aggregates, indices, initialized, large_loads, layouts, legalize, linear_workgroup, merge,
+        workgroup,
     },
     testing::kernel,
 };
@@ -483,5 +484,20 @@ fn a_large_array_is_cleared_by_a_loop() {
             o_1[local_invocation_index] = v4;
         }
     "#]],
+    );
+}
+
+#[test]
+fn opengl_reads_a_texture_through_one_sampler() {
+    let before = small(
+        "@group(0) @binding(1) var t: texture_2d<f32>;
+        @group(0) @binding(2) var near: sampler; @group(0) @binding(3) var far: sampler;",
+        "o[i] = u32(textureSampleLevel(t, near, vec2f(), 0).x + textureSampleLevel(t, far, vec2f(), 0).x);",
+    );
+    write_with_naga(&printed(&before, NATIVE), NATIVE);
+    let error = legalize(&before, OPENGL).unwrap_err();
+    assert!(
+        error.message.contains("second variable for `far`"),
+        "{error}"
     );
 }
