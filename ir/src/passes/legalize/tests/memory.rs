@@ -422,21 +422,26 @@ fn opengl_checks_each_texel() {
             let v1 = vec2<u32>(local_invocation_index, 0u);
             let v2 = vec2<i32>(v1);
             let v3 = i32(local_invocation_index);
-            let v4 = textureDimensions(t_1, v3);
-            let v5 = vec2<u32>(v2);
-            let v6 = v5 < v4;
-            let v7 = all(v6);
-            let v8 = textureNumLevels(t_1);
-            let v9 = u32(v3);
-            let v10 = v9 < v8;
-            let v11 = v7 & v10;
+            let v4 = u32(v3);
+            let v5 = min(v4, 31u);
+            let v6 = vec2<u32>(v5, v5);
+            let v7 = textureDimensions(t_1);
+            let v8 = v7 >> v6;
+            let v9 = max(v8, vec2<u32>(1u));
+            let v10 = vec2<u32>(v2);
+            let v11 = v10 < v9;
+            let v12 = all(v11);
+            let v13 = textureNumLevels(t_1);
+            let v14 = u32(v3);
+            let v15 = v14 < v13;
+            let v16 = v12 & v15;
             var texel_1 = vec4<u32>(0u);
-            if v11 {
-                let v12 = textureLoad(t_1, v2, v3);
-                texel_1 = v12;
+            if v16 {
+                let v17 = textureLoad(t_1, v2, v3);
+                texel_1 = v17;
             }
-            let v13 = texel_1;
-            o_1[0u] = v13.x;
+            let v18 = texel_1;
+            o_1[0u] = v18.x;
         }
     "#]]
     .assert_eq(&source);
