@@ -152,7 +152,7 @@ impl Plan {
     /// The edges among live nodes: one for each pair of nodes and resource that orders them.
     ///
     /// An edge joins two nodes of the same block. Towards the nodes around it, a block stands for its body.
-    /// Where a node follows more than a few dozen others, edges that the rest imply may be left out.
+    /// Where a node follows over a hundred others, edges that the rest imply may be left out.
     pub fn edges(&self) -> Vec<Edge> {
         self.list_edges(&self.dependencies)
     }

@@ -77,7 +77,10 @@ pub(super) fn assemble(
     limits: &Limits,
 ) -> Result<Assembly, &'static str> {
     let forms = || branches.iter().map(|lanes| &lanes[0].form);
-    if forms().map(|form| form.stages()).sum::<usize>() > MOST_STAGES {
+    let parted = forms().filter(|form| form.sequence.barriers);
+    if forms().map(|form| form.stages()).sum::<usize>() > MOST_STAGES
+        || parted.map(|form| form.stages()).sum::<usize>() > limits.parted_stages
+    {
         return Err("much code");
     }
     if forms().map(|form| form.workgroup_bytes).sum::<u64>() > limits.workgroup_bytes {

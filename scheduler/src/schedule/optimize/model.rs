@@ -32,6 +32,8 @@ pub(super) struct Limits {
     pub storage_bytes: u64,
     /// Whether the driver may cut loops short, as Mesa's software driver does.
     pub caps_loops: bool,
+    /// The most stages written out in one kernel with a barrier after each.
+    pub parted_stages: usize,
     /// The most threads of a launch that gains from being batched.
     pub batched_threads: u64,
 }
@@ -66,6 +68,8 @@ impl Limits {
             // Starts and lengths must add up within a `u32`.
             storage_bytes: limits.max_storage_binding_size.min(u32::MAX.into()),
             caps_loops: device.software,
+            // A software device makes a coroutine of such a kernel, and each barrier costs it more than the last.
+            parted_stages: if device.software { 24 } else { usize::MAX },
             // More threads fill a GPU by themselves. On a CPU they spend longer looking up their lane's
             // offsets than a dispatch takes.
             batched_threads: if device.software { 1 << 11 } else { 1 << 16 },
