@@ -89,6 +89,25 @@ fn unless_lacking(feature: &str, result: Result<()>) {
     }
 }
 
+pub(crate) async fn a_value_outlives_the_loop_that_loaded_it(device: &Device) -> Result<()> {
+    let declarations = "fn find(i: u32) -> u32 {
+        for (var at = i; true; at++) { let x = a[at]; if x > 2 * i { return x; } }
+        return 99;
+    }";
+    let bodies = [
+        "var at = i; loop { at = a[at + 1]; if at > 2 * i { break; } } o[i] = at;",
+        "var at = i; while a[at] <= 2 * i { at++; } o[i] = a[at];",
+        "var x = 0u; for (var at = i; ; at++) { if at > 2 * i { x = a[at]; break; } } o[i] = x;",
+        "o[i] = find(i);",
+    ];
+    // With eight invocations, no lane of a software device is idle.
+    for body in bodies {
+        let launch = Launch::new(declarations, "8", body)?;
+        launch.gives(device, &[1, 3, 5, 7, 9, 11, 13, 15]).await?;
+    }
+    Ok(())
+}
+
 pub(crate) async fn constants_fold_to_their_values(device: &Device) -> Result<()> {
     let declarations = "const corner = vec4u(vec2u(), 7, 9);
         struct Pair { low: vec3u, high: array<vec2u, 2> }

@@ -151,6 +151,7 @@ macro_rules! with_cases {
             legalizing {
                 every_number_is_where_wgsl_puts_it,
                 constants_fold_to_their_values,
+                a_value_outlives_the_loop_that_loaded_it,
                 constants_with_no_literal_keep_their_bits,
                 continuing_sees_the_body_s_values,
                 a_barrier_may_follow_an_early_return,

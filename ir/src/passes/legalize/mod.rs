@@ -13,6 +13,7 @@ mod large_loads;
 mod layouts;
 mod linear_workgroup;
 mod loop_cap;
+mod loop_results;
 mod merge;
 mod mesa_depth;
 mod nesting;
@@ -79,6 +80,9 @@ pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
         kernel = mesa_depth::flatten(kernel);
     }
     kernel = remove_dead_code(&exits::structure(kernel));
+    if is_for_mesa {
+        kernel = loop_results::keep(kernel);
+    }
     nesting::check(&kernel, target)?;
     if is_for_mesa {
         mesa_depth::check(&kernel)?;
@@ -99,6 +103,7 @@ pub fn suits_mesa(original: &Kernel, legal: &Kernel) -> bool {
     });
     after <= before
         && (after == 0 || !linear_workgroup::has_idle_lanes(legal))
+        && !loop_results::may_be_lost(legal)
         && mesa_depth::check(legal).is_ok()
 }
 
