@@ -10,8 +10,11 @@ use naga::{
 /// Sends a module through naga's validator, and then through each writer that offers the features it uses.
 pub fn check(source: &str) -> Result<(), String> {
     let module = naga::front::wgsl::parse_str(source).map_err(|it| it.emit_to_string(source))?;
-    let validate = |offered| Validator::new(ValidationFlags::all(), offered).validate(&module);
-    let info = validate(Capabilities::all()).map_err(|it| it.emit_to_string(source))?;
+    let validate = |offered| {
+        let info = Validator::new(ValidationFlags::all(), offered).validate(&module);
+        info.map_err(|it| it.emit_to_string(source))
+    };
+    let info = validate(Capabilities::all())?;
     if validate(msl::supported_capabilities()).is_ok() {
         metal(&module, &info).map_err(|error| format!("naga cannot write MSL: {error}"))?;
     }

@@ -50,7 +50,8 @@ pub fn mixed(mut add: impl FnMut([Operand; 2]), operand: &Operand) {
 
 fn arithmetic(table: &mut Table, ty: Scalar) {
     let divides = |[a, b]: [i64; 2]| b != 0 && [a, b] != [i32::MIN.into(), -1];
-    let rules: [(&str, &dyn Fn([i64; 2]) -> i64); 5] = [
+    type Rule<'a> = &'a dyn Fn([i64; 2]) -> i64;
+    let rules: [(&str, Rule<'_>); 5] = [
         ("$0 + $1", &|[a, b]| a + b),
         ("$0 - $1", &|[a, b]| a - b),
         ("$0 * $1", &|[a, b]| a.wrapping_mul(b)),
