@@ -1,9 +1,6 @@
 //! Reads back whether the driver cut a loop short, as Mesa's software ones do.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::sync::Arc;
 
 use kernelgraph::{
     ErrorKind, Plan, Result, error,
@@ -13,17 +10,16 @@ use kernelgraph::{
 use crate::{
     gpu::Gpu,
     memory::{Object, SharedObject, Usage},
+    pending::InFlight,
     transfer,
     verdict::Verdict,
 };
 
-/// A word for each dispatch that watches its loops. A word stays set until a caller has been given the error, so that
-/// a run whose result is dropped loses nothing.
+/// A word for each dispatch that watches its loops.
 pub(crate) struct LoopReport {
     words: SharedObject,
     /// The bytes from one word to the next.
     stride: u64,
-    seen: Arc<AtomicBool>,
 }
 
 impl LoopReport {
@@ -35,11 +31,7 @@ impl LoopReport {
         let stride = u64::from(gpu.facts.limits.storage_offset_alignment).max(4);
         let kind = AllocationKind::Buffer(stride * schedule.watched_loops.len() as u64);
         let words = Object::allocate(gpu, "loop report", kind, Usage::Plain)?;
-        Ok(Some(Self {
-            words,
-            stride,
-            seen: Arc::default(),
-        }))
+        Ok(Some(Self { words, stride }))
     }
 
     pub fn buffer(&self) -> &wgpu::Buffer {
@@ -50,10 +42,7 @@ impl LoopReport {
         self.stride * u64::from(index)
     }
 
-    pub fn reset_if_seen(&self, gpu: &Gpu) -> Verdict {
-        if !self.seen.swap(false, Relaxed) {
-            return Verdict::OK;
-        }
+    pub fn start_run(&self, gpu: &Gpu) -> Verdict {
         let zeros = vec![0; self.buffer().size() as usize];
         gpu.catch(ErrorKind::Device, || {
             gpu.queue.write_buffer(self.buffer(), 0, &zeros)
@@ -61,23 +50,22 @@ impl LoopReport {
         .1
     }
 
-    /// Reads the words as the runs so far leave them.
+    /// Reads the words as the run that was just submitted leaves them.
     pub fn check(
         &self,
         gpu: &Arc<Gpu>,
         schedule: &Arc<Schedule>,
         plan: &Arc<Plan>,
-    ) -> Result<(wgpu::SubmissionIndex, Verdict)> {
+    ) -> Result<InFlight<()>> {
         let words = transfer::download_buffer::<u32>(gpu, self.buffer(), 0..self.buffer().size())?;
-        let (schedule, plan, seen) = (schedule.clone(), plan.clone(), self.seen.clone());
+        let (schedule, plan) = (schedule.clone(), plan.clone());
         let (step, device) = (self.stride as usize / 4, gpu.facts.name.clone());
-        let verdict = Verdict::new(async move {
+        Ok(InFlight::new(gpu, words.submission, async move {
             let words = words.result.await?;
             let mut dispatches = words.iter().step_by(step).zip(&schedule.watched_loops);
             let Some((_, nodes)) = dispatches.find(|(word, _)| **word != 0) else {
                 return Ok(());
             };
-            seen.store(true, Relaxed);
             let names = nodes
                 .iter()
                 .map(|&node| format!("`{}`", plan.graph().data().node_name(node)));
@@ -87,7 +75,6 @@ impl LoopReport {
                  use a GPU, or spread the work over more threads",
                 names.collect::<Vec<_>>().join(" or ")
             ))
-        });
-        Ok((words.submission, verdict))
+        }))
     }
 }

@@ -15,15 +15,15 @@ use crate::{pending::InFlight, transfer, verdict::Verdict};
 
 /// The runs whose faults no caller has been given. A run's result may be dropped, so the next read gives them too.
 #[derive(Default)]
-pub(super) struct Untold {
+pub(super) struct UnobservedFaults {
     runs: u64,
     /// Each with its number. Of those that are known to have failed, only the last is kept.
     open: VecDeque<(u64, Verdict)>,
     /// The last run whose own result was an error, which speaks for the runs before it as well.
-    told: Arc<AtomicU64>,
+    observed: Arc<AtomicU64>,
 }
 
-impl Untold {
+impl UnobservedFaults {
     fn push(&mut self, verdict: Verdict) {
         let mut failed = None;
         while let Some(result) = self.open.front().and_then(|run| run.1.peek()) {
@@ -36,28 +36,28 @@ impl Untold {
     }
 
     /// The result of the latest run, made to note when it gives an error.
-    pub fn tell<T: 'static>(&self, result: Result<InFlight<T>>) -> Result<InFlight<T>> {
+    pub fn observe<T: 'static>(&self, result: Result<InFlight<T>>) -> Result<InFlight<T>> {
         if self.open.is_empty() {
             return result;
         }
-        let (told, run) = (self.told.clone(), self.runs);
-        let flight = result.inspect_err(|_| _ = told.fetch_max(run, Relaxed))?;
+        let (observed, run) = (self.observed.clone(), self.runs);
+        let flight = result.inspect_err(|_| _ = observed.fetch_max(run, Relaxed))?;
         Ok(InFlight::new(&flight.gpu, flight.submission, async move {
             let result = flight.result.await;
-            result.inspect_err(|_| _ = told.fetch_max(run, Relaxed))
+            result.inspect_err(|_| _ = observed.fetch_max(run, Relaxed))
         }))
     }
 
-    /// The first fault that is still untold when the runs so far have ended. Nothing later gives any of them.
+    /// The first fault that is still unobserved when the runs so far have ended. Nothing later gives any of them.
     pub fn take(&mut self) -> Verdict {
         if self.open.is_empty() {
             return Verdict::OK;
         }
-        let (open, told) = (std::mem::take(&mut self.open), self.told.clone());
+        let (open, observed) = (std::mem::take(&mut self.open), self.observed.clone());
         Verdict::new(async move {
             for (run, verdict) in open {
                 let result = verdict.get().await;
-                if run > told.load(Relaxed) {
+                if run > observed.load(Relaxed) {
                     result?;
                 }
             }
@@ -75,8 +75,13 @@ impl Engine {
     ) -> Result<(wgpu::SubmissionIndex, Verdict)> {
         let counter = self.replays[0].bound.pass_counter.as_ref();
         let ended = counter.map(|counter| counter.check(&self.gpu, passes));
+        let loops = self.loop_report.as_ref();
+        let uncut = loops.map(|loops| loops.check(&self.gpu, &self.schedule, &self.setting.plan));
         let mut verdicts = Vec::new();
-        for check in ended.into_iter().chain(self.check_indirect_counts()) {
+        for check in [ended, self.check_indirect_counts(), uncut]
+            .into_iter()
+            .flatten()
+        {
             let check = check?;
             submission = check.submission;
             verdicts.push(Verdict::new(check.result));
@@ -84,7 +89,7 @@ impl Engine {
         let is_checked = !verdicts.is_empty();
         let verdict = Verdict::all(verdicts);
         if is_checked {
-            self.untold.push(verdict.clone());
+            self.unobserved.push(verdict.clone());
         }
         Ok((submission, verdict))
     }

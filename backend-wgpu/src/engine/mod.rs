@@ -6,7 +6,7 @@ mod replay;
 
 use std::{ops::Range, sync::Arc};
 
-use faults::Untold;
+use faults::UnobservedFaults;
 use foldhash::HashSet;
 use kernelgraph::{
     ErrorKind, Lifetime, Plan, Result, ensure,
@@ -66,7 +66,7 @@ pub(crate) struct Engine {
     /// Whether the calls since the last run worked. The next run reports it.
     since_run: Vec<Verdict>,
     last_run: Verdict,
-    untold: Untold,
+    unobserved: UnobservedFaults,
     /// A submission to wait for once enough later ones are queued, and how many those are.
     milestone: Option<(wgpu::SubmissionIndex, u32)>,
 }
@@ -126,7 +126,7 @@ impl Engine {
             ready: Verdict::all([compiled, verdict]),
             since_run: Vec::new(),
             last_run: Verdict::OK,
-            untold: Untold::default(),
+            unobserved: UnobservedFaults::default(),
             milestone: None,
             gpu,
             setting,

@@ -92,7 +92,7 @@ impl Engine {
             self.pace(&submission);
             InFlight::completion(&self.gpu, submission, self.last_run.clone())
         });
-        self.untold.tell(flight)
+        self.unobserved.observe(flight)
     }
 
     /// Empties the run that is encoded ahead, as if the system were to kill each of its passes.
@@ -123,8 +123,8 @@ impl Engine {
         let submitted = self.submit_run(Some(&mut timer)).await;
         let graph = self.setting.plan.graph().snapshot();
         let flight = submitted.and_then(|submission| timer.read(&self.gpu, submission, graph));
-        self.untold
-            .tell(flight.map(|flight| flight.after(self.last_run.clone())))
+        self.unobserved
+            .observe(flight.map(|flight| flight.after(self.last_run.clone())))
     }
 
     /// The end of all that was submitted, with the last run's outcome.
@@ -142,7 +142,7 @@ impl Engine {
                 .into_iter()
                 .chain(&self.since_run)
                 .cloned()
-                .chain([self.untold.take()]),
+                .chain([self.unobserved.take()]),
         )
     }
 
@@ -171,7 +171,7 @@ impl Engine {
         self.since_run.extend(
             self.loop_report
                 .as_ref()
-                .map(|report| report.reset_if_seen(&self.gpu)),
+                .map(|report| report.start_run(&self.gpu)),
         );
         let before = Verdict::all(
             [self.ready.clone(), self.replays[0].verdict.clone()]
@@ -198,11 +198,7 @@ impl Engine {
             Chunks::run(gpu, &replay.bound, counts, timer).await?
         };
         let (submission, checked) = self.check_run(submission, passes)?;
-        let (submission, uncut) = match &self.loop_report {
-            Some(report) => report.check(&self.gpu, &self.schedule, &self.setting.plan)?,
-            None => (submission, Verdict::OK),
-        };
-        Ok((submission, Verdict::all([before, ran, checked, uncut])))
+        Ok((submission, Verdict::all([before, ran, checked])))
     }
 
     fn upload_values(&mut self) {

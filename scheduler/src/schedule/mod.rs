@@ -172,9 +172,7 @@ impl Schedule {
         let kernels = kernels_in(plan, &waves);
         let mut warnings = options.refused.warnings.clone();
         warnings.extend(kernels.iter().flat_map(|kernel| kernel.warnings()).cloned());
-        let Some(pipelines) =
-            pipelines::print(&waves, device, &mut options.refused, &mut warnings)?
-        else {
+        let Some(pipelines) = pipelines::print(&waves, device, &mut options.refused)? else {
             return Ok(None);
         };
         let mut assembler = steps::Assembler {

@@ -10,6 +10,7 @@ use super::work::{Call, Waves, Work, walk};
 use crate::{
     Error, Result,
     device_facts::DeviceFacts,
+    error,
     graph::NodeKey,
     kernel_info::{has_room_for_a_buffer, limit_obstacles, refuse},
     shader::{DeviceCode, KernelCode},
@@ -71,7 +72,6 @@ pub(super) fn print(
     waves: &Waves,
     device: &DeviceFacts,
     refused: &mut Refused,
-    warnings: &mut Vec<String>,
 ) -> Result<Option<Pipelines>> {
     let mut all: IndexMap<_, Launches<'_>, RandomState> = IndexMap::default();
     walk(waves, &mut |work| {
@@ -95,7 +95,7 @@ pub(super) fn print(
     });
     let (count, mut pipelines) = (all.len(), Pipelines::default());
     for (address, launches) in all {
-        match launches.print(device, warnings) {
+        match launches.print(device) {
             Ok(code) => {
                 let pipeline = Pipeline {
                     kernel: launches.kernel.clone(),
@@ -112,7 +112,7 @@ pub(super) fn print(
 }
 
 impl Launches<'_> {
-    fn print(&self, device: &DeviceFacts, warnings: &mut Vec<String>) -> Result<Arc<DeviceCode>> {
+    fn print(&self, device: &DeviceFacts) -> Result<Arc<DeviceCode>> {
         let kernel = self.kernel;
         refuse(&kernel.name, &limit_obstacles(kernel, device), device)?;
         let print = |caps_loops| {
@@ -134,15 +134,12 @@ impl Launches<'_> {
         if !code.reports_cut_loops || has_room_for_a_buffer(&kernel.bindings, &device.limits) {
             return Ok(code);
         }
-        let reason = format!(
-            "kernel `{}` binds all the buffers that {} allows, so it cannot report a loop that the driver cuts short \
-             after {LOOP_CAP} turns",
-            kernel.name, device.name
-        );
-        if kernel.origin.is_none() {
-            return Err(crate::error!(Unsupported, "{reason}"));
-        }
-        warnings.push(reason);
-        print(false)
+        Err(error!(
+            Unsupported,
+            "kernel `{}` binds all the buffers that {} allows, and needs one more to report a loop that the driver \
+             cuts short after {LOOP_CAP} turns; bind one fewer, or give its loops constant bounds",
+            kernel.name,
+            device.name
+        ))
     }
 }

@@ -166,6 +166,26 @@ fn a_loop_that_may_not_end_keeps_its_guard() {
 }
 
 #[test]
+fn a_loop_that_may_be_cut_short_needs_a_buffer_for_its_report() {
+    let mut graph = Graph::new();
+    let search = kernel(&mut graph, "while a[o[i]] != b[i] { o[i]++; }");
+    let [a, b, o] = ["a", "b", "o"].map(|name| graph.buffer::<u32>(name, 64));
+    let op = search.threads(64).bind("a", a).bind("b", b).bind("o", o);
+    graph.add(op).unwrap();
+    let schedule = |buffers| {
+        let mut device = DeviceFacts {
+            software: true,
+            ..Default::default()
+        };
+        device.limits.max_storage_buffers = buffers;
+        Schedule::new(&graph.plan(o).unwrap(), &device, &Default::default())
+    };
+    assert_eq!(schedule(4).unwrap().watched_loops.len(), 1);
+    let refusal = schedule(3).unwrap_err().to_string();
+    assert!(refusal.contains("65535 turns"), "{refusal}");
+}
+
+#[test]
 fn a_proved_write_prunes_the_one_before_and_needs_no_zeroing() {
     for (body, proved) in [
         ("if i < arrayLength(&o) { o[i] = 1u; }", true),
