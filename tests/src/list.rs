@@ -218,6 +218,7 @@ macro_rules! with_cases {
             }
             sampling {
                 reads_of_an_image_agree,
+                one_texture_is_read_through_two_samplers,
                 reads_of_levels_layers_and_volumes_agree,
             }
             state {

@@ -140,3 +140,23 @@ pub(crate) async fn reads_of_levels_layers_and_volumes_agree(device: &Device) ->
     agrees(device, TextureShape::d2_array(8, 4, 3, format).mips(2)).await?;
     agrees(device, TextureShape::d3(8, 4, 2, format).mips(3)).await
 }
+
+pub(crate) async fn one_texture_is_read_through_two_samplers(device: &Device) -> Result<()> {
+    let mut graph = Graph::new();
+    let module = graph.module(
+        "@group(0) @binding(0) var t: texture_2d<f32>;
+        @group(0) @binding(1) var clamps: sampler;
+        @group(0) @binding(2) var repeats: sampler;
+        @group(0) @binding(3) var<storage, read_write> out: array<u32, 2>;
+        fn past_the_edge(s: sampler) -> u32 { return u32(round(255 * textureSampleLevel(t, s, vec2(1.25, 0.5), 0).r)); }
+        @compute @workgroup_size(1) fn main() { out = array(past_the_edge(clamps), past_the_edge(repeats)); }",
+    )?;
+    let shape = TextureShape::d2(2, 1, Format::Rgba8Unorm);
+    let t = upload(&mut graph, shape, &[10, 0, 0, 0, 20, 0, 0, 0])?;
+    let (out, nearest) = (graph.buffer::<u32>("out", 2), Sampler::nearest());
+    let op = module.kernel("main")?.threads(1).bind("t", t);
+    let op = op.bind("clamps", nearest).bind("out", out);
+    graph.add(op.bind("repeats", nearest.address(AddressMode::Repeat)))?;
+    assert_eq!(evaluate(device, &graph, out).await?, [20, 10]);
+    Ok(())
+}

@@ -5,6 +5,7 @@ mod batch;
 mod dead_code;
 mod fuse;
 mod legalize;
+mod pair_samplers;
 mod redirect;
 mod simplify;
 mod spread;
@@ -16,6 +17,7 @@ pub use batch::batch;
 pub use dead_code::remove_dead_code;
 pub use fuse::fuse;
 pub use legalize::{LOOP_CAP, Target, legalize, suits_mesa};
+pub use pair_samplers::pair_samplers;
 pub use simplify::simplify;
 pub use spread::spread;
 

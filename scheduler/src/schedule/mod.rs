@@ -152,7 +152,7 @@ impl Schedule {
         bake::bake(graph, &mut waves, options);
         let (packs, explanation) =
             optimize::optimize(plan, &mut waves, &mut resources, device, options, packing);
-        samplers::stop_filtering(&mut waves, &resources, device);
+        samplers::adapt(&mut waves, &resources, device);
         zero::zero(&mut waves, &resources, outputs, options);
         if options.optimize != Optimize::Off {
             transfers::into_launches(&mut waves, &resources, device);

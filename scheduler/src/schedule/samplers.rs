@@ -1,7 +1,8 @@
-//! Samples 32-bit float textures on devices that cannot filter them.
+//! Suits the launches that sample textures to what the device can do.
 //!
-//! WebGPU allows that with a nearest sampler, if the pipeline's layout says so. Such launches get a
-//! pipeline of their own, as the same kernel may filter other textures elsewhere.
+//! WebGPU samples a 32-bit float texture that the device cannot filter with a nearest sampler, if the pipeline's layout
+//! says so. Such launches get a pipeline of their own, as the same kernel may filter other textures elsewhere.
+//! OpenGL needs a binding of a texture for each of its samplers.
 
 use std::sync::Arc;
 
@@ -56,16 +57,41 @@ pub(super) fn check(call: &Call, resources: &Resources, device: &DeviceFacts) ->
     Ok(())
 }
 
-/// Gives each launch that needs it a kernel whose samplers do not filter.
-pub(super) fn stop_filtering(waves: &mut Waves, resources: &Resources, device: &DeviceFacts) {
-    if !device.features.contains(&Feature::Float32Filterable) {
+/// Gives each launch that needs it a variant of its kernel.
+pub(super) fn adapt(waves: &mut Waves, resources: &Resources, device: &DeviceFacts) {
+    if device.open_gl || !device.features.contains(&Feature::Float32Filterable) {
         replace_kernels(waves, resources, device, &mut Variants::default());
     }
 }
 
-/// By the kernel's address, and the textures that are not to be filtered. Each holds on to the kernel, so that the
-/// address stays its own.
-type Variants = HashMap<(*const KernelCode, Vec<usize>), (Arc<KernelCode>, Arc<KernelCode>)>;
+/// By the kernel's address, and the textures that are not to be filtered.
+type Variants = HashMap<(*const KernelCode, Vec<usize>), Variant>;
+
+struct Variant {
+    /// Held so that its address stays its own.
+    _original: Arc<KernelCode>,
+    kernel: Arc<KernelCode>,
+    /// The indices of the arguments that it takes again.
+    repeated: Vec<usize>,
+}
+
+impl Variant {
+    fn new(original: &Arc<KernelCode>, unfiltered: &[usize], device: &DeviceFacts) -> Self {
+        let kernel = match unfiltered {
+            [] => original.clone(),
+            _ => Arc::new(original.without_filtering(unfiltered)),
+        };
+        let (kernel, repeated) = match device.open_gl.then(|| kernel.with_paired_samplers()) {
+            Some(Some((paired, repeated))) => (Arc::new(paired), repeated),
+            _ => (kernel, Vec::new()),
+        };
+        Self {
+            _original: original.clone(),
+            kernel,
+            repeated,
+        }
+    }
+}
 
 fn replace_kernels(
     waves: &mut Waves,
@@ -73,23 +99,18 @@ fn replace_kernels(
     device: &DeviceFacts,
     variants: &mut Variants,
 ) {
+    let is_sampler = |argument: &Argument| matches!(argument, Argument::Sampler(_));
     for work in waves.iter_mut().flatten() {
         match work {
             Work::Block { body, .. } => replace_kernels(body, resources, device, variants),
-            Work::Launch(call) => {
-                let textures =
-                    Vec::from_iter(unfilterable(call, resources, device).map(|found| found.0));
-                if !textures.is_empty() {
-                    let (_, variant) = variants
-                        .entry((Arc::as_ptr(&call.kernel), textures))
-                        .or_insert_with_key(|(_, textures)| {
-                            (
-                                call.kernel.clone(),
-                                Arc::new(call.kernel.without_filtering(textures)),
-                            )
-                        });
-                    call.kernel = variant.clone();
-                }
+            Work::Launch(call) if call.arguments.iter().any(is_sampler) => {
+                let textures = unfilterable(call, resources, device).map(|found| found.0);
+                let variant = variants
+                    .entry((Arc::as_ptr(&call.kernel), textures.collect()))
+                    .or_insert_with_key(|key| Variant::new(&call.kernel, &key.1, device));
+                let again = variant.repeated.iter().map(|&index| &call.arguments[index]);
+                call.arguments = call.arguments.iter().chain(again).cloned().collect();
+                call.kernel = variant.kernel.clone();
             }
             _ => {}
         }

@@ -96,6 +96,15 @@ impl KernelCode {
         code
     }
 
+    /// The same code with one sampler to each texture, and the indices of the arguments to add, if it needs any.
+    pub(crate) fn with_paired_samplers(&self) -> Option<(Self, Vec<usize>)> {
+        let (kernel, repeated) = passes::pair_samplers(&self.ir)?;
+        let mut code = self.variant(Arc::new(kernel));
+        let twins = repeated.iter().map(|&index| self.bindings[index].clone());
+        code.bindings.extend(twins);
+        Some((code, repeated))
+    }
+
     /// Whether the optimiser made it, so that its nodes can run as written instead.
     pub fn is_rewritten(&self) -> bool {
         self.origin.is_none() || !self.baked.is_empty()

@@ -17,7 +17,6 @@ mod loop_results;
 mod merge;
 mod mesa_depth;
 mod nesting;
-mod samplers;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -46,8 +45,8 @@ pub struct Target {
 /// [`Target::caps_loops`] it may have one more: a writable `u32`, in which it stores 1 if a loop was cut short.
 /// It is launched on the same grid of workgroups, though each may have another shape.
 ///
-/// It fails if the kernel's blocks nest more deeply than the target allows, or if OpenGL would have to read one
-/// texture through two samplers.
+/// It fails if the kernel's blocks nest more deeply than the target allows. For OpenGL, the kernel must have been
+/// through [`pair_samplers`](super::pair_samplers).
 pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     let mut kernel = remove_dead_code(kernel);
     if !target.browser {
@@ -59,7 +58,6 @@ pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     kernel = aggregates::split(kernel);
     kernel = layouts::spell_out(kernel);
     if target.opengl {
-        samplers::check(&kernel)?;
         kernel = indices::check(kernel);
     }
     if !target.browser {

@@ -6,8 +6,7 @@ use super::{NATIVE, OPENGL, check, check_all_steps, printed, small, write_with_n
 use crate::{
     Space,
     passes::legalize::{
-        aggregates, indices, initialized, large_loads, layouts, legalize, linear_workgroup, merge,
-        workgroup,
+        aggregates, indices, initialized, large_loads, layouts, linear_workgroup, merge, workgroup,
     },
     testing::kernel,
 };
@@ -500,9 +499,6 @@ fn opengl_reads_a_texture_through_one_sampler() {
         "o[i] = u32(textureSampleLevel(t, near, vec2f(), 0).x + textureSampleLevel(t, far, vec2f(), 0).x);",
     );
     write_with_naga(&printed(&before, NATIVE), NATIVE);
-    let error = legalize(&before, OPENGL).unwrap_err();
-    assert!(
-        error.message.contains("second variable for `far`"),
-        "{error}"
-    );
+    let (paired, _) = crate::passes::pair_samplers(&before).unwrap();
+    write_with_naga(&printed(&paired, OPENGL), OPENGL);
 }
