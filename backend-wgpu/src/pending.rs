@@ -76,7 +76,11 @@ impl InFlight<()> {
         Self::new(gpu, submission, async move {
             let done = done.await;
             verdict.get().await?;
-            owner.confirm_alive()?;
+            // Asking costs a buffer. Only a host's device needs it here, as ours have heard of a loss from this wait.
+            match owner.hosted {
+                true => owner.confirm_alive()?,
+                false => owner.check_alive()?,
+            }
             done.map_err(|_| abandoned())
         })
     }

@@ -30,6 +30,8 @@ pub(crate) struct Outcome {
     /// The pipeline and its module, unless the shader compiler panicked.
     built: Option<(Pipeline, wgpu::ShaderModule)>,
     verdict: Verdict,
+    /// The compiler's message and its line, once a refusal has been looked into. A browser takes time to give them.
+    refusal: OnceLock<(String, Option<u32>)>,
     time: Duration,
 }
 
@@ -68,6 +70,7 @@ impl Wanted {
             built,
             verdict,
             time,
+            ..
         } = self.get(device);
         if let (Some(origin), Ok(())) = (&self.kernel.origin, verdict.so_far()) {
             let slot = device.shared.pipelines.compile_time(origin.clone());
@@ -77,7 +80,9 @@ impl Wanted {
             return Verdict::OK;
         }
         let (verdict, module) = (verdict.clone(), built.as_ref().map(|built| built.1.clone()));
-        let (kernel, code) = (self.kernel.clone(), self.code.clone());
+        let Self {
+            kernel, code, slot, ..
+        } = self.clone();
         let context = format!(
             "kernel `{}` does not compile on {}",
             kernel.name,
@@ -86,10 +91,13 @@ impl Wanted {
         let located = Verdict::new(async move {
             match verdict.get().await {
                 Err(error) if error.kind() == ErrorKind::Shader => {
-                    let (message, line) = first_error(module)
-                        .await
-                        .unwrap_or((error.to_string(), None));
-                    Err(kernel.refusal(&code, &without_excerpts(&message), line))
+                    let known = &slot.get().expect("it was built above").refusal;
+                    if known.get().is_none() {
+                        let found = first_error(module).await;
+                        known.get_or_init(|| found.unwrap_or((error.to_string(), None)));
+                    }
+                    let (message, line) = known.get().expect("it was just set");
+                    Err(kernel.refusal(&code, &without_excerpts(message), *line))
                 }
                 other => other,
             }
@@ -185,6 +193,7 @@ impl Pipelines {
         Outcome {
             built,
             verdict,
+            refusal: OnceLock::new(),
             time: start.elapsed(),
         }
     }

@@ -26,7 +26,8 @@ fn calls(shape: TextureShape) -> Vec<String> {
         format!("textureSampleLevel(t, s, at{layer}, 0, {offset})"),
         // Devices only approximate the level that a gradient implies, so it is past the first or the last.
         format!("textureSampleGrad(t, s, at{layer}, gradient, gradient)"),
-        format!("textureSampleGrad(t, s, at{layer}, gradient, gradient, {offset})"),
+        // SwiftShader applies an offset wrongly past the first level.
+        format!("textureSampleGrad(t, s, at{layer}, gradient * 1e-4, gradient * 1e-4, {offset})"),
         "vec4f(vec4(textureDimensions(t).xy, textureDimensions(t, level).xy))".into(),
         "vec4f(f32(textureNumLevels(t)))".into(),
     ];

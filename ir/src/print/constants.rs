@@ -97,10 +97,11 @@ impl Printer<'_> {
     }
 }
 
-/// WGSL cannot spell an infinity or a NaN, and compilers may read a subnormal `f32` as zero.
+/// WGSL cannot spell an infinity or a NaN, and compilers may read a subnormal `f32` or a negative zero as zero.
 fn has_literal(scalar: Scalar, bits: u64) -> bool {
-    let is_subnormal = scalar == Scalar::F32 && f32::from_bits(bits as u32).is_subnormal();
-    !scalar.is_float() || (scalar.float(bits).is_finite() && !is_subnormal)
+    let single = f32::from_bits(bits as u32);
+    let is_tiny = scalar == Scalar::F32 && bits != 0 && single.abs() < f32::MIN_POSITIVE;
+    !scalar.is_float() || (scalar.float(bits).is_finite() && !is_tiny)
 }
 
 fn literal(scalar: Scalar, bits: u64) -> String {

@@ -234,7 +234,14 @@ pub(crate) async fn textures_of_every_format_keep_their_bits(device: &Device) ->
     ];
     let open_gl = device.info().backend == kernelgraph_wgpu::Backend::Gl;
     for &format in if open_gl { &anywhere } else { Format::ALL } {
-        let program = round_trip(device, TextureShape::d2(20, 17, format)).await?;
+        let program = match round_trip(device, TextureShape::d2(20, 17, format)).await {
+            // Browsers lack these formats.
+            Err(error) if cfg!(target_arch = "wasm32") && format.widths()[0] == 16 => {
+                assert!(error.to_string().contains("16bit-norm"), "{error}");
+                continue;
+            }
+            result => result?,
+        };
         if anywhere.contains(&format) {
             assert_eq!(commands(&program), [10, 0, 1], "{format}");
         }

@@ -74,3 +74,24 @@ fn a_table_stays_in_memory() {
         );
     }
 }
+
+#[test]
+fn the_bound_of_a_long_loop_with_a_branch_stays_in_memory() {
+    let (plain, branching) = ("y[i] += k;", "if y[k % 4u] > 2u { y[i]++; }");
+    for (bound, body, turns, bakes) in [
+        ("p.size.y", plain, 1500, true),
+        ("p.size.y", branching, 16, true),
+        ("p.size.y", branching, 17, false),
+        ("all.size.y * 2u", branching, 1500, false),
+        ("p.size.x", branching, 1500, true),
+    ] {
+        let before = with_value(
+            "struct P { size: vec2u }",
+            &format!(
+                "let all = p; y[0] = all.size.y; for (var k = 0u; k < {bound}; k++) {{ {body} }}"
+            ),
+        );
+        let baked = bake(&before, &[vec![None, Some(turns)], Vec::new()]);
+        assert_eq!(baked.is_some(), bakes, "{bound} {body} {turns}");
+    }
+}

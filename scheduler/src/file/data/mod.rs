@@ -218,7 +218,7 @@ fn push(bytes: &mut Vec<u8>, element: Element, value: f64) -> bool {
             (value as f32).is_finite() == value.is_finite(),
         ),
         Element::F16 => {
-            let rounded = f16::from_f64(value);
+            let rounded = f16::from_bits(kernelgraph_ir::Scalar::F16.round(value) as u16);
             store(
                 &rounded.to_le_bytes(),
                 rounded.is_finite() == value.is_finite(),

@@ -2,6 +2,8 @@
 //!
 //! Condition: every launch of the new kernel binds those words, in bindings that it cannot write.
 
+mod bounds;
+
 use super::checked;
 use crate::{Constant, Expression, Kernel, Operands, Place, Scalar, Type, Value, builder::Builder};
 
@@ -14,7 +16,8 @@ pub type KnownWords = Vec<Option<u32>>;
 /// `known` has the words of each binding. It returns the new kernel and the bindings that gave it a constant, unless
 /// none did.
 pub fn bake(kernel: &Kernel, known: &[KnownWords]) -> Option<(Kernel, Vec<usize>)> {
-    let mut baked = vec![false; known.len()];
+    let (mut baked, mut known) = (vec![false; known.len()], known.to_vec());
+    bounds::forget_long_bounds(kernel, &mut known);
     let kernel = kernel.rewritten(&mut |b: &mut Builder, expression: Expression, ty: Type| {
         if let Expression::Load(place) = &expression
             && ty.components() <= MOST_COMPONENTS
