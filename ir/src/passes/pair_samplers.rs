@@ -53,6 +53,21 @@ mod tests {
         let (paired, repeated) = pair_samplers(&kernel).unwrap();
         assert_eq!(repeated, [1]);
         assert!(pair_samplers(&paired).is_none());
-        expect![[""]].assert_eq(&paired.to_string());
+        expect![[r#"
+            @group(0) @binding(0) var<storage, read_write> o_1: vec4<f32>;
+            @group(0) @binding(1) var t_1: texture_2d<f32>;
+            @group(0) @binding(2) var a_1: sampler;
+            @group(0) @binding(3) var b_1: sampler;
+            @group(0) @binding(4) var t_2: texture_2d<f32>;
+            @compute @workgroup_size(1, 1, 1)
+            fn main() {
+                let v1 = textureGather(0, t_1, a_1, vec2<f32>(0.0f));
+                o_1 = v1;
+                let v2 = textureGather(1, t_2, b_1, vec2<f32>(0.0f));
+                o_1 = v2;
+                let v3 = textureGather(2, t_2, b_1, vec2<f32>(0.0f));
+                o_1 = v3;
+            }
+        "#]].assert_eq(&paired.to_string());
     }
 }

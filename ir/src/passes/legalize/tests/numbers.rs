@@ -151,8 +151,9 @@ fn constants_keep_their_bits() {
         @compute @workgroup_size(4, 1, 1)
         fn main(@builtin(local_invocation_index) local_invocation_index: u32) {
             let constant_1 = 2139095040u;
-            let constant_2 = 1u;
-            f_1[local_invocation_index] = vec4<f32>(bitcast<f32>(constant_1), -0.0f, bitcast<f32>(constant_2), 3.4028234663852886e38f);
+            let constant_2 = 2147483648u;
+            let constant_3 = 1u;
+            f_1[local_invocation_index] = vec4<f32>(bitcast<f32>(constant_1), bitcast<f32>(constant_2), bitcast<f32>(constant_3), 3.4028234663852886e38f);
             let v1 = i32(local_invocation_index);
             let v2 = min(v1, i32(-2147483648));
             let v3 = u32(v2);
