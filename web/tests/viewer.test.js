@@ -136,7 +136,8 @@ test("dropped files run, and a kernel can be edited, broken, mended and saved", 
 });
 
 test("picked files run, and their output and capture can be downloaded", async (t) => {
-  const viewer = await Viewer.open(t);
+  // The first listener makes Playwright ask the browser for file choosers, and a key pressed just then can come first.
+  const viewer = await Viewer.open(t, "", async (page) => page.on("filechooser", () => {}));
   const [chooser] = await Promise.all([viewer.page.waitForEvent("filechooser"), viewer.press("Control+o")]);
   await chooser.setFiles(Object.entries(FILES).map(([name, contents]) => ({ name, mimeType: "", buffer: Buffer.from(contents) })));
   await runOwnFiles(viewer);
