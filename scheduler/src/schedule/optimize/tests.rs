@@ -174,6 +174,7 @@ fn a_loop_that_may_be_cut_short_needs_a_buffer_for_its_report() {
     graph.add(op).unwrap();
     let schedule = |buffers| {
         let mut device = DeviceFacts {
+            name: "llvmpipe".to_owned(),
             software: true,
             ..Default::default()
         };
