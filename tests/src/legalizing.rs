@@ -120,6 +120,11 @@ pub(crate) async fn constants_fold_to_their_values(device: &Device) -> Result<()
         ),
         ("var v = vec4(1, vec2u(), a[5]); o[i] = v[i];", [1, 0, 0, 5]),
         (
+            "var p = Pair(); let n = vec3i(i32(a[i])); let d = vec3i(i32(p.low.x));
+            o[i] = u32((n / d).y + (n % d).z);",
+            [0, 1, 2, 3],
+        ),
+        (
             "o[i] = pairs[i / 2].high[i % 2].y + pairs[i % 2].low.z;",
             [0, 2, 0, 6],
         ),

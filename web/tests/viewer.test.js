@@ -136,8 +136,11 @@ test("dropped files run, and a kernel can be edited, broken, mended and saved", 
 });
 
 test("picked files run, and their output and capture can be downloaded", async (t) => {
-  // The first listener makes Playwright ask the browser for file choosers, and a key pressed just then can come first.
+  // The first listener makes Playwright ask the browser for file choosers, which must come before the key.
   const viewer = await Viewer.open(t, "", async (page) => page.on("filechooser", () => {}));
+  // A key is taken at the next frame. If a slow start delays that by 5 s, the browser no longer allows a chooser, and
+  // the page shows a dialog with a button for one.
+  await viewer.frames();
   const [chooser] = await Promise.all([viewer.page.waitForEvent("filechooser"), viewer.press("Control+o")]);
   await chooser.setFiles(Object.entries(FILES).map(([name, contents]) => ({ name, mimeType: "", buffer: Buffer.from(contents) })));
   await runOwnFiles(viewer);

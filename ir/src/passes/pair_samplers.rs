@@ -68,6 +68,7 @@ mod tests {
                 let v3 = textureGather(2, t_2, b_1, vec2<f32>(0.0f));
                 o_1 = v3;
             }
-        "#]].assert_eq(&paired.to_string());
+        "#]]
+        .assert_eq(&paired.to_string());
     }
 }

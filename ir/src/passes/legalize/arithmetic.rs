@@ -2,8 +2,8 @@
 
 use super::Target;
 use crate::{
-    AtomicOp, Constant, Expression, Kernel, Op, Query, Scalar, Type, Value, builder::Builder,
-    eval::convertible_range, passes::checked,
+    AtomicOp, Constant, Expression, Kernel, Op, Operands, Query, Scalar, Type, Value,
+    builder::Builder, eval::convertible_range, passes::checked,
 };
 
 /// Writes an expression of this type in another way.
@@ -36,6 +36,14 @@ fn rule(kernel: &Kernel, expression: &Expression, ty: &Type, target: Target) -> 
     let (from, to) = (kernel[*operands.first()?].ty.scalar()?, ty.scalar()?);
     Some(match op {
         Op::Pack4x8Snorm | Op::Pack4x8Unorm | Op::Pack2x16Snorm | Op::Pack2x16Unorm => round_first,
+        Op::Divide | Op::Remainder
+            if target.browser
+                && from.is_signed()
+                && ty.components() > 1
+                && kernel.constant(operands[1]).is_none() =>
+        {
+            by_components
+        }
         _ if target.browser => return None,
         Op::ShiftLeft | Op::ShiftRight if kernel.constant(operands[1]).is_none() => mask_amount,
         Op::Significand | Op::Exponent if from == Scalar::F16 => widen,
@@ -76,6 +84,15 @@ fn round_first(b: &mut Builder, expression: Expression, _: Type) -> Value {
     let whole = b.apply(Op::Floor, [raised]);
     let rounded = b.apply_number(Op::Multiply, whole, f64::from(steps).recip());
     b.apply(op, [rounded])
+}
+
+/// Chromium on SwiftShader divides a signed vector by -1 where it can work out that the divisor is zero.
+fn by_components(b: &mut Builder, expression: Expression, ty: Type) -> Value {
+    let (op, operands) = operation::<2>(expression);
+    let [left, right] = operands.map(|operand| b.parts(operand));
+    let pairs = left.into_iter().zip(right);
+    let parts: Operands = pairs.map(|pair| b.apply(op, pair.into())).collect();
+    b.construct(ty, parts)
 }
 
 /// SPIR-V and GLSL leave a shift by the width or more undefined.
