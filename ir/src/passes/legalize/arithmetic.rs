@@ -47,6 +47,7 @@ fn rule(kernel: &Kernel, expression: &Expression, ty: &Type, target: Target) -> 
         _ if target.browser => return None,
         Op::ShiftLeft | Op::ShiftRight if kernel.constant(operands[1]).is_none() => mask_amount,
         Op::Significand | Op::Exponent if from == Scalar::F16 => widen,
+        Op::Significand | Op::Exponent if from == Scalar::F64 => scale_by_halves,
         Op::Convert if from.is_float() && to.is_integer() && to.bits() == 16 => saturate,
         Op::Convert if changes_sign_and_widens(from, to) => widen_first,
         Op::Round if from == Scalar::F64 => round_to_even,
@@ -109,6 +110,29 @@ fn widen(b: &mut Builder, expression: Expression, ty: Type) -> Value {
     let single = b.convert(half, Scalar::F32);
     let result = b.apply(op, [single]);
     b.convert(result, ty.scalar().expect("numbers"))
+}
+
+/// naga gives the exponent of an `f64` a 64-bit type, which is not valid SPIR-V. A binary search finds it instead.
+fn scale_by_halves(b: &mut Builder, expression: Expression, _: Type) -> Value {
+    let (op, [mut float]) = operation(expression);
+    let zero = b.zero(&b[float].ty.with_scalar(Scalar::I32));
+    let mut exponent = zero;
+    let steps = [512, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1];
+    let down = steps.map(|step| (Op::GreaterEqual, step - 1, step));
+    let up = steps.map(|step| (Op::Less, -step, -step));
+    for (comparison, bound, step) in down.into_iter().chain(up) {
+        let size = b.apply(Op::Abs, [float]);
+        let is_past = b.apply_number(comparison, size, 2_f64.powi(bound));
+        let scaled = b.apply_number(Op::Multiply, float, 2_f64.powi(-step));
+        let stepped = b.apply_number(Op::Add, exponent, step);
+        float = b.apply(Op::Select, [float, scaled, is_past]);
+        exponent = b.apply(Op::Select, [exponent, stepped, is_past]);
+    }
+    if op == Op::Significand {
+        return float;
+    }
+    let is_zero = b.apply_number(Op::Equal, float, 0);
+    b.apply(Op::Select, [exponent, zero, is_zero])
 }
 
 fn changes_sign_and_widens(from: Scalar, to: Scalar) -> bool {
