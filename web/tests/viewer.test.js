@@ -125,7 +125,7 @@ test("dropped files run, and a kernel can be edited, broken, mended and saved", 
 
   // Only the browser's compiler refuses this.
   await viewer.retype(kernel("if i < 2u { workgroupBarrier(); } y[i] = x[i];"));
-  await viewer.complains(/kernel `scale`.*scale\.wgsl:4:17: .*uniform control flow/);
+  await viewer.complains(/kernel `scale`.*uniform control flow\n.*scale\.wgsl:4:17/);
   await screenshot(viewer.page, "viewer-refused");
 
   const mended = kernel("y[i] = 10u * x[i];");
