@@ -3,8 +3,8 @@
 use std::{fmt, sync::Arc};
 
 use kernelgraph::{
-    Graph, Lifetime, Optimize, Outputs, Plan, Resource, Result, ensure,
-    internal::{Placement, ScheduleOptions},
+    Graph, Lifetime, Optimize, Outputs, Plan, Resource, Result, Tuning, ensure,
+    internal::{Placement, Recipe, ScheduleOptions, Tuned},
 };
 
 use crate::{
@@ -25,7 +25,7 @@ pub struct Compiler<'a> {
     options: ScheduleOptions,
     capacity: Capacity,
     pub(crate) exports: Vec<(Resource, Usage)>,
-    progress: Box<dyn FnMut(usize, usize) + 'a>,
+    pub(crate) progress: Box<dyn FnMut(usize, usize) + 'a>,
 }
 
 impl<'a> Compiler<'a> {
@@ -74,9 +74,25 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// Says how freely nodes may be fused and batched, and memory shared.
+    /// Says how freely nodes may be rewritten, and memory shared.
     pub fn optimize(mut self, optimize: Optimize) -> Self {
         self.options.optimize = optimize;
+        self
+    }
+
+    /// Uses the choices that [`tune`](Self::tune) made, where they were made for this graph, device and mode.
+    pub fn tuning(mut self, tuning: &Tuning) -> Self {
+        self.options.tuning = tuning.clone();
+        self
+    }
+
+    /// Makes the choices of a recipe, whatever the cost model or a tuning says.
+    #[doc(hidden)]
+    pub fn recipe(mut self, recipe: Recipe) -> Self {
+        self.options.tuned = Some(Arc::new(Tuned {
+            recipe,
+            measurements: Vec::new(),
+        }));
         self
     }
 

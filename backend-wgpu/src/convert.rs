@@ -2,7 +2,9 @@
 
 use kernelgraph::{
     Access, AddressMode, Feature, Format, Sampler,
-    internal::{BindingType, BufferSpace, DeviceFacts, Limits, SampleType, ViewDimension},
+    internal::{
+        BindingType, BufferSpace, DeviceFacts, Limits, Rounding, SampleType, ViewDimension,
+    },
 };
 use wgpu::{DownlevelFlags, Features, TextureFormatFeatureFlags as FormatFlags};
 
@@ -66,6 +68,7 @@ pub(crate) fn facts(adapter: &wgpu::Adapter, device: &wgpu::Device) -> DeviceFac
             })
     };
     DeviceFacts {
+        driver: format!("{} {} {}", info.backend, info.driver, info.driver_info),
         software: info.device_type == wgpu::DeviceType::Cpu,
         limits: limits(&device.limits(), info.backend),
         features: Feature::ALL.iter().copied().filter(offered).collect(),
@@ -77,6 +80,7 @@ pub(crate) fn facts(adapter: &wgpu::Adapter, device: &wgpu::Device) -> DeviceFac
         storage_textures: DeviceFacts::storage_texture_kinds()
             .filter(stores)
             .collect(),
+        texel_rounding: texel_rounding(&info),
         open_gl: info.backend == wgpu::Backend::Gl,
         browser: info.backend == wgpu::Backend::BrowserWebGpu,
         direct3d: info.backend == wgpu::Backend::Dx12,
@@ -232,6 +236,18 @@ pub(crate) fn sampler(sampler: Sampler) -> wgpu::SamplerDescriptor<'static> {
         min_filter: filter,
         mipmap_filter,
         ..Default::default()
+    }
+}
+
+/// Direct3D demands that halves are truncated. The rest was measured on an H100 and on Mesa's software devices.
+fn texel_rounding(info: &wgpu::AdapterInfo) -> Rounding {
+    const NVIDIA: u32 = 0x10de;
+    if info.vendor == NVIDIA {
+        Rounding::Truncated
+    } else if info.backend == wgpu::Backend::Dx12 || info.name.contains("llvmpipe") {
+        Rounding::TruncatedHalves
+    } else {
+        Rounding::ToNearest
     }
 }
 

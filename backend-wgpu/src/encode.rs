@@ -16,8 +16,14 @@ use crate::{
     transfer::row_layout,
 };
 
-/// The value of each count.
-pub(crate) type Counts = SecondaryMap<ParameterKey, u32>;
+/// What decides a run's commands.
+#[derive(Clone)]
+pub(crate) struct Counts {
+    /// The value of each count.
+    pub values: SecondaryMap<ParameterKey, u32>,
+    /// Which of the schedule's forms suits the parameters.
+    pub form: usize,
+}
 
 const NOTHING: u32 = u32::MAX;
 
@@ -54,7 +60,7 @@ impl<'a> Encoder<'a> {
         counts: &'a Counts,
     ) -> (wgpu::CommandBuffer, u32) {
         let mut encoder = Self::new(gpu, bound, counts, None, u64::MAX);
-        encoder.steps(&bound.schedule.steps);
+        encoder.steps(&bound.schedule.forms[counts.form].steps);
         encoder.end_pass();
         (encoder.commands.finish(), encoder.passes)
     }
@@ -253,7 +259,7 @@ impl Pass {
 
 #[inline]
 pub(crate) fn resolve(amount: Amount, counts: &Counts) -> u32 {
-    amount.resolve(|count| counts[count])
+    amount.resolve(|count| counts.values[count])
 }
 
 fn copy(commands: &mut wgpu::CommandEncoder, bound: &Bound, from: Slice, to: Slice) {

@@ -217,7 +217,11 @@ impl Executable {
     /// A loop whose greatest count is fixed at 1 is a [`when`](crate::Op::when), and is never among them.
     #[must_use]
     pub fn exhausted_loops(&self) -> Pending<Vec<ExhaustedLoop>> {
-        if !self.has_run || self.parts().all(|part| part.schedule().exhausted.is_none()) {
+        if !self.has_run
+            || self
+                .parts()
+                .all(|part| part.schedule().initial_form().exhausted.is_none())
+        {
             return Pending::awaited(async { Ok(Vec::new()) });
         }
         let _turn = self.enter(&[]);

@@ -54,6 +54,7 @@ mod tenancy;
 mod timeline;
 mod timing;
 mod transfer;
+mod tuner;
 mod verdict;
 mod watchdog;
 pub mod wgpu_30;
@@ -72,10 +73,10 @@ pub use stats::Stats;
 pub use kernelgraph::{
     Access, AddressMode, Binding, BindingInfo, BindingKind, Buffer, BufferRange, Count, Data, Edge,
     EdgeKind, Element, Error, ErrorKind, Extent, Feature, Format, GeneratedKernel, Graph, Grid,
-    HostData, Kernel, KernelInfo, KernelRef, Lifetime, Location, Mips, MissingPhase, Module, Node,
-    Obstacle, Op, Optimize, Outputs, OverrideInfo, Parameter, Plan, Probe, Reason, Refusal, Region,
-    Resource, Result, Rewrite, Rewrites, Sampler, Site, TaskContext, TaskResult, Texture,
-    TextureShape, UnknownFormat, Value, fields,
+    HostData, Kernel, KernelInfo, KernelRef, Lifetime, Location, Measurement, Mips, MissingPhase,
+    Module, Node, Obstacle, Op, Optimize, Outputs, OverrideInfo, Parameter, Plan, Probe, Reason,
+    Refusal, Region, Resource, Result, Rewrite, Rewrites, Sampler, Site, TaskContext, TaskResult,
+    Texture, TextureShape, Tuning, UnknownFormat, Value, fields,
 };
 #[cfg(feature = "files")]
 pub use kernelgraph::{capture, file};
@@ -84,3 +85,4 @@ pub use placed::Transfer;
 pub use saved_state::SavedState;
 pub use state::State;
 pub use timing::{Lane, Profile, Span};
+pub use tuner::Tuner;

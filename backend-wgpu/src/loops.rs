@@ -124,7 +124,9 @@ impl<'a> Chunks<'a> {
             previous: None,
             verdicts: Vec::new(),
         };
-        chunks.steps(&bound.schedule.steps).await?;
+        chunks
+            .steps(&bound.schedule.forms[counts.form].steps)
+            .await?;
         Ok((
             (chunks.submit()?, chunks.passes),
             Verdict::all(chunks.verdicts),

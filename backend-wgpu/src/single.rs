@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use futures_channel::oneshot;
 use kernelgraph::{
     ErrorKind, Result, Value,
-    internal::{ParameterKey, Refused, Schedule, ScheduleOptions, Slice},
+    internal::{ParameterKey, Refused, Schedule, ScheduleOptions, Slice, Tuned, fingerprint},
 };
 use parking_lot::Mutex;
 
@@ -24,6 +24,7 @@ use crate::{
 pub(crate) struct Single {
     engine: Arc<futures_util::lock::Mutex<Engine>>,
     pub setting: Setting,
+    pub options: ScheduleOptions,
     state: State,
     compiled: Arc<Mutex<Compiled>>,
 }
@@ -39,8 +40,10 @@ struct Compiled {
 impl Compiled {
     fn new(setting: &Setting, schedule: Arc<Schedule>, verdicts: Vec<Verdict>) -> Self {
         let graph = setting.plan.graph().data();
-        let most = Load::of(&schedule.steps, &|amount| amount.max(graph));
-        let waits = most.watched || (most.long && !setting.device.gpu.hosted);
+        let waits = schedule.forms.iter().any(|form| {
+            let most = Load::of(&form.steps, &|amount| amount.max(graph));
+            most.watched || (most.long && !setting.device.gpu.hosted)
+        });
         Self {
             schedule,
             pace: if waits { Pace::Waits } else { Pace::Immediate },
@@ -54,9 +57,10 @@ impl Single {
     pub fn compile(
         setting: Setting,
         state: State,
-        options: ScheduleOptions,
+        mut options: ScheduleOptions,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<Self> {
+        options.tuned = options.tuned.take().or_else(|| tuned(&setting, &options));
         state.claim(setting.plan.graph().data().id, Some(&setting.device))?;
         let (engine, compiled) = build(&setting, options.clone(), progress)?;
         let undecided = matches!(engine.ready, Verdict::Later(_));
@@ -64,6 +68,7 @@ impl Single {
         let single = Self {
             engine: Arc::new(engine.into()),
             setting: setting.clone(),
+            options: options.clone(),
             state,
             compiled: compiled.clone(),
         };
@@ -166,6 +171,14 @@ impl Drop for Single {
     fn drop(&mut self) {
         self.state.timeline.driver.join();
     }
+}
+
+/// What was chosen for this plan: in the tuning that was given, or else in the device's disk cache.
+fn tuned(Setting { device, plan, .. }: &Setting, options: &ScheduleOptions) -> Option<Arc<Tuned>> {
+    let cache = &device.shared.pipelines.disk;
+    let is_worth_a_look = options.tuning.candidates() > 0 || cache.has_tunings();
+    let name = is_worth_a_look.then(|| fingerprint(plan, device.facts(), options))?;
+    (options.tuning.get(&name)).or_else(|| cache.tuning(&name)?.get(&name))
 }
 
 /// Schedules and compiles. The nodes of a rewritten kernel that the device refuses at once run as written instead.

@@ -45,10 +45,10 @@ impl Executable {
             stats.compiled.extend(new.cloned());
             named.extend(schedule.kernel_names.iter().cloned());
             let count = |amount: Amount| amount.resolve(initial);
-            let load = Load::of(&schedule.steps, &count);
+            let load = Load::of(&schedule.initial_form().steps, &count);
             stats.dispatches = stats
                 .dispatches
-                .saturating_add(working_dispatches(&schedule.steps, &count));
+                .saturating_add(working_dispatches(&schedule.initial_form().steps, &count));
             stats.copies = stats.copies.saturating_add(load.copies);
             stats.clears = stats.clears.saturating_add(load.clears);
             stats.device_bytes += schedule.values.bytes.len() as u64;
@@ -84,11 +84,13 @@ impl Executable {
         let parameters = &self.graph().parameters;
         let initial = |count| parameters[count].initial.as_count().unwrap_or(0);
         self.parts().try_for_each(|part| {
-            timing::check_length(&part.schedule().steps, &|amount| amount.resolve(initial))
+            timing::check_length(&part.schedule().initial_form().steps, &|amount| {
+                amount.resolve(initial)
+            })
         })
     }
 
-    /// What was fused and batched, the generated WGSL, and the reason for what was not.
+    /// What was fused, batched and restructured, the generated WGSL, and the reason for what was not.
     pub fn rewrites(&self) -> Rewrites {
         let mut all = Rewrites::default();
         for mut part in self.parts().map(|part| part.schedule().rewrites()) {
@@ -98,6 +100,9 @@ impl Executable {
             all.kernels.append(&mut part.kernels);
             all.dispatches.append(&mut part.dispatches);
             all.baked.append(&mut part.baked);
+            all.measurements.append(&mut part.measurements);
+            part.sizes.retain(|name| !all.sizes.contains(name));
+            all.sizes.append(&mut part.sizes);
             all.refusals.append(&mut part.refusals);
         }
         all

@@ -1,10 +1,11 @@
 //! The commands and their flags. The doc comments are the help text.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, ValueHint, value_parser};
-use kernelgraph_wgpu::file::{GraphFile, Loader, parse_value};
-use kernelgraph_wgpu::{Optimize, Resource, Value};
+use kernelgraph_wgpu::file::{Disk, Files, GraphFile, Loader, parse_value};
+use kernelgraph_wgpu::{Optimize, Resource, Tuning, Value};
 
 use crate::{Result, print};
 
@@ -69,12 +70,15 @@ pub struct Request {
     /// Take this phase's nodes, in place of those with no phase
     #[arg(long, value_name = "PHASE")]
     pub phase: Option<String>,
-    /// Do no fusing, batching or sharing of memory
+    /// Run the nodes as written, and share no memory
     #[arg(long)]
     no_optimize: bool,
     /// Optimise only in ways that keep floats bit for bit
     #[arg(long, conflicts_with = "no_optimize")]
     exact: bool,
+    /// Use the choices in this file, which `run --save-tuning` wrote
+    #[arg(long, value_name = "PATH", conflicts_with = "no_optimize")]
+    pub tuning: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -111,7 +115,16 @@ pub struct Run {
     /// Poison uninitialised scratch before each run
     #[arg(long)]
     pub checked: bool,
-    /// Neither read nor write the disk cache of pipelines
+    /// First measure other ways to run the graph on this device, and use the quickest
+    #[arg(long, conflicts_with = "no_optimize")]
+    pub tune: bool,
+    /// Start no further candidate after this long
+    #[arg(long, value_name = "SECONDS", default_value = "8", requires = "tune", value_parser = seconds)]
+    pub tune_budget: Duration,
+    /// Save what tuning chose, with the choices of --tuning, to ship with an application
+    #[arg(long, value_name = "PATH", requires = "tune")]
+    pub save_tuning: Option<PathBuf>,
+    /// Neither read nor write the disk cache of pipelines and tunings
     #[arg(long)]
     pub no_cache: bool,
     /// Print JSON, with every value of every output
@@ -132,6 +145,9 @@ pub struct Plan {
     /// Print the kernels that the optimiser generates
     #[arg(long, group = "format")]
     pub wgsl: bool,
+    /// Compile for this device, and show what was tuned for it [default: any device with WebGPU's default limits]
+    #[arg(long = "device", value_name = "INDEX|NAME")]
+    pub devices: Vec<String>,
 }
 
 #[derive(Args)]
@@ -172,6 +188,12 @@ fn setting(text: &str) -> std::result::Result<(String, Value), String> {
         name.trim().to_owned(),
         parse_value(value).map_err(|error| error.to_string())?,
     ))
+}
+
+fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    let number = text.parse().ok();
+    (number.and_then(|it| Duration::try_from_secs_f64(it).ok()))
+        .ok_or("expected a number of seconds, 0 or more")
 }
 
 fn probe(text: &str) -> std::result::Result<String, &'static str> {
@@ -235,6 +257,23 @@ impl Request {
             );
         }
         Ok(plan)
+    }
+
+    /// The choices of `--tuning`. A damaged file only costs speed, so it is a warning.
+    pub fn load_tuning(&self) -> Result<Tuning> {
+        const MOST_BYTES: u64 = 64 << 20;
+        let Some(path) = &self.tuning else {
+            return Ok(Tuning::default());
+        };
+        let bytes = Disk.read(path, MOST_BYTES);
+        let bytes = bytes.map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+        Ok(Tuning::from_json(&bytes).unwrap_or_else(|error| {
+            print::message(
+                "warning",
+                &error.context(format_args!("{} is ignored", path.display())),
+            );
+            Tuning::default()
+        }))
     }
 
     pub fn optimize(&self) -> Optimize {

@@ -56,3 +56,13 @@ pub fn title(device: &Device) -> String {
     let info = device.info();
     print::plain(format_args!("{} ({})", info.name, info.backend))
 }
+
+/// Has the devices keep their pipelines and tunings in the user's cache folder.
+pub fn use_cache(devices: &[Device]) {
+    let given = std::env::var_os("KERNELGRAPH_CACHE").map(std::path::PathBuf::from);
+    if let Some(folder) = given.or_else(|| Some(dirs::cache_dir()?.join("kernelgraph"))) {
+        devices
+            .iter()
+            .for_each(|device| device.use_disk_cache(&folder));
+    }
+}

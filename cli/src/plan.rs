@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Write;
 
+use kernelgraph_wgpu::file::GraphFile;
 use kernelgraph_wgpu::internal::{DeviceFacts, Schedule, ScheduleOptions};
-use kernelgraph_wgpu::{Feature, Node, Optimize, Plan, Rewrites};
+use kernelgraph_wgpu::{Compiler, Feature, Node, Optimize, Plan, Rewrites};
 use serde::Serialize;
 
 use crate::print::{self, counted, plain};
-use crate::{Result, arguments};
+use crate::{Result, arguments, devices};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -26,7 +27,14 @@ pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
     if arguments.dot {
         return Ok(out.write_all(plan.to_dot().as_bytes())?);
     }
-    let rewrites = rewrites(&plan, arguments.request.optimize());
+    let rewrites = match arguments.request.optimize() {
+        Optimize::Off => Ok(None),
+        _ if !arguments.devices.is_empty() => Ok(Some(on_devices(arguments, &file)?)),
+        _ if arguments.request.tuning.is_some() => {
+            return Err("a tuning is for a device; add --device".into());
+        }
+        optimize => on_any_device(&plan, optimize).map(Some),
+    };
     if arguments.wgsl {
         let rewrites = rewrites?.unwrap_or_default();
         let generated = rewrites.kernels.iter().map(|it| (&it.name, &it.source));
@@ -76,10 +84,7 @@ pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
 }
 
 /// What the optimiser does on a device with WebGPU's default limits, and whatever features the graph needs.
-fn rewrites(plan: &Plan, optimize: Optimize) -> Result<Option<Rewrites>> {
-    if optimize == Optimize::Off {
-        return Ok(None);
-    }
+fn on_any_device(plan: &Plan, optimize: Optimize) -> Result<Rewrites> {
     let options = ScheduleOptions {
         optimize,
         ..ScheduleOptions::default()
@@ -89,9 +94,20 @@ fn rewrites(plan: &Plan, optimize: Optimize) -> Result<Option<Rewrites>> {
         storage_textures: DeviceFacts::storage_texture_kinds().collect(),
         ..DeviceFacts::default()
     };
-    Ok(Some(
-        Schedule::new(plan, &device, &options)?.rewrites().clone(),
-    ))
+    Ok(Schedule::new(plan, &device, &options)?.rewrites())
+}
+
+/// What it does on the devices that were named, as `run` would compile for them.
+fn on_devices(arguments: &arguments::Plan, file: &GraphFile) -> Result<Rewrites> {
+    let (request, devices) = (&arguments.request, devices::open(&arguments.devices)?);
+    devices::use_cache(&devices);
+    let mut compiler = Compiler::new(&devices)
+        .optimize(request.optimize())
+        .tuning(&request.load_tuning()?);
+    if let Some(phase) = &request.phase {
+        compiler = compiler.phase(phase);
+    }
+    Ok(compiler.compile(&file.graph, &file.outputs[..])?.rewrites())
 }
 
 impl Report<'_> {

@@ -258,6 +258,35 @@ impl Builder {
         self.close()
     }
 
+    /// Whether all of some truth values hold.
+    pub fn all(&mut self, conditions: impl IntoIterator<Item = Value>) -> Value {
+        let first = self.literal(true);
+        let conditions = conditions.into_iter();
+        conditions.fold(first, |all, one| self.apply(Op::And, [all, one]))
+    }
+
+    /// The three components of a built-in id.
+    pub fn id(&mut self, built_in: BuiltIn) -> [Value; 3] {
+        let all = self.built_in(built_in);
+        [0, 1, 2].map(|axis| self.part(all, axis))
+    }
+
+    /// The coordinates of the `index`th point of a box, counting along x first.
+    pub fn unravel(&mut self, index: Value, size: [u32; 3]) -> [Value; 3] {
+        let mut rest = index;
+        size.map(|count| {
+            let along = self.apply_number(Op::Remainder, rest, count);
+            rest = self.apply_number(Op::Divide, rest, count);
+            along
+        })
+    }
+
+    /// `value * factor + term`
+    pub fn scaled(&mut self, value: Value, factor: u32, term: Value) -> Value {
+        let product = self.apply_number(Op::Multiply, value, factor);
+        self.apply(Op::Add, [product, term])
+    }
+
     pub fn branch(&mut self, condition: Value, [accept, reject]: [Block; 2]) {
         match self.integer(condition) {
             Some(0) => self.append(reject),

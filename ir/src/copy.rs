@@ -1,8 +1,8 @@
 //! Copies a kernel into a builder, and lets a pass replace what it meets on the way. Most passes are written so.
 
 use crate::{
-    Block, Case, Expression, Kernel, Label, Operands, Place, Query, Space, Statement, Type, Value,
-    Variable, builder::Builder,
+    Block, BuiltIn, Case, Expression, Kernel, Label, Operands, Place, Query, Space, Statement,
+    Type, Value, Variable, builder::Builder,
 };
 
 /// What a pass does with the code that is being copied. It is given values and variables of the new kernel.
@@ -13,6 +13,11 @@ pub(crate) trait Rewrite {
 
     fn store(&mut self, b: &mut Builder, place: Place, value: Value) {
         b.store(place, value);
+    }
+
+    /// Returns true if it has dealt with a statement of the old kernel, which is then not copied.
+    fn statement(&mut self, _: &mut Builder, _: &mut Copier<'_>, _: &Statement) -> bool {
+        false
     }
 }
 
@@ -62,6 +67,14 @@ impl<'a> Copier<'a> {
         }
     }
 
+    /// Another copier of the same kernel, which shares only the variables that are mapped so far.
+    pub fn sibling(&self) -> Self {
+        Self {
+            variables: self.variables.clone(),
+            ..Self::new(self.from)
+        }
+    }
+
     /// Says what a variable becomes.
     pub fn map(&mut self, old: Variable, new: Variable) {
         self.variables[old.index()] = Some(new);
@@ -70,6 +83,21 @@ impl<'a> Copier<'a> {
     /// Says what a value becomes.
     pub fn set(&mut self, old: Value, new: Value) {
         self.values[old.index()] = Some(new);
+    }
+
+    /// Says what a built-in value becomes.
+    pub fn set_built_in(&mut self, built_in: BuiltIn, new: Value) {
+        for (value, def) in self.values.iter_mut().zip(&self.from.values) {
+            if def.expression == Expression::BuiltIn(built_in) {
+                *value = Some(new);
+            }
+        }
+    }
+
+    /// Says what the global id becomes.
+    pub fn set_id(&mut self, b: &mut Builder, axes: [Value; 3]) {
+        let id = b.construct(BuiltIn::GlobalInvocationId.ty(), &axes[..]);
+        self.set_built_in(BuiltIn::GlobalInvocationId, id);
     }
 
     /// Gives a label a new one, for the exits that are copied from now on.
@@ -121,6 +149,9 @@ impl<'a> Copier<'a> {
     }
 
     pub fn statement(&mut self, b: &mut Builder, pass: &mut impl Rewrite, statement: &Statement) {
+        if pass.statement(b, self, statement) {
+            return;
+        }
         let from = self.from;
         match *statement {
             Statement::Let(old) => {

@@ -7,8 +7,6 @@ use std::sync::Arc;
 
 use crate::{Kernel, Scalar, Space, VariableDef, analysis::Footprint, passes};
 
-/// The invocations that each thread of a spread branch runs.
-pub const PARTS: u32 = 4;
 /// What each value in a recipe's table is padded to, in bytes.
 pub const CELL_ALIGNMENT: u32 = 16;
 
@@ -125,8 +123,6 @@ pub struct Sequence {
     pub runs: Vec<Run>,
     /// Whether a barrier parts each stage from the next.
     pub barriers: bool,
-    /// The axis along which each workgroup does the work of [`PARTS`] neighbours.
-    pub spread: Option<usize>,
 }
 
 /// An invocation's own element of an array, held in a local variable.
@@ -247,11 +243,7 @@ impl Recipe {
                 .iter()
                 .map(|slot| &bindings[slot.binding])
                 .collect();
-            let fused = passes::fuse(kernels, &branch.sequence, &slots, self.workgroup_size);
-            match branch.sequence.spread {
-                Some(axis) => passes::spread(&fused, axis),
-                None => fused,
-            }
+            passes::fuse(kernels, &branch.sequence, &slots, self.workgroup_size)
         });
         passes::batch(kernels, self, &lanes.collect::<Vec<_>>())
     }

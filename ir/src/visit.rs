@@ -104,6 +104,11 @@ impl Statement {
         })
     }
 
+    /// Whether it is or holds a loop.
+    pub fn has_loop(&self) -> bool {
+        self.any(&mut |statement| matches!(statement, Self::Loop(..)))
+    }
+
     /// Whether every path through it plainly ends in an exit.
     pub fn always_exits(&self) -> bool {
         match self {
@@ -130,7 +135,52 @@ pub(crate) fn depth(block: &[Statement]) -> usize {
     inner.map(|inner| depth(inner) + 1).max().unwrap_or(0)
 }
 
+/// How many statements a block has, with those within them.
+pub(crate) fn count(block: &[Statement]) -> usize {
+    let mut count = 0;
+    walk(block, &mut |_| count += 1);
+    count
+}
+
 impl Kernel {
+    /// How many statements it has, at any depth.
+    pub fn statement_count(&self) -> usize {
+        count(&self.body)
+    }
+
+    /// Whether a statement, or one within it, changes anything but local variables.
+    pub fn has_effect(&self, statement: &Statement) -> bool {
+        statement.any(&mut |one| {
+            self.written(one)
+                .is_some_and(|place| self[place.variable].space != crate::Space::Local)
+        })
+    }
+
+    /// The place that a statement itself reads or changes.
+    pub fn accessed<'a>(&'a self, statement: &'a Statement) -> Option<&'a Place> {
+        match *statement {
+            Statement::Store(ref place, ..) => Some(place),
+            Statement::Let(value) => self[value].expression.place(),
+            _ => None,
+        }
+    }
+
+    /// A variable's position among the bindings.
+    pub fn position(&self, variable: Variable) -> Option<usize> {
+        self.bindings.iter().position(|&one| one == variable)
+    }
+
+    /// The built-in id that a value is one component of, and the axis.
+    pub(crate) fn id_component(&self, value: Value) -> Option<(crate::BuiltIn, usize)> {
+        let Expression::Apply(crate::Op::Extract, of) = &self[value].expression else {
+            return None;
+        };
+        match self[of[0]].expression {
+            Expression::BuiltIn(id) => Some((id, self.integer(of[1])? as usize)),
+            _ => None,
+        }
+    }
+
     /// The values that a statement itself uses, not counting the blocks within it.
     pub fn operands<'a>(&'a self, statement: &'a Statement) -> impl Iterator<Item = Value> + 'a {
         let (expression, indices, last) = match *statement {

@@ -1,6 +1,6 @@
 //! What the scheduler knows of a device: plain data, filled in by a backend.
 
-use kernelgraph_ir::{Channel, Target};
+use kernelgraph_ir::{Channel, Rounding, Target};
 
 use crate::{Access, Feature, Format, shader::BufferSpace};
 
@@ -61,6 +61,8 @@ impl Default for Limits {
 pub struct DeviceFacts {
     /// The adapter's name.
     pub name: String,
+    /// Its backend, and its driver's name and version.
+    pub driver: String,
     /// Whether it runs on the CPU.
     pub software: bool,
     /// Its limits.
@@ -71,6 +73,8 @@ pub struct DeviceFacts {
     pub subgroup_sizes: Option<[u32; 2]>,
     /// The formats that storage textures can have, each with an access that it allows.
     pub storage_textures: Vec<(Format, Access)>,
+    /// How it rounds what a kernel stores to a texture.
+    pub texel_rounding: Rounding,
     /// Whether it runs on OpenGL, where wgpu gets mip levels, layers and volumes wrong in silence.
     pub open_gl: bool,
     /// Whether a browser compiles its kernels, and not wgpu.
@@ -91,11 +95,13 @@ impl Default for DeviceFacts {
         };
         Self {
             name: "a device with WebGPU's default limits".to_owned(),
+            driver: String::new(),
             software: false,
             limits: Limits::default(),
             features: vec![Feature::PackedF16],
             subgroup_sizes: None,
             storage_textures: Self::storage_texture_kinds().filter(allowed).collect(),
+            texel_rounding: Rounding::ToNearest,
             open_gl: false,
             browser: false,
             direct3d: false,

@@ -32,13 +32,15 @@ pub use host::{HostData, TaskContext, TaskResult};
 pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
 pub use place::Site;
 pub use plan::{Edge, EdgeKind, MissingPhase, Plan, Reason};
-pub use schedule::{BakedKernel, GeneratedKernel, Optimize, Refusal, Rewrite, Rewrites};
+pub use schedule::{
+    BakedKernel, GeneratedKernel, Measurement, Optimize, Refusal, Rewrite, Rewrites, Tuning,
+};
 pub use shader::{Access, Feature};
 
 /// What kernelgraph's other crates need of this one. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use kernelgraph_ir::LOOP_CAP;
+    pub use kernelgraph_ir::{Channel, LOOP_CAP, Rounding};
 
     pub use crate::{crew::*, host::*, place::*};
     pub use crate::{device_facts::*, graph::*, kernel_info::CompileTime, schedule::*, shader::*};

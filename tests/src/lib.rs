@@ -21,7 +21,10 @@ mod textures;
 use std::pin::Pin;
 
 use kernelgraph_wgpu::{Device, Result};
-use optimizer::{batching, copies, fusing, growth, language, random_kernels, spreading};
+use optimizer::{
+    across, batching, copies, fusing, growth, language, mapping, random_kernels, random_programs,
+    tuning,
+};
 pub use random::{check_random_placements, check_random_plans};
 
 /// One end-to-end test. It fails with an error or a panic.

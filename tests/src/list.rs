@@ -79,11 +79,48 @@ macro_rules! with_cases {
                 floats_out_of_range_become_the_nearest_integers,
                 a_layout_is_kept_or_refused,
             }
-            spreading {
+            mapping {
                 each_invocation_keeps_its_guards_and_variables,
                 the_last_workgroups_end_where_they_did,
-                one_node_is_spread_along_any_axis,
-                a_kernel_that_sees_its_workgroup_keeps_it,
+                one_node_is_coarsened_along_any_axis,
+                the_same_invocations_run_with_the_same_built_ins,
+                a_kernel_with_workgroup_memory_keeps_its_workgroups,
+                jammed_loops_keep_their_own_exits_and_stores,
+                unrolling_makes_no_constant_that_is_an_error,
+                every_thread_reaches_the_barriers_of_staging,
+                only_a_plain_reduction_is_split,
+                the_exact_mode_splits_no_sum_of_floats,
+                only_plain_updates_of_atomics_are_gathered,
+                a_count_keeps_its_rounded_up_workgroups,
+                a_count_keeps_a_guard_that_leaves_its_last_workgroups_idle,
+                a_sum_in_memory_from_a_writable_input_is_split,
+                a_struct_may_end_in_the_atomics_that_are_gathered,
+            }
+            across {
+                a_producer_that_skips_elements_leaves_the_old_ones,
+                a_producer_stays_if_its_input_changes_or_its_result_is_wanted,
+                a_reader_may_see_vectors_or_keep_its_workgroups,
+                a_halo_covers_clamped_wrapped_and_mirrored_reads,
+                steps_share_a_workgroup_until_they_reach_past_it,
+                a_reason_tells_what_an_index_depends_on,
+                a_texel_is_rounded_as_its_format_would,
+                a_tile_keeps_the_texels_that_no_step_writes,
+                a_use_that_no_invocation_reaches_changes_nothing,
+                a_copy_stays_where_its_two_names_could_not_be_bound_together,
+                a_copy_back_in_a_loop_ends_where_it_should,
+                independent_work_may_share_a_temporary,
+                a_clear_goes_only_if_every_element_is_written,
+                an_unguarded_last_workgroup_stays_within_its_resources,
+                a_size_may_change_with_no_compiling,
+            }
+            tuning {
+                tuning_leaves_the_state_and_is_used_only_where_it_fits,
+                tuning_refuses_a_recipe_that_changes_the_outputs,
+                tuning_calls_no_host_task_and_uses_up_no_run,
+            }
+            random_programs {
+                every_pass_agrees_with_the_interpreter,
+                the_defaults_agree_with_the_interpreter,
             }
             random_kernels {
                 random_kernels_match_the_cpu,

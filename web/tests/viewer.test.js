@@ -103,6 +103,16 @@ test("the photo example is drawn, runs, and gives the CPU's blur", async (t) => 
   assert.ok((await screenshot(viewer.page, "viewer-run")) > PHOTO_COLOURS, "the blurred photograph is drawn");
 });
 
+test("tuning measures candidates, and the run that follows has its outputs", async (t) => {
+  const viewer = await Viewer.open(t, "?example=heat");
+  await viewer.press("Control+Shift+Enter");
+  await viewer.shows(({ measurements, run }) => {
+    assert.ok(measurements?.some(({ change, kept }) => change === "the defaults" && kept));
+    assert.ok(run?.outputs.some(({ base64 }) => /[^A=]/.test(base64)), "all is zero");
+  });
+  await screenshot(viewer.page, "viewer-tuned");
+});
+
 for (const example of ["heat", "lanes"]) {
   test(`the ${example} example runs`, async (t) => {
     const viewer = await Viewer.open(t, `?example=${example}`);

@@ -85,7 +85,8 @@ impl Engine {
     }
 
     pub fn exhausted_loops(&mut self) -> Result<InFlight<Vec<ExhaustedLoop>>> {
-        let Some(Report { words, nodes }) = self.schedule.exhausted.clone() else {
+        let Some(Report { words, nodes }) = self.schedule.forms[self.last_form].exhausted.clone()
+        else {
             let end = self.finish()?;
             let none = async { end.result.await.map(|()| Vec::new()) };
             return Ok(InFlight::new(&self.gpu, end.submission, none));
@@ -128,11 +129,25 @@ impl Engine {
             let old = self.changed_values.take().unwrap_or(new.clone());
             self.changed_values = Some(old.start.min(new.start)..old.end.max(new.end));
         }
-        if let (Some(&old), Some(new)) = (self.counts.get(parameter), value.as_count())
+        if let (Some(&old), Some(new)) = (self.counts.values.get(parameter), value.as_count())
             && old != new
         {
-            Arc::make_mut(&mut self.counts)[parameter] = new;
+            Arc::make_mut(&mut self.counts).values[parameter] = new;
             self.counts_changed = true;
+        }
+        if let Some((_, initial)) = self.schedule.sizes.iter().find(|it| it.0 == parameter) {
+            match initial == value
+                || initial
+                    .as_count()
+                    .is_some_and(|it| value.as_count() == Some(it))
+            {
+                true => self.resized.remove(&parameter),
+                false => self.resized.insert(parameter),
+            };
+            let form = usize::from(!self.resized.is_empty());
+            if form != self.counts.form {
+                (Arc::make_mut(&mut self.counts).form, self.counts_changed) = (form, true);
+            }
         }
         Ok(())
     }

@@ -96,7 +96,8 @@ impl Engine {
 
     /// Whether every indirect count was within the device's limit, if there are any.
     fn check_indirect_counts(&self) -> Option<Result<InFlight<()>>> {
-        let report = self.schedule.report.as_ref()?;
+        let form = self.last_form;
+        let report = self.schedule.forms[form].report.as_ref()?;
         let (object, start) = self.replays[0].bound.locate(report.words);
         let bytes = start..start + report.words.len();
         let counts = transfer::download_buffer::<u32>(&self.gpu, object.buffer(), bytes);
@@ -105,7 +106,7 @@ impl Engine {
         Some(counts.map(|counts| {
             InFlight::new(&self.gpu, counts.submission, async move {
                 let counts = counts.result.await?;
-                let nodes = schedule.report.iter().flat_map(|report| &report.nodes);
+                let nodes = schedule.forms[form].report.iter().flat_map(|report| &report.nodes);
                 let Some((needed, nodes)) = counts.iter().zip(nodes).find(|it| *it.0 != 0) else {
                     return Ok(());
                 };

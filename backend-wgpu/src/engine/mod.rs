@@ -10,7 +10,7 @@ use faults::UnobservedFaults;
 use foldhash::HashSet;
 use kernelgraph::{
     ErrorKind, Lifetime, Plan, Result, ensure,
-    internal::{Allocation, AllocationKind, ResourceKey, Schedule, Step, Workgroups},
+    internal::{Allocation, AllocationKind, ParameterKey, ResourceKey, Schedule, Step, Workgroups},
 };
 use parking_lot::Mutex;
 use replay::Replay;
@@ -61,6 +61,10 @@ pub(crate) struct Engine {
     changed_values: Option<Range<usize>>,
     counts: Arc<Counts>,
     counts_changed: bool,
+    /// The schedule's sizes that do not have their initial values.
+    resized: HashSet<ParameterKey>,
+    /// The form of the last run.
+    last_form: usize,
     /// Whether compiling and allocating worked.
     pub ready: Verdict,
     /// Whether the calls since the last run worked. The next run reports it.
@@ -85,7 +89,9 @@ impl Engine {
         let known: HashSet<ResourceKey> = contents.residents.keys().collect();
         let (allocated, verdict) = gpu.catch(ErrorKind::Device, || {
             let mut indirect = HashSet::default();
-            find_indirect(&schedule, &schedule.steps, &mut indirect);
+            for form in &schedule.forms {
+                find_indirect(&schedule, &form.steps, &mut indirect);
+            }
             let allocations = schedule.memory.allocations.iter().enumerate();
             let objects = allocations.map(|(index, one)| {
                 allocate(
@@ -121,7 +127,12 @@ impl Engine {
             loop_report,
             value_bytes: schedule.values.bytes.clone(),
             changed_values: Some(0..schedule.values.bytes.len()).filter(|all| !all.is_empty()),
-            counts: Arc::new(counts.collect()),
+            counts: Arc::new(Counts {
+                values: counts.collect(),
+                form: 0,
+            }),
+            resized: HashSet::default(),
+            last_form: 0,
             counts_changed: false,
             ready: Verdict::all([compiled, verdict]),
             since_run: Vec::new(),

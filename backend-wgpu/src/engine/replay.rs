@@ -62,7 +62,7 @@ impl Replay {
                 return Ok(((submission, passes), Verdict::all([encoded, submitted])));
             }
         }
-        let steps = [&self.bound.schedule.steps[..]];
+        let steps = [&self.bound.schedule.forms[counts.form].steps[..]];
         let submit = || Encoder::submit(gpu, &self.bound, counts, None, steps);
         Ok(gpu.catch(ErrorKind::Device, submit))
     }
@@ -116,7 +116,7 @@ impl Engine {
             "{} has no timestamp queries, so it cannot profile",
             self.gpu.facts.name
         );
-        timing::check_length(&self.schedule.steps, &|amount| {
+        timing::check_length(&self.schedule.forms[self.counts.form].steps, &|amount| {
             resolve(amount, &self.counts)
         })?;
         let mut timer = Timer::default();
@@ -187,7 +187,10 @@ impl Engine {
                 .for_each(|replay| replay.ahead.clear());
         }
         let (gpu, counts, replay) = (&self.gpu, &self.counts, &mut self.replays[0]);
-        let load = Load::of(&self.schedule.steps, &|amount| resolve(amount, counts));
+        self.last_form = counts.form;
+        let load = Load::of(&self.schedule.forms[counts.form].steps, &|amount| {
+            resolve(amount, counts)
+        });
         let ((submission, passes), ran) = if load.fits_one_submission() && timer.is_none() {
             let submitted = replay.submit(gpu, counts)?;
             if steady {

@@ -2,7 +2,7 @@
 
 use std::{pin::Pin, task::Waker};
 
-use kernelgraph::Result;
+use kernelgraph::{Result, Tuning};
 use wasm_bindgen_futures::{
     JsFuture,
     js_sys::{Function, Promise, Reflect},
@@ -24,8 +24,22 @@ pub(crate) const ERROR_FILTERS: [wgpu::ErrorFilter; 2] = [
 ];
 pub(crate) const NEEDS_DESTROY: bool = true;
 pub(crate) const GUARDS_LOOPS: bool = false;
+/// A browser's clock is coarse, and it reports finished work late.
+pub(crate) const SHORTEST_SAMPLE_SECONDS: f64 = 0.015;
 pub(crate) const INSTALL_ADVICE: &str = "This browser has no WebGPU, or has it turned off. Use a current Chrome, Edge, \
     Firefox or Safari, on a page served from https or localhost.";
+
+/// A page has no second thread to repeat anything on.
+pub(crate) fn while_repeating<T>(
+    _: impl Fn() -> crate::Pending<()>,
+    work: impl FnOnce() -> T,
+) -> T {
+    work()
+}
+
+pub(crate) async fn settle<T>(pending: crate::Pending<T>) -> Result<T> {
+    pending.await
+}
 
 pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
     if !wgpu::util::is_browser_webgpu_supported().await {
@@ -126,6 +140,16 @@ impl DiskCache {
     pub fn get(&self) -> Option<&wgpu::PipelineCache> {
         None
     }
+
+    pub fn has_tunings(&self) -> bool {
+        false
+    }
+
+    pub fn tuning(&self, _: &str) -> Option<Tuning> {
+        None
+    }
+
+    pub fn keep_tuning(&self, _: String, _: &Tuning) {}
 }
 
 #[derive(Default)]

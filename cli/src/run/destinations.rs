@@ -17,13 +17,14 @@ pub struct Destination {
     title: String,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Content {
     /// One of the graph file's outputs, by its place among them.
     Output(usize, Encoding),
     State,
     Capture,
     Trace,
+    Tuning,
 }
 
 /// Lists the files in the order of their writing. It fails if one cannot be written, or would destroy another.
@@ -36,7 +37,7 @@ pub fn checked(arguments: &Run, file: &GraphFile, read: &[PathBuf]) -> Result<Ve
         files.extend(target.map(|target| (destination, target)));
     }
     if !arguments.overwrite {
-        check_sources(&files, read, arguments.restore_state.as_deref())?;
+        check_sources(&files, read, arguments)?;
     }
     check_each_other(&files, arguments.overwrite)?;
     Ok(all)
@@ -58,6 +59,7 @@ fn list(arguments: &Run, file: &GraphFile) -> Vec<Destination> {
         (&arguments.save_state, Content::State, "the state"),
         (&arguments.capture, Content::Capture, "the capture"),
         (&arguments.trace, Content::Trace, "the trace"),
+        (&arguments.save_tuning, Content::Tuning, "the tuning"),
     ] {
         all.extend(path.clone().map(|path| Destination {
             path,
@@ -68,24 +70,26 @@ fn list(arguments: &Run, file: &GraphFile) -> Vec<Destination> {
     all
 }
 
-fn check_sources(
-    files: &[(&Destination, PathBuf)],
-    read: &[PathBuf],
-    restored: Option<&Path>,
-) -> Result {
+fn check_sources(files: &[(&Destination, PathBuf)], read: &[PathBuf], arguments: &Run) -> Result {
     let by_identity = |path| Some((identity(path)?, path));
     let read = read.iter().map(PathBuf::as_path);
     let read: HashMap<_, _> = read.filter_map(by_identity).collect();
-    let restored = restored.and_then(by_identity);
+    let carried_on = [
+        (&arguments.restore_state, Content::State),
+        (&arguments.request.tuning, Content::Tuning),
+    ];
+    let carried_on =
+        carried_on.map(|(path, content)| Some((by_identity(path.as_deref()?)?, content)));
     for (destination, target) in files {
         let Some(old) = identity(target) else {
             continue;
         };
-        // A state is meant to be carried on in one file.
-        let restored = restored.as_ref().filter(|(restored, _)| {
-            *restored == old && !matches!(destination.content, Content::State)
-        });
-        if let Some(source) = read.get(&old).or(restored.map(|(_, path)| path)) {
+        // A state or a tuning is meant to be carried on in one file.
+        let other = carried_on
+            .iter()
+            .flatten()
+            .find(|it| it.0.0 == old && it.1 != destination.content);
+        if let Some(source) = read.get(&old).or(other.map(|it| &it.0.1)) {
             let Destination { path, title, .. } = destination;
             return Err(format!(
                 "saving {title} to {} would replace {}, which this command reads; save elsewhere, or add --overwrite",

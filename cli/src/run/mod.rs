@@ -7,14 +7,14 @@ mod values;
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kernelgraph_wgpu::capture::Capture;
 use kernelgraph_wgpu::file::{self, Array, Disk, Files, GraphFile};
 use kernelgraph_wgpu::{
-    Compiler, Device, Executable, MissingPhase, Profile, Resource, SavedState, Site, State,
+    Compiler, Device, Executable, MissingPhase, Profile, Resource, SavedState, Site, State, Tuning,
 };
 
 use self::destinations::{Content, Destination};
@@ -28,12 +28,13 @@ struct Session<'a> {
     arguments: &'a Run,
     file: &'a GraphFile,
     devices: Vec<Device>,
-    state: State,
+    state: Option<State>,
     /// Several devices cannot share a state, so each phase hands a copy to the next.
     handed_on: Option<SavedState>,
     /// The load and each phase may give the same warning.
     warned: Vec<String>,
     stats: Stats,
+    tuning: Tuning,
     /// The last run's, if it was profiled.
     profile: kernelgraph_wgpu::Result<Option<Profile>>,
 }
@@ -59,43 +60,53 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         .transpose()?;
     let destinations = destinations::checked(arguments, &file, &files_read)?;
 
+    let tuning = arguments.request.load_tuning()?;
+
     let devices = match &arguments.devices[..] {
         [] => vec![Device::best()?],
         names => devices::open(names)?,
     };
-    let cache = cache_folder().filter(|_| !arguments.no_cache);
-    if let Some(folder) = &cache {
-        devices
-            .iter()
-            .for_each(|device| device.use_disk_cache(folder));
+    if !arguments.no_cache {
+        devices::use_cache(&devices);
     }
     let stats = Stats {
         device: Vec::from_iter(devices.iter().map(devices::title)).join(", "),
         pruned,
         ..Stats::default()
     };
+    // A program that owns its state can pack it, so it shares one only if another program prepares it.
+    let is_prepared = !setups.is_empty() || (arguments.tune && saved.is_some());
     let mut session = Session {
         arguments,
         file: &file,
+        state: (is_prepared && devices.len() == 1).then(State::new),
         devices,
-        state: State::new(),
         handed_on: None,
         warned: file.warnings.clone(),
         stats,
         profile: Ok(None),
+        tuning,
     };
     for (done, (phase, written)) in setups.into_iter().enumerate() {
         session.set_up(phase, &written, &arguments.setup[..done])?;
     }
-    let mut program = session.compile(arguments.request.phase.as_deref(), &wanted)?;
-    if cache.is_some()
-        && let Err(error) =
-            uninterrupted(|| session.devices.iter().try_for_each(Device::save_disk_cache))
+    let phase = arguments.request.phase.as_deref();
+    let restored = saved.as_ref().zip(arguments.restore_state.as_deref());
+    if arguments.tune {
+        session.tune(phase, &wanted, restored)?;
+    }
+    let mut program = session.compile(phase, &wanted)?;
+    if let Err(error) =
+        uninterrupted(|| session.devices.iter().try_for_each(Device::save_disk_cache))
     {
         print::message("warning", &error);
     }
-    if let (Some(saved), Some(path)) = (saved, &arguments.restore_state) {
-        session.resume(&mut program, &saved, path)?;
+    if let Some((saved, path)) = restored {
+        session.resume(&mut program, saved, path)?;
+    }
+    if arguments.request.tuning.is_some() && program.rewrites().measurements.is_empty() {
+        let note = "the tuning has no choice for this graph, device and mode, so the defaults ran";
+        session.stats.notes.push(note.to_owned());
     }
     session.note_missing_phases(&program, &arguments.setup);
     session.run_all(&mut program)?;
@@ -142,12 +153,6 @@ fn set_up_by(file: &GraphFile, phase: &str) -> Result<Vec<Resource>> {
     Ok(written)
 }
 
-fn cache_folder() -> Option<PathBuf> {
-    std::env::var_os("KERNELGRAPH_CACHE")
-        .map(PathBuf::from)
-        .or_else(|| Some(dirs::cache_dir()?.join("kernelgraph")))
-}
-
 fn read_state(path: &Path) -> Result<SavedState> {
     const MOST_BYTES: u64 = 64 << 30;
     let bytes = Disk
@@ -156,12 +161,14 @@ fn read_state(path: &Path) -> Result<SavedState> {
     Ok(SavedState::from_bytes(&bytes).map_err(|error| error.context(path.display()))?)
 }
 
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is valid")
+}
+
 /// A bar on standard error, which shows only on a terminal and leaves nothing behind.
 fn progress_bar(doing: &'static str, len: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}")
-        .expect("the template is valid");
     ProgressBar::new(len)
-        .with_style(style)
+        .with_style(style("{msg} {wide_bar} {pos}/{len}"))
         .with_message(doing)
         .with_finish(ProgressFinish::AndClear)
 }
@@ -204,22 +211,56 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn compile(&mut self, phase: Option<&str>, outputs: &[Resource]) -> Result<Executable> {
-        let (bar, start) = (progress_bar("compiling", 0), Instant::now());
-        let mut compiler = Compiler::new(&self.devices);
-        if self.devices.len() == 1 {
-            compiler = compiler.state(&self.state);
-        }
-        compiler = compiler
+    /// A compiler with the command's options, which shows its progress in `bar`.
+    fn compiler<'c>(&self, phase: Option<&str>, bar: ProgressBar) -> Compiler<'c> {
+        let mut compiler = Compiler::new(&self.devices)
             .optimize(self.arguments.request.optimize())
-            .checked(self.arguments.checked);
+            .checked(self.arguments.checked)
+            .tuning(&self.tuning);
+        if let Some(state) = &self.state {
+            compiler = compiler.state(state);
+        }
         if let Some(phase) = phase {
             compiler = compiler.phase(phase);
         }
-        let compiler = compiler.on_progress(move |done, total| {
+        compiler.on_progress(move |done, total| {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
-        });
+        })
+    }
+
+    /// Tunes on what the first run will start from.
+    fn tune(
+        &mut self,
+        phase: Option<&str>,
+        outputs: &[Resource],
+        restored: Option<(&SavedState, &Path)>,
+    ) -> Result {
+        let (graph, start) = (&self.file.graph, Instant::now());
+        if let Some((saved, path)) = restored {
+            let mut program = self
+                .compiler(phase, ProgressBar::hidden())
+                .compile(graph, outputs)?;
+            program
+                .resume_state(saved)
+                .map_err(|error| error.context(path.display()))?;
+        }
+        let bar = progress_bar("tuning", 0).with_style(style("{msg} {wide_bar} {elapsed}"));
+        let tuning = self
+            .compiler(phase, bar)
+            .tune(graph, outputs, self.arguments.tune_budget)
+            .wait()?;
+        self.stats.candidates = Some(tuning.candidates());
+        self.stats.compile_seconds += start.elapsed().as_secs_f64();
+        self.tuning.merge(tuning);
+        Ok(())
+    }
+
+    fn compile(&mut self, phase: Option<&str>, outputs: &[Resource]) -> Result<Executable> {
+        let (compiler, start) = (
+            self.compiler(phase, progress_bar("compiling", 0)),
+            Instant::now(),
+        );
         let mut program = compiler.compile(&self.file.graph, outputs)?;
         if let Some(saved) = self.handed_on.take() {
             program.restore_state(&saved)?;
@@ -301,6 +342,7 @@ impl Session<'_> {
                 Content::Output(index, encoding) => outputs[index].1.encode(encoding),
                 Content::State => program.save_state().wait().map(|state| state.to_bytes()),
                 Content::Capture => captured().map(Capture::to_json),
+                Content::Tuning => Ok(self.tuning.to_json()),
                 Content::Trace => captured().map(Capture::to_chrome_trace),
             };
             let bytes = bytes

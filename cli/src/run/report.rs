@@ -26,6 +26,9 @@ pub struct Stats {
     pub dispatches: u64,
     pub copies: u64,
     pub clears: u64,
+    /// How many ways to run it were measured, if it was tuned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidates: Option<usize>,
     pub device_bytes: u64,
     pub transfers: u64,
     pub compile_seconds: f64,
@@ -108,7 +111,15 @@ impl Report<'_> {
                 format!("{dispatches} in {}{median}", time(sorted[sorted.len() / 2])),
             ),
         ];
-        let notes = self.stats.notes.iter().map(|note| ("note", note.clone()));
+        let tuned = self.stats.candidates.map(|it| {
+            (
+                "tuned",
+                counted(it, "candidate", "candidates") + " measured",
+            )
+        });
+        let notes = tuned
+            .into_iter()
+            .chain(self.stats.notes.iter().map(|note| ("note", note.clone())));
         writeln!(out)?;
         Ok(print::table(
             out,

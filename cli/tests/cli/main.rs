@@ -15,6 +15,7 @@ mod run;
 mod saving;
 mod states;
 mod texels;
+mod tuning;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

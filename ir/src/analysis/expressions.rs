@@ -102,7 +102,7 @@ impl SymbolicExecutor<'_> {
     }
 
     fn size(&self, variable: Variable, query: Query, ty: &Type) -> Option<Symbolic> {
-        let binding = self.position(variable)?;
+        let binding = self.kernel.position(variable)?;
         match (query, ty) {
             (Query::ArrayLength, _) => {
                 let size = self.facts.binding(binding)?.size;

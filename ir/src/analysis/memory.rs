@@ -10,7 +10,6 @@ use super::symbolic::Symbolic;
 use super::whole::SureStore;
 use crate::{
     AtomicOp, Length, Place, Space, Span, StorageAccess, TextureClass, TextureType, Type, Value,
-    Variable,
 };
 
 /// One load, store or atomic operation in a binding.
@@ -59,11 +58,6 @@ pub(super) struct Address {
 }
 
 impl SymbolicExecutor<'_> {
-    /// A variable's position among the bindings.
-    pub fn position(&self, variable: Variable) -> Option<usize> {
-        self.kernel.bindings.iter().position(|&one| one == variable)
-    }
-
     /// The size of the first level of the texture that is bound at this position.
     pub fn texture_size(&self, binding: usize) -> Option<[u32; 3]> {
         let words = self.facts.binding(binding)?.words.as_array::<3>()?;
@@ -145,7 +139,7 @@ impl SymbolicExecutor<'_> {
             return None;
         }
         let mut address = Address {
-            binding: self.position(place.variable)?,
+            binding: self.kernel.position(place.variable)?,
             offset: Linear::default(),
             inside: true,
         };
@@ -181,7 +175,7 @@ impl SymbolicExecutor<'_> {
         let TextureClass::Storage(_, StorageAccess::Write) = texture.class else {
             return None;
         };
-        let binding = self.position(place.variable)?;
+        let binding = self.kernel.position(place.variable)?;
         let size = self.texture_size(binding)?;
         let coordinates = (0..texture.dimension.coordinates()).map(|at| (place.indices[0], at));
         let axes = coordinates.chain(place.indices.get(1).map(|&layer| (layer, 0)));

@@ -76,7 +76,8 @@ impl KernelProperties {
                 _ => {}
             }
         }
-        if place(kernel, statement)
+        if kernel
+            .accessed(statement)
             .is_some_and(|place| kernel[place.variable].space != Space::Local)
         {
             self.code_size += 1;
@@ -89,14 +90,6 @@ impl KernelProperties {
     }
 }
 
-/// The place that a statement itself reads or writes.
-fn place<'a>(kernel: &'a Kernel, statement: &'a Statement) -> Option<&'a Place> {
-    match *statement {
-        Statement::Let(value) => kernel[value].expression.place(),
-        _ => kernel.written(statement),
-    }
-}
-
 /// What a statement itself costs: one for its value and one for each index. To name a part of a value is free.
 pub(super) fn operations(kernel: &Kernel, statement: &Statement) -> u64 {
     let own = match *statement {
@@ -106,7 +99,10 @@ pub(super) fn operations(kernel: &Kernel, statement: &Statement) -> u64 {
         },
         _ => false,
     };
-    u64::from(own) + place(kernel, statement).map_or(0, |place| place.indices.len() as u64)
+    u64::from(own)
+        + kernel
+            .accessed(statement)
+            .map_or(0, |place| place.indices.len() as u64)
 }
 
 fn computes_with_floats(kernel: &Kernel, value: Value) -> bool {
@@ -167,7 +163,8 @@ impl<'a> DataFlow<'a> {
             _ => {}
         }
         self.indices.extend(
-            place(kernel, statement)
+            kernel
+                .accessed(statement)
                 .iter()
                 .flat_map(|place| &place.indices),
         );

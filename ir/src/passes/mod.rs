@@ -2,24 +2,46 @@
 
 mod bake;
 mod batch;
+mod coarsen;
 mod dead_code;
 mod fuse;
+mod hoist;
+mod inline;
+mod integers;
 mod legalize;
 mod pair_samplers;
+mod prefix;
+mod privatize;
+mod promote;
+mod rebind;
 mod redirect;
 mod simplify;
-mod spread;
+mod specialize;
+mod split;
+mod stage;
 #[cfg(test)]
 mod tests;
+mod tile;
+mod unroll;
 
 pub use bake::{KnownWords, bake};
 pub use batch::batch;
+pub(crate) use coarsen::coarsen;
 pub use dead_code::remove_dead_code;
 pub use fuse::fuse;
+pub(crate) use hoist::{Hoisting, hoist};
+pub use inline::Producer;
+pub(crate) use integers::{IdRanges, simplify_integers};
 pub use legalize::{LOOP_CAP, Target, legalize, suits_mesa};
 pub use pair_samplers::pair_samplers;
+pub(crate) use privatize::{privatizable_bytes, privatize};
+pub use rebind::{demote_unwritten, rebind};
 pub use simplify::simplify;
-pub use spread::spread;
+pub use specialize::{count_workgroups, specialize};
+pub(crate) use split::{parallel_loops, split};
+pub(crate) use stage::stage;
+pub use tile::{TileBinding, tile};
+pub(crate) use unroll::{unroll_partly, unroll_short};
 
 use crate::Kernel;
 

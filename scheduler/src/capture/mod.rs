@@ -77,6 +77,14 @@ pub struct Capture {
     /// Why nodes were not fused or batched.
     #[doc(hidden)]
     pub refusals: Vec<Refusal>,
+    /// The parameters whose initial values the dispatches are made for.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<String>,
+    /// What tuning measured.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub measurements: Vec<crate::Measurement>,
     /// The memory that the schedule allocates.
     #[doc(hidden)]
     pub device_bytes: Option<u64>,

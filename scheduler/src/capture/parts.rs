@@ -66,6 +66,9 @@ pub struct Dispatch {
     /// It runs one node, whose constants are baked into its kernel.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub baked: bool,
+    /// What else was done to its nodes' code, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
     /// The module that was written for it.
     pub generated: Option<ShaderIndex>,
 }

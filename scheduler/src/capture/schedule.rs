@@ -22,7 +22,7 @@ impl Capture {
             .map(|kernel| Arc::as_ptr(&kernel.shader))
             .collect();
         let (mut generated, first) = (HashMap::default(), self.shaders.len());
-        each_dispatch(&schedule.steps, &mut |dispatch| {
+        each_dispatch(&schedule.initial_form().steps, &mut |dispatch| {
             let nodes: Vec<NodeIndex> = dispatch
                 .nodes
                 .iter()
@@ -53,11 +53,13 @@ impl Capture {
             } else {
                 self.label(&nodes)
             };
+            let rewriting = dispatch.rewriting.as_deref();
             self.dispatches.push(Dispatch {
                 label,
                 nodes,
-                fused: false,
-                batched: false,
+                fused: rewriting.is_some_and(|it| it.lanes.iter().any(|lane| lane.len() > 1)),
+                batched: rewriting.is_some_and(|it| it.lanes.len() > 1),
+                changes: rewriting.map(|it| it.changes.clone()).unwrap_or_default(),
                 baked: !kernel.baked.is_empty(),
                 generated,
             });
@@ -70,10 +72,10 @@ impl Capture {
     fn add_transfers(&mut self, graph: &GraphData, schedule: &Schedule, places: &Places) {
         let renamed = schedule.renaming.copies.iter();
         let mut forms: HashMap<_, _> = renamed.map(|&key| (key, TransferForm::Renamed)).collect();
-        each_step(&schedule.steps, &mut |step| match step {
+        each_step(&schedule.initial_form().steps, &mut |step| match step {
             Step::Pass { dispatches, .. } => {
                 for &key in dispatches.iter().flat_map(|dispatch| &dispatch.nodes) {
-                    forms.entry(key).or_insert(TransferForm::Kernel);
+                    forms.insert(key, TransferForm::Kernel);
                 }
             }
             Step::Clear(_, nodes) | Step::Copy(_, _, nodes) | Step::Texels(_, nodes) => {
@@ -99,22 +101,6 @@ impl Capture {
             .enumerate()
             .map(|(at, node)| (node.name.as_str(), NodeIndex(at)))
             .collect();
-        let mut lanes = HashMap::default();
-        for rewrite in &rewrites.dispatches {
-            lanes.extend(
-                rewrite
-                    .lanes
-                    .iter()
-                    .filter_map(|lane| by_name.get(lane.first()?.as_str()))
-                    .map(|&node| (node, &rewrite.lanes)),
-            );
-        }
-        for dispatch in &mut self.dispatches {
-            if let Some(lanes) = dispatch.nodes.iter().find_map(|node| lanes.get(node)) {
-                (dispatch.fused, dispatch.batched) =
-                    (lanes.iter().any(|lane| lane.len() > 1), lanes.len() > 1);
-            }
-        }
         let refusal = |refusal: &crate::Refusal| {
             let shader = self
                 .shaders
@@ -132,6 +118,8 @@ impl Capture {
         };
         let refusals: Vec<_> = rewrites.refusals.iter().map(refusal).collect();
         self.refusals.extend(refusals);
+        self.sizes.extend(rewrites.sizes);
+        self.measurements.extend(rewrites.measurements);
     }
 
     fn add_memory(&mut self, schedule: &Schedule, places: &Places) {

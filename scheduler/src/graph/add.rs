@@ -170,7 +170,7 @@ impl GraphData {
             OpKind::Indirect(kernel, counts) => {
                 self.launch(*kernel, Workgroups::Indirect(self.words(*counts, 3)?), op)?
             }
-            OpKind::Host(recipe) => NodeKind::Host(Box::new(recipe.resolve(self)?)),
+            OpKind::Host(draft) => NodeKind::Host(Box::new(draft.resolve(self)?)),
             OpKind::Clear(target) => NodeKind::Clear(self.slice(*target)?),
             OpKind::Copy(from, to) => NodeKind::Copy {
                 from: self.slice(*from)?,

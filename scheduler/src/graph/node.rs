@@ -175,6 +175,16 @@ pub enum Argument {
     Sampler(Sampler),
 }
 
+impl Argument {
+    /// What is bound, whatever is done to it.
+    pub(crate) fn target(&self) -> Self {
+        match *self {
+            Self::Slice(slice, _) => Self::Slice(slice, Coverage::Partial),
+            _ => self.clone(),
+        }
+    }
+}
+
 /// How much of a slice a write covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Coverage {

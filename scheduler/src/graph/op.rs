@@ -5,7 +5,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::{Count, GraphData, Kernel, Node, Region, Sampler, Value, add::MAX_NESTING};
-use crate::host::{HostData, Recipe, TaskContext, TaskResult};
+use crate::host::{HostData, TaskContext, TaskDraft, TaskResult};
 
 /// A description of a node. [`Graph::add`](super::Graph::add) checks it and makes it part of a graph.
 ///
@@ -33,7 +33,7 @@ pub(super) enum OpKind {
     Threads(Kernel, Grid),
     Workgroups(Kernel, Grid),
     Indirect(Kernel, Region),
-    Host(Recipe),
+    Host(TaskDraft),
     Clear(Region),
     Copy(Region, Region),
     Repeat(Extent, Vec<Op>),
@@ -205,7 +205,7 @@ impl Op {
         + Sync
         + 'static,
     ) -> Self {
-        Self::new(OpKind::Host(Recipe::new(reads, writes, task)))
+        Self::new(OpKind::Host(TaskDraft::new(reads, writes, task)))
     }
 
     /// Fills a resource or a range with zeros.

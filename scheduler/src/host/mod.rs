@@ -9,7 +9,7 @@ mod task;
 pub use dag::{Dag, DagBuilder, Hold};
 pub use flow::{Flow, Job, Outcome, Turn, Work};
 pub use linger::look_for_result;
-pub(crate) use task::Recipe;
+pub(crate) use task::TaskDraft;
 pub use task::{Body, HostData, HostTask, HostValue, TaskContext, TaskResult, Views};
 
 /// What `pool` and `flow` synchronise with. `tests/pool-check` compiles both over shuttle's instead.

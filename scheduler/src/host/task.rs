@@ -204,7 +204,7 @@ impl fmt::Debug for Body {
 
 /// A host task before its handles are checked.
 #[derive(Clone, Debug)]
-pub(crate) struct Recipe {
+pub(crate) struct TaskDraft {
     reads: Operands,
     writes: Operands,
     body: Body,
@@ -218,7 +218,7 @@ impl Operands {
     }
 }
 
-impl Recipe {
+impl TaskDraft {
     pub fn new<R: HostData, W: HostData>(
         reads: R,
         writes: W,

@@ -65,7 +65,8 @@ fn known_words(graph: &GraphData) -> Known<'_> {
     known
 }
 
-fn constant_words(value: &LaidOut) -> KnownWords {
+/// A value's first words, but for those that hold a parameter.
+pub(super) fn constant_words(value: &LaidOut) -> KnownWords {
     let mut words: KnownWords = value.words().take(MOST_WORDS).map(Some).collect();
     value
         .patches

@@ -33,6 +33,7 @@ fn lower_node(plan: &Plan, node: NodeKey) -> Option<Work> {
             nodes,
             most_turns: graph.most_turns(launch),
             indirection: None,
+            rewriting: None,
         })),
         NodeKind::Clear(target) if !target.is_empty() => Some(Work::Fill {
             target,

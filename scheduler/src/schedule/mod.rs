@@ -1,37 +1,51 @@
 //! Scheduling: from a plan and a device's facts to steps that a backend encodes without deciding anything.
 //!
-//! The passes run in the order that `Schedule::attempt` names them.
+//! The passes run in the order that `Attempt::form` and `Attempt::schedule` name them.
 
 mod bake;
 mod check;
+mod explain;
 mod gate;
 mod lower;
 mod memory;
 mod optimize;
 mod pipelines;
+mod restructure;
+mod rewrites;
+mod roll;
 mod samplers;
 mod share;
+mod sizes;
 mod steps;
 mod transfers;
+mod tuning;
 mod values;
 mod work;
 mod zero;
 
+use std::sync::Arc;
+
 pub use check::check_resource;
 pub use gate::Report;
 pub use memory::{Allocation, AllocationKind, Memory, Place};
-pub use optimize::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
 pub use pipelines::{Pipeline, Refused};
+pub use rewrites::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
 pub use steps::{BindGroup, Dispatch, Entry, Step};
+pub use tuning::{
+    Base, Candidate, Choice, Measurement, Recipe, Search, Site as ChoiceSite, SiteKey, Tuned,
+    Tuning, fingerprint,
+};
 pub use values::Values;
 pub use work::{Nodes, ROW_ALIGNMENT, Resources, TexelCopy};
+pub use zero::POISON;
 
-use optimize::Packing;
-
+use self::{
+    explain::Explanation, memory::Pack, optimize::Packing, restructure::Outcome, work::Waves,
+};
 use crate::{
-    Plan, Result,
+    Plan, Result, Value,
     device_facts::DeviceFacts,
-    graph::{NodeKind, ResourceKey},
+    graph::{NodeKind, ParameterKey, ResourceKey},
     plan::{Observed, Renaming},
     shader::KernelDef,
 };
@@ -40,7 +54,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Optimize {
-    /// Fuse, batch and share memory. Floats stay within what WGSL allows.
+    /// Fuse, batch, restructure and share memory. Floats stay within what WGSL allows.
     #[default]
     On,
     /// As `On`, but floats are bit for bit those of the nodes as written.
@@ -62,6 +76,28 @@ pub struct ScheduleOptions {
     pub exported: Vec<ResourceKey>,
     /// What the device refused of earlier schedules of the plan.
     pub refused: Refused,
+    /// What tuning has chosen, for any plans and devices.
+    pub tuning: Tuning,
+    /// The choice that is used, which a backend looks up.
+    pub tuned: Option<Arc<Tuned>>,
+}
+
+impl ScheduleOptions {
+    fn recipe(&self) -> &Recipe {
+        static DEFAULT: Recipe = Recipe::DEFAULT;
+        self.tuned.as_ref().map_or(&DEFAULT, |tuned| &tuned.recipe)
+    }
+}
+
+/// One way to make a run.
+#[derive(Debug)]
+pub struct Form {
+    /// Its commands.
+    pub steps: Vec<Step>,
+    /// For each indirect launch, a count that was past the device's limit in the last run.
+    pub report: Option<Report>,
+    /// For each `while`, whether it stopped at its greatest count in the last run.
+    pub exhausted: Option<Report>,
 }
 
 /// A plan, made concrete for one device.
@@ -77,12 +113,12 @@ pub struct Schedule {
     pub pipelines: Vec<Pipeline>,
     /// The distinct bind groups to make.
     pub bind_groups: Vec<BindGroup>,
-    /// One run.
-    pub steps: Vec<Step>,
-    /// For each indirect launch, a count that was past the device's limit in the last run.
-    pub report: Option<Report>,
-    /// For each `while`, whether it stopped at its greatest count in the last run.
-    pub exhausted: Option<Report>,
+    /// A run while the `sizes` keep their initial values, and then, if there are any, a run for other values.
+    pub forms: Vec<Form>,
+    /// The parameters that the first form takes for constants, with their values.
+    pub sizes: Vec<(ParameterKey, Value)>,
+    /// The choices that a tuner has.
+    pub sites: Vec<ChoiceSite>,
     /// The nodes of each dispatch that reports a loop which the driver cuts short.
     pub watched_loops: Vec<Nodes>,
     /// What works and deserves a look.
@@ -93,14 +129,19 @@ pub struct Schedule {
     pub kernel_names: Vec<String>,
     /// The copies that were renamed away, and the resources that went with them.
     pub renaming: Renaming,
-    explanation: optimize::Explanation,
+    explanation: Explanation,
+    tuned: Option<Arc<Tuned>>,
     largest_pack: u64,
 }
 
 impl Schedule {
     /// Schedules `plan` for `device`, or says what the device lacks.
     pub fn new(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions) -> Result<Self> {
-        let optimized = options.optimize != Optimize::Off;
+        let mut options = options.clone();
+        if options.recipe().base == Base::AsWritten {
+            options.optimize = Optimize::Off;
+        }
+        let (optimized, options) = (options.optimize != Optimize::Off, &options);
         let observed = Observed {
             exported: &options.exported,
             poison: options.checked,
@@ -112,10 +153,10 @@ impl Schedule {
         // Errors must name the resources that the user bound.
         let graph = plan.graph().data();
         check::check_work(graph, &graph.resources, &lower::lower(plan, None), device)?;
-        Ok(Self {
-            renaming,
-            ..Self::fitting(&renamed, device, options)?
-        })
+        let mut schedule = Self::fitting(&renamed, device, options)?;
+        schedule.renaming.copies.extend(renaming.copies);
+        schedule.renaming.resources = renaming.resources;
+        Ok(schedule)
     }
 
     /// A schedule whose packs and rewritten kernels fit the device.
@@ -127,7 +168,14 @@ impl Schedule {
             .min(u32::MAX.into());
         let (mut options, mut packing) = (options.clone(), Packing::Hopeful);
         loop {
-            match Self::attempt(plan, device, &mut options, packing)? {
+            let attempt = Attempt {
+                resources: plan.graph().data().resources.clone(),
+                outcome: Outcome::default(),
+                options: &mut options,
+                device,
+                packing,
+            };
+            match attempt.schedule(plan)? {
                 Some(schedule) if schedule.largest_pack <= most || packing == Packing::Safe => {
                     return Ok(schedule);
                 }
@@ -137,36 +185,136 @@ impl Schedule {
         }
     }
 
-    /// Returns `None` if a rewritten kernel does not suit the device, which `options` then says.
-    fn attempt(
-        plan: &Plan,
-        device: &DeviceFacts,
-        options: &mut ScheduleOptions,
-        packing: Packing,
-    ) -> Result<Option<Self>> {
-        let (graph, outputs) = (plan.graph().data(), plan.output_keys());
-        let mut resources = graph.resources.clone();
+    /// The form that runs while each parameter has its initial value.
+    pub fn initial_form(&self) -> &Form {
+        &self.forms[0]
+    }
 
-        let mut waves = lower::lower(plan, None);
-        check::check_work(graph, &resources, &waves, device)?;
-        bake::bake(graph, &mut waves, options);
-        let (packs, explanation) =
-            optimize::optimize(plan, &mut waves, &mut resources, device, options, packing);
-        samplers::adapt(&mut waves, &resources, device);
-        zero::zero(&mut waves, &resources, outputs, options);
-        if options.optimize != Optimize::Off {
-            transfers::into_launches(&mut waves, &resources, device);
-        }
-        let (mut waves, reports) = gate::gate(waves, &mut resources, device)?;
-        check::check_work(graph, &resources, &waves, device)?;
-        let reported = reports.indirect.iter().chain(&reports.exhausted);
-        let reported = reported.map(|report| report.words.resource);
-        let kept: Vec<_> = outputs
+    /// What was fused, batched and restructured, and why the rest was not.
+    pub fn rewrites(&self) -> Rewrites {
+        let sizes = self
+            .sizes
             .iter()
-            .chain(&options.exported)
-            .copied()
-            .chain(reported)
-            .collect();
+            .map(|it| self.explanation.parameter_name(it.0));
+        Rewrites {
+            sizes: sizes.collect(),
+            measurements: self
+                .tuned
+                .iter()
+                .flat_map(|it| it.measurements.clone())
+                .collect(),
+            ..self
+                .explanation
+                .rewrites(&self.pipelines, &self.renaming.copies)
+        }
+    }
+}
+
+/// One try at a schedule.
+struct Attempt<'a> {
+    device: &'a DeviceFacts,
+    options: &'a mut ScheduleOptions,
+    packing: Packing,
+    resources: Resources,
+    outcome: Outcome,
+}
+
+/// A form whose resources have no memory yet.
+struct Draft {
+    waves: Waves,
+    packs: Vec<Pack>,
+    reports: gate::Reports,
+    explanation: Explanation,
+}
+
+impl Attempt<'_> {
+    fn form(&mut self, plan: &Plan) -> Result<Draft> {
+        let (graph, device, options) = (plan.graph().data(), self.device, &*self.options);
+        let (resources, outcome) = (&mut self.resources, &mut self.outcome);
+        let mut waves = lower::lower(plan, None);
+        check::check_work(graph, resources, &waves, device)?;
+        bake::bake(graph, &mut waves, options);
+        let counters = (self.packing, &mut outcome.kernels);
+        let (packs, excuses) =
+            optimize::optimize(plan, &mut waves, resources, device, options, counters);
+        restructure::restructure(
+            plan,
+            &mut waves,
+            (resources, &packs),
+            device,
+            options,
+            outcome,
+        );
+        let explanation = Explanation::new(plan.graph(), &waves, excuses);
+        samplers::adapt(&mut waves, resources, device);
+        zero::zero(&mut waves, resources, plan.output_keys(), options);
+        if options.optimize != Optimize::Off {
+            transfers::into_launches(&mut waves, resources, device);
+        }
+        let (waves, reports) = gate::gate(waves, resources, device)?;
+        check::check_work(graph, resources, &waves, device)?;
+        Ok(Draft {
+            waves,
+            packs,
+            reports,
+            explanation,
+        })
+    }
+
+    /// A form for the initial sizes and one for any, if knowing them makes a difference. Otherwise just the second.
+    fn forms(
+        &mut self,
+        plan: &Plan,
+        kept: &[ResourceKey],
+    ) -> Result<(Vec<Draft>, sizes::Parameters)> {
+        let restructures = self.options.optimize != Optimize::Off
+            && self.options.recipe().base == Base::Restructured;
+        let sizes = restructures
+            .then(|| sizes::size_parameters(plan))
+            .filter(|it| !it.is_empty());
+        if let Some(sizes) = sizes
+            && let Some(specialized) = sizes::specialize(plan, &sizes, kept)
+        {
+            self.resources = specialized.graph().data().resources.clone();
+            if let Ok(first) = self.form(&specialized) {
+                let renamed = self.outcome.renamed.clone();
+                let general = self.form(plan)?;
+                self.outcome.renamed = renamed;
+                let gains = first.explanation.has_changes()
+                    || commands(&first.waves) < commands(&general.waves);
+                // A resource can lie in one pack only.
+                if gains && first.packs.is_empty() && general.packs.is_empty() {
+                    return Ok((vec![first, general], sizes));
+                }
+            }
+            (self.resources, self.outcome) =
+                (plan.graph().data().resources.clone(), Outcome::default());
+        }
+        Ok((vec![self.form(plan)?], sizes::Parameters::default()))
+    }
+
+    /// Returns `None` if a rewritten kernel does not suit the device, which the options then say.
+    fn schedule(mut self, plan: &Plan) -> Result<Option<Schedule>> {
+        let (graph, device) = (plan.graph().data(), self.device);
+        let mut kept = [plan.output_keys(), &self.options.exported].concat();
+        let (mut drafts, sizes) = self.forms(plan, &kept)?;
+        let Self {
+            options,
+            mut resources,
+            outcome,
+            ..
+        } = self;
+        let reports = drafts
+            .iter()
+            .flat_map(|it| it.reports.indirect.iter().chain(&it.reports.exhausted));
+        kept.extend(reports.map(|report| report.words.resource));
+        let lengths = Vec::from_iter(drafts.iter().map(|it| it.waves.len()));
+        let mut waves = Vec::from_iter(
+            drafts
+                .iter_mut()
+                .flat_map(|it| std::mem::take(&mut it.waves)),
+        );
+        let packs = std::mem::take(&mut drafts[0].packs);
         let memory = memory::place(&mut waves, &mut resources, &packs, &kept, device, options)?;
         let (values, offsets) = Values::gather(graph, &waves, &device.limits)?;
         let kernels = kernels_in(plan, &waves);
@@ -180,37 +328,51 @@ impl Schedule {
             pipelines,
             ..Default::default()
         };
-        let steps = assembler.steps(waves);
-
-        let bind_groups = Vec::from_iter(assembler.bind_groups);
-        let largest_pack = packs
-            .iter()
-            .map(|pack| resources[pack.whole].extent())
-            .max()
-            .unwrap_or(0);
-        Ok(Some(Self {
+        let mut waves = waves.into_iter();
+        let forms = drafts.iter_mut().zip(lengths).map(|(draft, length)| Form {
+            steps: assembler.steps(waves.by_ref().take(length).collect()),
+            report: draft.reports.indirect.take(),
+            exhausted: draft.reports.exhausted.take(),
+        });
+        let forms = forms.collect();
+        let sizes = sizes
+            .into_iter()
+            .map(|key| (key, graph.parameters[key].initial.clone()));
+        Ok(Some(Schedule {
+            largest_pack: packs
+                .iter()
+                .map(|it| resources[it.whole].extent())
+                .max()
+                .unwrap_or(0),
             resources,
             memory,
             values,
             pipelines: assembler.pipelines.into_values().collect(),
-            bind_groups,
-            steps,
-            report: reports.indirect,
-            exhausted: reports.exhausted,
+            bind_groups: Vec::from_iter(assembler.bind_groups),
+            forms,
+            sizes: sizes.collect(),
+            sites: outcome.sites,
             watched_loops: assembler.watched_loops,
             warnings,
             refused: options.refused.clone(),
             kernel_names: kernels.iter().map(|kernel| kernel.name.clone()).collect(),
-            renaming: Renaming::default(),
-            explanation,
-            largest_pack,
+            renaming: Renaming {
+                copies: outcome.renamed,
+                ..Renaming::default()
+            },
+            explanation: drafts.swap_remove(0).explanation,
+            tuned: options.tuned.clone(),
         }))
     }
+}
 
-    /// What was fused and batched, and why the rest was not.
-    pub fn rewrites(&self) -> Rewrites {
-        self.explanation.rewrites(&self.pipelines)
-    }
+/// The launches, copies and clears in some work. A block's count once.
+fn commands(waves: &Waves) -> usize {
+    let mut count = 0;
+    work::walk(waves, &mut |it| {
+        count += usize::from(!matches!(it, work::Work::Block { .. }))
+    });
+    count
 }
 
 /// The user's kernels that some work runs, in the order of their first use.

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::{
+    explain::Rewriting,
     gate::builtin,
     pipelines::Pipelines,
     values::Offsets,
@@ -58,6 +59,8 @@ pub struct Dispatch {
     pub nodes: Nodes,
     /// Whether it only checks an indirect count or the end of a `while`. Such a dispatch is not counted.
     pub is_check: bool,
+    /// What the optimiser did, if it made the kernel.
+    pub(crate) rewriting: Option<Arc<Rewriting>>,
 }
 
 /// One bind group.
@@ -157,6 +160,7 @@ impl Assembler {
             workgroups: call.workgroups,
             is_check: builtin::is_check(&call),
             nodes: call.nodes,
+            rewriting: call.rewriting,
         }
     }
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use slotmap::SlotMap;
 use smallvec::SmallVec;
 
+use super::explain::Rewriting;
 use crate::{
     graph::{
-        Amount, Argument, Control, LaidOut, Lifetime, NodeKey, ResourceDef, ResourceKey, Shape,
-        Slice, Use, Workgroups,
+        Amount, Argument, Control, Coverage, LaidOut, Lifetime, NodeKey, ResourceDef, ResourceKey,
+        Shape, Slice, Use, Workgroups,
     },
     shader::KernelCode,
 };
@@ -59,6 +60,36 @@ pub(crate) struct Call {
     pub most_turns: Option<u64>,
     /// Present for a generated kernel.
     pub indirection: Option<Box<Indirection>>,
+    /// What the optimiser did, if it made the kernel.
+    pub rewriting: Option<Arc<Rewriting>>,
+}
+
+impl Call {
+    /// Whether it reaches its resources through offsets that only the `memory` pass knows.
+    pub fn binds_packs(&self) -> bool {
+        self.indirection
+            .as_ref()
+            .is_some_and(|it| !it.starts.is_empty())
+    }
+
+    /// The position of the argument that is just this slice.
+    pub fn position(&self, slice: Slice) -> Option<usize> {
+        (self.arguments.iter())
+            .position(|it| matches!(*it, Argument::Slice(own, _) if own == slice))
+    }
+
+    /// Its arguments, each with how much it is known to overwrite. It must bind no pack.
+    pub fn direct_arguments(&self) -> impl Iterator<Item = Argument> {
+        self.arguments
+            .iter()
+            .map(|argument| match (argument, &self.indirection) {
+                (&Argument::Slice(slice, _), Some(generated)) => {
+                    let used = generated.uses.iter().find(|used| used.slice == slice);
+                    Argument::Slice(slice, used.map_or(Coverage::Partial, |used| used.coverage))
+                }
+                _ => argument.clone(),
+            })
+    }
 }
 
 /// How a generated kernel, which may bind whole packs, gets at the resources.
@@ -102,6 +133,43 @@ impl Work {
             | Self::Copy { nodes, .. }
             | Self::Texels(_, nodes) => nodes,
             Self::Block { node, .. } => std::slice::from_ref(node),
+        }
+    }
+
+    /// Calls `visit` with each slice that it names, a block's body included, and with whether that is written.
+    /// A launch that [binds packs](Call::binds_packs) must not have the resources in those changed.
+    pub fn each_slice(&mut self, visit: &mut impl FnMut(&mut Slice, bool)) {
+        match self {
+            Self::Launch(call) => {
+                for (argument, binding) in call.arguments.iter_mut().zip(&call.kernel.bindings) {
+                    if let Argument::Slice(slice, _) = argument {
+                        visit(slice, binding.access.writes());
+                    }
+                }
+                if let Workgroups::Indirect(counts) = &mut call.workgroups {
+                    visit(counts, false);
+                }
+                if let Some(generated) = &mut call.indirection {
+                    for used in &mut generated.uses {
+                        visit(&mut used.slice, used.access.writes());
+                    }
+                }
+            }
+            Self::Fill { target, .. } => visit(target, true),
+            Self::Copy { from, to, .. } => {
+                visit(from, false);
+                visit(to, true);
+            }
+            Self::Texels(copy, _) => {
+                visit(&mut copy.texture, copy.to_texture);
+                visit(&mut copy.buffer, !copy.to_texture);
+            }
+            Self::Block { control, body, .. } => {
+                control.flag.iter_mut().for_each(|flag| visit(flag, false));
+                body.iter_mut()
+                    .flatten()
+                    .for_each(|work| work.each_slice(visit));
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use super::{
 use crate::graph::{Coverage, Lifetime, ResourceKey, Slice};
 
 /// What the checked mode fills uninitialised scratch with: a NaN as `f32`, and huge as an integer.
-const POISON: u32 = 0x7FC0_DEAD;
+pub const POISON: u32 = 0x7FC0_DEAD;
 
 /// The bytes that may always be zeroed ahead of their first use.
 const LEAST_SLACK: u64 = 256 << 10;

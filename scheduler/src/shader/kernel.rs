@@ -9,8 +9,8 @@ use std::{
 use foldhash::HashMap;
 use kernelgraph_ir::{
     Diagnostic, Interface, Scalar, Shape,
-    analysis::{Facts, KernelProperties, Summary, analyze, divergent_barriers},
-    passes::KnownWords,
+    analysis::{Facts, KernelProperties, Summary, analyze, divergent_barriers, size_inputs},
+    passes::{KnownWords, simplify},
 };
 
 use super::{BindingDef, KernelCode, Shader};
@@ -56,6 +56,7 @@ struct Lowered {
     code: Arc<KernelCode>,
     properties: OnceLock<KernelProperties>,
     warnings: OnceLock<Vec<String>>,
+    size_inputs: OnceLock<Vec<(usize, u64)>>,
     summaries: Cache<Facts, Option<Arc<Summary>>>,
     baked: Cache<Vec<KnownWords>, Option<Arc<KernelCode>>>,
 }
@@ -176,6 +177,7 @@ impl KernelDef {
             code: Arc::new(code),
             properties: OnceLock::new(),
             warnings: OnceLock::new(),
+            size_inputs: OnceLock::new(),
             summaries: Cache::new(MOST_SUMMARIES),
             baked: Cache::new(MOST_BAKED),
         }))
@@ -216,6 +218,12 @@ impl KernelDef {
         lowered
             .properties
             .get_or_init(|| KernelProperties::of(&lowered.code.ir))
+    }
+
+    /// The bindings, each with a byte in it, that it seems to use as sizes.
+    pub(crate) fn size_inputs(&self) -> &[(usize, u64)] {
+        let lowered = self.lowered();
+        (lowered.size_inputs).get_or_init(|| size_inputs(&simplify(&lowered.code.ir)))
     }
 
     /// What native wgpu accepts in it and browsers refuse.

@@ -1,7 +1,8 @@
 //! Copies that are renamed away, and copies and clears that become kernels.
 
 use kernelgraph_wgpu::{
-    Device, Executable, Format, Graph, Lifetime, Op, Optimize, Result, TextureShape,
+    Compiler, Device, Executable, Format, Graph, Lifetime, Op, Optimize, Result, TextureShape,
+    internal::{Base, Recipe},
 };
 
 use super::trial::{N, Trial};
@@ -14,6 +15,11 @@ const SHIFT: &str = "o[(i * 5u) % arrayLength(&o)] = a[(i * 5u + 1u) % arrayLeng
 fn commands(program: &Executable) -> [u64; 3] {
     let stats = program.stats();
     [stats.dispatches, stats.copies, stats.clears]
+}
+
+/// Compiles without restructuring, which would leave fewer commands still.
+fn fused_only(device: &Device) -> Compiler<'_> {
+    device.compiler().recipe(Recipe::of(Base::Fused))
 }
 
 /// Checks two runs, so that what the first leaves behind shows.
@@ -86,9 +92,14 @@ pub(crate) async fn a_loop_s_next_turn_keeps_its_source(device: &Device) -> Resu
         ops.increase(target, 100),
     ];
     graph.add(Op::repeat(3, turn))?;
-    let mut program = device.compile(&graph, target)?;
-    assert_eq!(support::next(&mut program, target).await?, [103; 64]);
-    assert_eq!(commands(&program), [9, 0, 1]);
+    for (compiler, expected) in [
+        (fused_only(device), [9, 0, 1]),
+        (device.compiler(), [1, 0, 0]),
+    ] {
+        let mut program = compiler.compile(&graph, target)?;
+        assert_eq!(support::next(&mut program, target).await?, [103; 64]);
+        assert_eq!(commands(&program), expected);
+    }
     Ok(())
 }
 
@@ -117,6 +128,7 @@ pub(crate) async fn an_explicit_edge_may_forbid_renaming(device: &Device) -> Res
         let mut program = device.compile(&graph, [target, early])?;
         assert_eq!(support::next(&mut program, target).await?, [2; 64]);
         assert_eq!(program.read(early).await?, [5; 64]);
+        let program = fused_only(device).compile(&graph, [target, early])?;
         assert_eq!(program.stats().copies, copies);
         graph.order([(writer, reader)])?;
     }
@@ -159,6 +171,8 @@ pub(crate) async fn only_commands_outside_the_launches_remain(device: &Device) -
     let mut program = device.compile(&graph, [a, b, c])?;
     assert_eq!(support::next(&mut program, a).await?, [5; 64]);
     assert_eq!(program.read(b).await?, [2; 64]);
+    let mut program = fused_only(device).compile(&graph, [a, b, c])?;
+    assert_eq!(support::next(&mut program, a).await?, [5; 64]);
     assert_eq!(commands(&program), [3, 2, 1]);
     if device.info().timestamps {
         let spans = program.profile().await?.spans;
@@ -214,15 +228,19 @@ async fn round_trip(device: &Device, shape: TextureShape) -> Result<Executable> 
         ops.increase(turns, 1),
     ];
     graph.add(Op::repeat(2, turn))?;
-    let mut program = device.compile(&graph, (back, first, turns))?;
     let expected = [&[9; 8], &bytes[12..], &[9; 8]].concat();
-    assert_eq!(
-        support::next(&mut program, back).await?,
-        expected,
-        "{shape:?}"
-    );
-    assert_eq!(program.read(first).await?, vec![0; len], "{shape:?}");
-    Ok(program)
+    let check = async |compiler: Compiler<'_>| {
+        let mut program = compiler.compile(&graph, (back, first, turns))?;
+        assert_eq!(
+            support::next(&mut program, back).await?,
+            expected,
+            "{shape:?}"
+        );
+        assert_eq!(program.read(first).await?, vec![0; len], "{shape:?}");
+        Ok(program)
+    };
+    check(device.compiler()).await?;
+    check(fused_only(device)).await
 }
 
 pub(crate) async fn textures_of_every_format_keep_their_bits(device: &Device) -> Result<()> {

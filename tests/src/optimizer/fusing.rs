@@ -4,7 +4,7 @@ use kernelgraph_wgpu::{Device, Op, Optimize, Result};
 
 use super::trial::{N, Trial};
 
-const SHARED: &str = "one invocation may touch bytes";
+const SHARED: &str = "that others write";
 
 pub async fn intermediates_get_no_memory(device: &Device) -> Result<()> {
     let mut t = Trial::default();

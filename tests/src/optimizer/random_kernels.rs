@@ -1,11 +1,15 @@
 //! Seeded random kernels in random graphs, against the same arithmetic on the CPU.
 
-use kernelgraph_wgpu::{Buffer, Count, Device, Executable, Kernel, Op, Optimize, Result};
+use kernelgraph_ir::Mapping;
+use kernelgraph_wgpu::{
+    Buffer, Count, Device, Executable, Kernel, Op, Optimize, Result,
+    internal::{Choice, Recipe},
+};
 use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 
-use super::trial::Trial;
+use super::trial::{Trial, everywhere};
 
 const WIDTH: u32 = 20;
 const BUFFERS: usize = 5;
@@ -367,8 +371,13 @@ struct Mix {
     most_steps: usize,
 }
 
-/// Checks one graph over two runs. Returns it as written and optimised.
-async fn check(device: &Device, rng: &mut SmallRng, mix: &Mix) -> [Executable; 2] {
+/// Checks one graph over two runs. Returns it as written, fused and batched, and under `choices` or else the defaults.
+async fn check(
+    device: &Device,
+    rng: &mut SmallRng,
+    mix: &Mix,
+    choices: Option<&[Choice]>,
+) -> [Executable; 3] {
     let (mut trial, &Mix { len, lanes, .. }) = (Trial::default(), mix);
     let kernels: Vec<_> = (0..3)
         .map(|_| RandomKernel::new(&mut trial, rng, mix))
@@ -424,8 +433,9 @@ async fn check(device: &Device, rng: &mut SmallRng, mix: &Mix) -> [Executable; 2
         trial.expect(buffers[at], len, |i| memory[at][i as usize]);
     }
 
-    let mut programs =
-        [Optimize::Off, Optimize::On].map(|optimize| trial.compile(device, optimize));
+    let recipe = choices.map_or(Recipe::DEFAULT, |it| everywhere(&trial.graph, it));
+    let [written, fused] = [Optimize::Off, Optimize::On].map(|it| trial.compile(device, it));
+    let mut programs = [written, fused, trial.compile_with(device, recipe)];
     for program in &mut programs {
         program.run().unwrap();
         program.run().unwrap();
@@ -437,7 +447,7 @@ async fn check(device: &Device, rng: &mut SmallRng, mix: &Mix) -> [Executable; 2
 }
 
 pub async fn random_kernels_match_the_cpu(device: &Device) -> Result<()> {
-    let (mut written, mut optimised) = (0, 0);
+    let (mut written, mut optimised, mut coarsened) = (0, 0, 0);
     for seed in 0..crate::random::seeds(30) {
         println!("seed {seed}");
         let rng = &mut SmallRng::seed_from_u64(seed);
@@ -448,20 +458,27 @@ pub async fn random_kernels_match_the_cpu(device: &Device) -> Result<()> {
             stray: *[0.0, 0.1, 0.3].choose(rng).unwrap(),
             most_steps: usize::MAX,
         };
-        let [before, after] = check(device, rng, &mix)
-            .await
-            .map(|program| program.stats().dispatches);
+        let mapping = Mapping {
+            parts: [3, 1, 1],
+            ..Mapping::plain([32, 1, 1])
+        };
+        let choices = [Choice::Inline(true), Choice::Mapping(Some(mapping))];
+        let choices = (seed % 2 == 0).then_some(&choices[..]);
+        let programs = check(device, rng, &mix, choices).await;
+        let dispatches = programs[2].rewrites().dispatches;
+        coarsened += dispatches.iter().filter(|it| it.spread).count();
+        let [before, after, _] = programs.map(|program| program.stats().dispatches);
         (written, optimised) = (written + before, optimised + after);
     }
     assert!(
         optimised * 3 < written,
         "{written} dispatches became {optimised}"
     );
+    assert!(coarsened > 0);
     Ok(())
 }
 
 pub async fn large_random_kernels_match_the_cpu(device: &Device) -> Result<()> {
-    let mut spread = 0;
     for seed in 0..(crate::random::seeds(30) / 30).max(2) {
         println!("seed {seed}");
         let rng = &mut SmallRng::seed_from_u64(seed);
@@ -474,14 +491,7 @@ pub async fn large_random_kernels_match_the_cpu(device: &Device) -> Result<()> {
             stray: 0.15,
             most_steps: 2,
         };
-        let [_, optimised] = check(device, rng, &mix).await;
-        spread += optimised
-            .rewrites()
-            .dispatches
-            .iter()
-            .filter(|dispatch| dispatch.spread)
-            .count();
+        check(device, rng, &mix, None).await;
     }
-    assert!(spread > 0);
     Ok(())
 }

@@ -1,6 +1,9 @@
 //! A graph with its right answers, run with and without the optimiser.
 
-use kernelgraph_wgpu::{Buffer, Device, Executable, Graph, Kernel, Op, Optimize};
+use kernelgraph_wgpu::{
+    Buffer, Device, Executable, Graph, Kernel, Op, Optimize,
+    internal::{Base, Choice, Recipe},
+};
 
 /// Threads in most launches: too many to fold into one workgroup.
 pub const N: u32 = 2048;
@@ -11,6 +14,18 @@ const PRELUDE: &str = "\
 @group(0) @binding(1) var<storage> b: array<u32>;
 @group(0) @binding(2) var<storage, read_write> o: array<u32>;
 @group(0) @binding(3) var<uniform> k: u32;";
+
+/// A recipe that makes these choices wherever it can, and otherwise restructures nothing.
+pub fn everywhere(graph: &Graph, choices: &[Choice]) -> Recipe {
+    let none = [
+        Choice::Inline(false),
+        Choice::Tiles(None),
+        Choice::Mapping(None),
+    ];
+    (none.iter().chain(choices)).fold(Recipe::DEFAULT, |recipe, &choice| {
+        recipe.everywhere(graph.data(), || choice)
+    })
+}
 
 #[derive(Default)]
 pub struct Trial {
@@ -79,11 +94,13 @@ impl Trial {
         self.expected.push((buffer, (0..len).map(value).collect()));
     }
 
+    /// Compiles with fusing and batching alone, so that a test sees just what those do.
     pub fn compile(&self, device: &Device, optimize: Optimize) -> Executable {
         let outputs: Vec<_> = self.expected.iter().map(|expected| expected.0).collect();
         device
             .compiler()
             .optimize(optimize)
+            .recipe(Recipe::of(Base::Fused))
             .compile(&self.graph, outputs)
             .unwrap()
     }
@@ -109,7 +126,7 @@ impl Trial {
         assert!(program.warnings().is_empty(), "{:?}", program.warnings());
     }
 
-    /// Runs once as written and once optimised, which must take just so many dispatches.
+    /// Runs as written, by default, and with fusing and batching alone, which must take just so many dispatches.
     pub async fn check(&self, device: &Device, dispatches: usize) -> Executable {
         let mut programs =
             [Optimize::Off, Optimize::On].map(|optimize| self.compile(device, optimize));
@@ -117,6 +134,7 @@ impl Trial {
             program.run().unwrap();
             self.verify(program).await;
         }
+        self.check_default(device).await;
         let [_, optimised] = programs;
         assert_eq!(
             optimised.stats().dispatches,
@@ -125,6 +143,32 @@ impl Trial {
             optimised.rewrites()
         );
         optimised
+    }
+
+    /// Runs with the default choices, and returns that program.
+    pub async fn check_default(&self, device: &Device) -> Executable {
+        self.check_recipe(device, Recipe::DEFAULT).await
+    }
+
+    pub fn compile_with(&self, device: &Device, recipe: Recipe) -> Executable {
+        let outputs: Vec<_> = self.expected.iter().map(|expected| expected.0).collect();
+        let compiler = device.compiler().recipe(recipe);
+        compiler.compile(&self.graph, outputs).unwrap()
+    }
+
+    async fn check_recipe(&self, device: &Device, recipe: Recipe) -> Executable {
+        let mut program = self.compile_with(device, recipe);
+        program.run().unwrap();
+        self.verify(&mut program).await;
+        program
+    }
+
+    /// Runs with these choices made everywhere, and returns the report of what was done.
+    pub async fn check_with(&self, device: &Device, choices: &[Choice]) -> String {
+        let program = self
+            .check_recipe(device, everywhere(&self.graph, choices))
+            .await;
+        program.rewrites().to_string()
     }
 
     /// The same for nodes that must stay apart, for a reason with these words in it.

@@ -1,8 +1,10 @@
 //! Running on a host application's device, with its buffers and textures.
 
+use std::time::Duration;
+
 use kernelgraph_tests::support::{assert_error, graph};
 use kernelgraph_wgpu::{
-    Device, ErrorKind, Format, Graph, Lifetime, Op, Result, TextureShape,
+    Device, ErrorKind, Format, Graph, Lifetime, Op, Result, State, TextureShape,
     wgpu_30::{self, Export, wgpu},
 };
 use wgpu::{BufferUsages as Usage, util::DeviceExt};
@@ -111,6 +113,22 @@ fn imported_buffers_are_used_in_place_and_rebound_each_frame() -> Result<()> {
     program.run()?;
     assert_eq!(program.read(y).wait()?, [100, 32]);
     assert_eq!(host.ours.pipelines_built(), 1);
+    Ok(())
+}
+
+#[test]
+fn tuning_leaves_an_imported_buffer_as_it_was() -> Result<()> {
+    let (host, (mut graph, ops)) = (Host::new(), graph());
+    let x = graph.buffer_with::<u32>("x", 2, Lifetime::Imported);
+    graph.add(ops.increase(x, 10))?;
+    let (state, buffer) = (State::new(), host.shared_buffer(&[1, 2]));
+    let compiler = || host.ours.compiler().state(&state);
+    let mut program = compiler().compile(&graph, x)?;
+    wgpu_30::import_buffer(&mut program, x, &buffer)?;
+    let tuning = compiler().tune(&graph, x, Duration::ZERO).wait()?;
+    assert_eq!((tuning.candidates(), host.read(&buffer)), (1, vec![1, 2]));
+    program.run()?;
+    assert_eq!(host.read(&buffer), [11, 12]);
     Ok(())
 }
 

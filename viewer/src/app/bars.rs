@@ -106,8 +106,9 @@ impl Viewer {
             menu.show_index(ui, &mut self.device, names.len(), |at| &names[at])
                 .accessible_name("Device");
         });
-        ui.checkbox(&mut self.optimize, "Optimise")
-            .on_hover_text("Fuse and batch nodes. Turn it off to time each node alone.");
+        ui.checkbox(&mut self.optimize, "Optimise").on_hover_text(
+            "Fuse, batch and restructure nodes. Turn it off to time each node alone.",
+        );
         if (self.device, self.optimize) != before {
             self.engine.send(Command::Target {
                 device: self.device,

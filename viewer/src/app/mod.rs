@@ -86,6 +86,12 @@ impl Viewer {
         self.engine.send(Command::Run);
     }
 
+    /// Tunes and runs, with the optimiser on.
+    fn tune(&mut self) {
+        self.optimize = true;
+        self.engine.send(Command::Tune);
+    }
+
     /// Whether it is loading, laying out, compiling or running.
     pub fn is_busy(&self) -> bool {
         self.engine.is_busy() || self.view.is_busy()
@@ -133,6 +139,7 @@ impl Viewer {
         for request in std::mem::take(&mut self.view.shared.requests) {
             match request {
                 Request::Change(change) => self.engine.send(Command::Change(change)),
+                Request::Tune => self.tune(),
                 Request::Save(export) => self.save(export),
             }
         }

@@ -8,6 +8,8 @@ use crate::theme;
 
 pub const OPEN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::O);
 pub const RUN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::Enter);
+const TUNE: KeyboardShortcut =
+    KeyboardShortcut::new(Modifiers::COMMAND.plus(Modifiers::SHIFT), Key::Enter);
 const SAVE: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::S);
 const SEARCH: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::F);
 
@@ -18,6 +20,11 @@ impl Viewer {
         let key = |key| !is_typing && chord(KeyboardShortcut::new(Modifiers::NONE, key));
         if chord(OPEN) {
             self.pick_files();
+        }
+        // A chord also matches with Shift held, so the longer one goes first.
+        if chord(TUNE) && self.can_run() {
+            self.go_to(Tab::Schedule);
+            self.tune();
         }
         if chord(RUN) && self.can_run() {
             self.run();
@@ -62,6 +69,7 @@ pub fn list(ui: &mut Ui) {
     let chords = [
         (OPEN, "Open"),
         (RUN, "Run"),
+        (TUNE, "Tune"),
         (SAVE, "Save edits"),
         (SEARCH, "Search"),
     ];

@@ -36,6 +36,7 @@ pub enum Command {
         optimize: bool,
     },
     Run,
+    Tune,
     /// The viewer is gone.
     Stop,
 }

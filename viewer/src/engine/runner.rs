@@ -1,10 +1,14 @@
 //! Compiles and runs a document, keeping what can be kept from one run to the next.
 
+use std::time::Duration;
+
 use kernelgraph_wgpu::capture::Capture;
-use kernelgraph_wgpu::{Compiler, Device, Executable, Optimize, Result, State};
+use kernelgraph_wgpu::{Compiler, Device, Executable, Optimize, Result, State, Tuning};
 use web_time::Instant;
 
 use super::document::Document;
+
+const TUNING_BUDGET: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Runner {
@@ -15,6 +19,9 @@ pub struct Runner {
     /// The phases that have run on that state.
     phases_run: Vec<String>,
     program: Option<Executable>,
+    /// All that has been tuned so far. An edit makes a choice stale, and undoing it makes it good again.
+    tuning: Tuning,
+    will_tune: bool,
 }
 
 impl Runner {
@@ -35,15 +42,40 @@ impl Runner {
         self.program = None;
     }
 
-    pub fn is_compiled(&self) -> bool {
-        self.program.is_some()
+    pub fn tune_next_compile(&mut self) {
+        (self.will_tune, self.as_written) = (true, false);
     }
 
-    pub async fn run(&mut self, document: &Document, devices: &[Device]) -> Result<Capture> {
-        let is_cold = self.program.is_none();
+    /// What the next run starts with, for the status bar.
+    pub fn next_step(&self) -> &'static str {
+        match self.program {
+            Some(_) => "Running…",
+            None if self.will_tune => "Tuning…",
+            None => "Compiling…",
+        }
+    }
+
+    /// `progress` hears how much of the time for tuning has passed.
+    pub async fn run(
+        &mut self,
+        document: &Document,
+        devices: &[Device],
+        progress: impl FnMut(usize, usize),
+    ) -> Result<Capture> {
+        let (is_cold, graph) = (self.program.is_none(), document.graph());
+        if std::mem::take(&mut self.will_tune) {
+            let compiler = self.compiler(document, devices).on_progress(progress);
+            self.tuning.merge(
+                compiler
+                    .tune(graph, document.outputs(), TUNING_BUDGET)
+                    .await?,
+            );
+        }
         let mut program = match self.program.take() {
             Some(program) => program,
-            None => self.compile(document, devices)?,
+            None => self
+                .compiler(document, devices)
+                .compile(graph, document.outputs())?,
         };
         program.finish().await?;
         for (parameter, value) in document.values() {
@@ -86,7 +118,7 @@ impl Runner {
     }
 
     /// The chosen device is device 0. The others follow it, as far as nodes are pinned to them.
-    fn compile(&mut self, document: &Document, devices: &[Device]) -> Result<Executable> {
+    fn compiler<'a>(&mut self, document: &Document, devices: &[Device]) -> Compiler<'a> {
         let graph = document.graph().data();
         let last_pinned = graph.nodes.values().filter_map(|node| node.device).max();
         let mut devices = devices.to_vec();
@@ -97,7 +129,9 @@ impl Runner {
         } else {
             Optimize::On
         };
-        let mut compiler = Compiler::new(&devices).optimize(optimize);
+        let mut compiler = Compiler::new(&devices)
+            .optimize(optimize)
+            .tuning(&self.tuning);
         // Only a graph that stays on one device can share a state.
         if !graph.nodes.values().any(|node| node.leaves_first_device()) {
             compiler = compiler.state(self.state.get_or_insert_with(State::new));
@@ -105,6 +139,6 @@ impl Runner {
         if let Some(phase) = &document.choices.phase {
             compiler = compiler.phase(phase);
         }
-        compiler.compile(document.graph(), document.outputs())
+        compiler
     }
 }

@@ -123,6 +123,11 @@ impl Worker {
                 self.runner.aim(device, optimize);
                 Due::Compile
             }
+            (Command::Tune, ..) => {
+                self.runner.tune_next_compile();
+                self.follows = true;
+                Due::Compile
+            }
             (Command::Run, ..) => {
                 self.follows = true;
                 Due::Run
@@ -290,13 +295,15 @@ impl Worker {
         else {
             return Ok(());
         };
-        self.status(if self.runner.is_compiled() {
-            "Running…"
-        } else {
-            "Compiling…"
-        })
-        .await;
-        let ran = self.runner.run(document, devices).await;
+        self.status(self.runner.next_step()).await;
+        let replies = &self.replies;
+        let progress = |passed: usize, all: usize| {
+            replies.send(Event::Status(format!(
+                "Tuning… {}%",
+                100 * passed / all.max(1)
+            )));
+        };
+        let ran = self.runner.run(document, devices, progress).await;
         // A run that failed must not leave an earlier one's results on show.
         let shown = if ran.is_ok() { None } else { self.plan()? };
         shown.into_iter().for_each(|capture| self.show(capture));

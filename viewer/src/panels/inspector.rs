@@ -358,6 +358,9 @@ impl Page<'_> {
     fn dispatch(&mut self, ui: &mut Ui, at: usize) {
         let (capture, dispatch) = (&self.model.capture, &self.model.capture.dispatches[at]);
         ui.horizontal(|ui| schedule::rewrites(ui, dispatch));
+        for change in &dispatch.changes {
+            crate::widgets::callout(ui, change, Palette::of(ui).weak);
+        }
         schedule::seconds(self.model, at)
             .into_iter()
             .for_each(|seconds| fact(ui, "Time", units::time(seconds)));

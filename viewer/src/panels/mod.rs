@@ -48,6 +48,8 @@ impl Tab {
 
 /// Something that a panel wants of the app, which owns the graph and the files.
 pub enum Request {
+    /// Measure other ways to run the graph, and use the quickest.
+    Tune,
     Change(Change),
     Save(crate::export::Export),
 }

@@ -4,7 +4,7 @@ use egui::Ui;
 use kernelgraph_wgpu::capture::{Dispatch, Refusal, TransferForm};
 
 use super::table::{Rows, Table, columns};
-use super::{Shared, source};
+use super::{Request, Shared, source};
 use crate::model::{Item, Model};
 use crate::theme::Palette;
 use crate::{icons, units, widgets};
@@ -50,12 +50,45 @@ pub fn show(ui: &mut Ui, table: &mut Table, model: &Model, shared: &mut Shared) 
             });
     }
     transfers(ui, model, shared);
+    tuning(ui, model, shared);
     let summary = format!(
         "{} · {}",
         units::plural(model.live, "live node"),
         units::plural(capture.dispatches.len(), "dispatch")
     );
     table.show(ui, model, shared, &Dispatches(model), &summary);
+}
+
+/// The button that tunes, what tuning measured, and the sizes that the dispatches are made for.
+fn tuning(ui: &mut Ui, model: &Model, shared: &mut Shared) {
+    let (measurements, sizes) = (&model.capture.measurements, &model.capture.sizes);
+    if !shared.has_graph && measurements.is_empty() && sizes.is_empty() {
+        return;
+    }
+    let panel = egui::Panel::bottom("tuning").frame(widgets::panel(ui, 12, 4));
+    panel.show(ui, |ui| {
+        widgets::section(ui, "Tuning");
+        if !sizes.is_empty() {
+            let names = sizes.join(", ");
+            ui.weak(format!(
+                "These dispatches are for the initial {names}. Other values run a general form."
+            ));
+        }
+        widgets::list(ui, "measurements", measurements.len(), 6, |ui, at| {
+            let (it, palette) = (&measurements[at], Palette::of(ui));
+            let (dot, remark) = match it.seconds.map(units::time) {
+                Some(time) if it.kept => (palette.good, format!("{time}, kept")),
+                Some(time) => (palette.weak, time),
+                None => (palette.warning, "an error or other outputs".to_owned()),
+            };
+            widgets::row(ui, dot, &it.change, &remark, false).on_hover_text(&it.change);
+        });
+        let hint = "Measure other ways to run the graph on this device, and use the quickest.";
+        if shared.has_graph && ui.button("Tune").on_hover_text(hint).clicked() {
+            shared.requests.push(Request::Tune);
+        }
+        ui.add_space(6.0);
+    });
 }
 
 /// What became of each copy and clear.
@@ -118,7 +151,9 @@ pub fn rewrites(ui: &mut Ui, dispatch: &Dispatch) {
     if dispatch.baked {
         widgets::badge(ui, "constants baked", palette.downstream);
     }
-    if !dispatch.fused && !dispatch.batched && !dispatch.baked {
+    if !dispatch.changes.is_empty() {
+        widgets::badge(ui, "restructured", palette.good);
+    } else if !dispatch.fused && !dispatch.batched && !dispatch.baked {
         ui.weak("as written");
     }
 }
@@ -147,7 +182,7 @@ impl Rows for Dispatches<'_> {
             ("Dispatch", 320.0),
             ("Nodes", 70.0),
             ("Time", 90.0),
-            ("Rewrite", 140.0),
+            ("Rewrite", 220.0),
         ])
     }
 
@@ -157,7 +192,12 @@ impl Rows for Dispatches<'_> {
             1 => dispatch.nodes.len() as f64,
             2 => seconds(self.0, row).unwrap_or(0.0),
             _ => {
-                let flags = [dispatch.fused, dispatch.batched, dispatch.baked];
+                let flags = [
+                    dispatch.fused,
+                    dispatch.batched,
+                    !dispatch.changes.is_empty(),
+                    dispatch.baked,
+                ];
                 f64::from(
                     flags
                         .into_iter()

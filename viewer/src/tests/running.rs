@@ -68,6 +68,34 @@ nodes = [{ kernel = "k", bind = { o = "y", side = 12 }, threads = [1] }]"#,
 }
 
 #[test]
+fn tuning_turns_the_optimiser_on_and_shows_what_it_measured() {
+    let mut session = Session::on_text(
+        r#"
+outputs = ["y"]
+buffers.x = { type = "u32", len = 4096 }
+buffers.y = { type = "u32", len = 4096 }
+buffers.t = { type = "u32", len = 4096 }
+kernels.k.source = """
+@group(0) @binding(0) var<storage> a: array<u32>;
+@group(0) @binding(1) var<storage, read_write> o: array<u32>;
+@compute @workgroup_size(64) fn k(@builtin(global_invocation_id) id: vec3u) { o[id.x] = 2u * a[id.x ^ 1u] + 1u; }"""
+nodes = [
+    { kernel = "k", bind = { a = "x", o = "t" }, threads = [4096] },
+    { kernel = "k", bind = { a = "t", o = "y" }, threads = [4096] },
+]"#,
+    );
+    session.click("Run");
+    session.click("Schedule tab");
+    assert!(session.has("restructured") && !session.says("the defaults"));
+    session.click("Optimise");
+    assert!(session.has("as written"));
+    session.click("Tune");
+    assert!(session.says("the defaults"));
+    assert!(session.capture().measurements.len() > 1);
+    assert_eq!(session.values("y"), [3.0; 4096]);
+}
+
+#[test]
 fn the_schedule_shows_what_became_of_each_copy() {
     let mut session = Session::on_text(
         r#"
@@ -315,7 +343,7 @@ fn a_device_with_no_timestamps_runs_and_the_timeline_says_so() {
         let file = Loader::new().load(folder.join("graph.toml")).unwrap();
         let document = Document::of_file(file, "graph".into(), Vec::new());
         let mut runner = Runner::default();
-        pollster::block_on(runner.run(&document, &devices))
+        pollster::block_on(runner.run(&document, &devices, |_, _| {}))
             .unwrap()
             .into()
     });

@@ -1,11 +1,11 @@
 //! The public calls that block, which browsers cannot have.
 
 use futures_util::FutureExt;
-use kernelgraph::{Result, error, internal::look_for_result};
+use kernelgraph::{Result, Tuning, error, internal::look_for_result};
 
 use super::waiting;
 use crate::{
-    Adapter, Device, Pending,
+    Adapter, Device, Pending, Tuner,
     adapter::no_adapter,
     pending::{Stage, abandoned},
 };
@@ -59,6 +59,41 @@ impl Adapter {
     pub fn open(&self) -> Result<Device> {
         pollster::block_on(self.request_device())
     }
+}
+
+impl Tuner<'_> {
+    /// Blocks until the tuning is done.
+    pub fn wait(self) -> Result<Tuning> {
+        pollster::block_on(self.into_future())
+    }
+}
+
+/// Does `work`, while another thread starts one run after another, until one fails.
+pub(crate) fn while_repeating<T>(
+    run: impl Fn() -> Pending<()> + Sync,
+    work: impl FnOnce() -> T,
+) -> T {
+    let (running, stopped) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let run = &run;
+        scope.spawn(move || {
+            let mut earlier = run();
+            while stopped.try_recv() == Err(std::sync::mpsc::TryRecvError::Empty) {
+                // The next run is queued before the wait, so that the device has no gap.
+                if std::mem::replace(&mut earlier, run()).wait().is_err() {
+                    break;
+                }
+            }
+            _ = earlier.wait();
+        });
+        let _running = running;
+        work()
+    })
+}
+
+/// A result, as soon as it can be had. Waking an awaited one would add more to a brief run than tuning gains.
+pub(crate) fn settle<T>(pending: Pending<T>) -> impl Future<Output = Result<T>> {
+    std::future::ready(pending.wait())
 }
 
 impl<T> Pending<T> {

@@ -15,6 +15,7 @@ use std::{
     sync::LazyLock,
 };
 
+pub(crate) use blocking::{settle, while_repeating};
 pub(crate) use disk_cache::DiskCache;
 use futures_util::FutureExt;
 pub(crate) use open_gl::allocating;
@@ -38,6 +39,8 @@ pub(crate) const ERROR_FILTERS: [wgpu::ErrorFilter; 3] = [
 pub(crate) const NEEDS_DESTROY: bool = false;
 /// Whether wgpu adds a guard to loops that can be left out.
 pub(crate) const GUARDS_LOOPS: bool = true;
+/// The least time that the clock can measure well. One run is always long enough here.
+pub(crate) const SHORTEST_SAMPLE_SECONDS: f64 = 0.0;
 pub(crate) const INSTALL_ADVICE: &str = "Install your GPU's Vulkan driver, or Mesa's software one: on Debian and Ubuntu \
     `apt-get install mesa-vulkan-drivers libvulkan1`, on Fedora `dnf install mesa-vulkan-drivers`.";
 

@@ -5,8 +5,8 @@
 
 use foldhash::HashSet;
 
-use super::{KnownWords, offset_of};
-use crate::{Block, Expression, Kernel, Op, Statement, Type, Value, Variable, walk};
+use super::KnownWords;
+use crate::{Block, Expression, Kernel, Statement, Type, Value, analysis::origin, walk};
 
 /// A loop with no more turns than this is unrolled whole.
 const MOST_TURNS: u32 = 16;
@@ -57,22 +57,4 @@ fn has_branch(body: &Block) -> bool {
         matches!(one, Statement::If(..) | Statement::Switch(..)) && test(one).is_none()
     };
     body.iter().any(|statement| statement.any(&mut is_branch))
-}
-
-/// The variable and the byte that a value was loaded from, by itself or as a part of a larger one.
-fn origin(kernel: &Kernel, mut value: Value) -> Option<(Variable, u64)> {
-    let mut offset = 0;
-    loop {
-        match &kernel[value].expression {
-            Expression::Load(place) => {
-                return Some((place.variable, offset + offset_of(kernel, place)?));
-            }
-            Expression::Apply(Op::Extract, of) => {
-                let index = u32::try_from(kernel.integer(of[1])?).ok()?;
-                offset += kernel[of[0]].ty.part(index)?.1;
-                value = of[0];
-            }
-            _ => return None,
-        }
-    }
 }

@@ -5,7 +5,10 @@
 mod bounds;
 
 use super::checked;
-use crate::{Constant, Expression, Kernel, Operands, Place, Scalar, Type, Value, builder::Builder};
+use crate::{
+    Constant, Expression, Kernel, Operands, Place, Scalar, Type, Value, analysis::offset_of,
+    builder::Builder,
+};
 
 /// A larger value is loaded as it is: a table that the kernel indexes is quicker in memory than in code.
 const MOST_COMPONENTS: u64 = 64;
@@ -16,8 +19,14 @@ pub type KnownWords = Vec<Option<u32>>;
 /// `known` has the words of each binding. It returns the new kernel and the bindings that gave it a constant, unless
 /// none did.
 pub fn bake(kernel: &Kernel, known: &[KnownWords]) -> Option<(Kernel, Vec<usize>)> {
-    let (mut baked, mut known) = (vec![false; known.len()], known.to_vec());
+    let mut known = known.to_vec();
     bounds::forget_long_bounds(kernel, &mut known);
+    bake_all(kernel, &known)
+}
+
+/// As [`bake`], with the bounds of long loops too.
+pub(crate) fn bake_all(kernel: &Kernel, known: &[KnownWords]) -> Option<(Kernel, Vec<usize>)> {
+    let mut baked = vec![false; known.len()];
     let kernel = kernel.rewritten(&mut |b: &mut Builder, expression: Expression, ty: Type| {
         if let Expression::Load(place) = &expression
             && ty.components() <= MOST_COMPONENTS
@@ -36,15 +45,6 @@ pub fn bake(kernel: &Kernel, known: &[KnownWords]) -> Option<(Kernel, Vec<usize>
     });
     let baked: Vec<_> = (0..baked.len()).filter(|&binding| baked[binding]).collect();
     (!baked.is_empty()).then(|| (checked("bake", kernel), baked))
-}
-
-/// The first byte of a place, if its indices are constant.
-fn offset_of(kernel: &Kernel, place: &Place) -> Option<u64> {
-    let offsets = kernel.steps(place).map(|(whole, index)| {
-        let index = u32::try_from(kernel.integer(index)?).ok()?;
-        Some(whole.part(index)?.1)
-    });
-    offsets.sum()
 }
 
 /// The bits of a number, if they are known and safe in code. Compilers may change infinities, NaNs and subnormals.

@@ -25,7 +25,7 @@ mod workgroup;
 pub use loop_cap::LOOP_CAP;
 
 use super::remove_dead_code;
-use crate::{Expression, Kernel, Place, Result, Statement, Type, walk};
+use crate::{Expression, Kernel, Result, Statement, Type, walk};
 
 /// What a kernel is printed for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -115,14 +115,5 @@ impl Kernel {
             Statement::Let(value) => test(&self[value].expression, &self[value].ty),
             _ => false,
         })
-    }
-
-    /// The place that a statement itself reads or changes.
-    fn accessed<'a>(&'a self, statement: &'a Statement) -> Option<&'a Place> {
-        match *statement {
-            Statement::Store(ref place, ..) => Some(place),
-            Statement::Let(value) => self[value].expression.place(),
-            _ => None,
-        }
     }
 }

@@ -5,9 +5,9 @@ use crate::{
     Kernel,
     recipe::{
         Branch, Location,
-        Placement::{Everywhere, Threads},
-        Recipe, Run, Sequence,
-        Source::{Column, Register, Slot},
+        Placement::Everywhere,
+        Recipe,
+        Source::{Column, Slot},
         Window,
     },
 };
@@ -99,35 +99,6 @@ fn a_column_varies_by_lane_by_turn_by_both_or_by_neither() {
         }
         .check();
     }
-}
-
-#[test]
-fn spread_lanes_keep_their_windows_in_registers() {
-    let kernels = [&update("u32", "2", "y[i] = y[i] * 3u + n;")];
-    let mut recipe = three_lanes([2, 1, 1], [2, 1, 1], 13);
-    let stages = vec![stage(
-        0,
-        Threads,
-        [7, 1, 1],
-        &[
-            Column,
-            Register {
-                register: 0,
-                len: 13,
-            },
-        ],
-    )];
-    recipe.branches[0].sequence = Sequence {
-        registers: vec![cached(&kernels, like(0, 1), [7, 1, 1], 0, 13)],
-        runs: vec![Run { stages, turns: 2 }],
-        barriers: false,
-        spread: Some(0),
-    };
-    Dispatch {
-        starts: &[26, 13, 0],
-        ..Dispatch::new(&kernels, recipe, [6, 1, 1], &[42])
-    }
-    .check();
 }
 
 #[test]

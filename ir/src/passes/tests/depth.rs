@@ -5,7 +5,7 @@ use crate::{
     Kernel,
     analysis::{Facts, KernelProperties, U32Range, analyze, divergent_barriers},
     passes::{bake, simplify},
-    recipe::{Placement, Sequence, Source::Slot},
+    recipe::{Placement, Source::Slot},
     visit::depth,
 };
 
@@ -54,10 +54,7 @@ fn the_deepest_kernels_fit_a_small_stack() {
             assert!(depth(&simplify(&kernel).body) >= 127);
             assert!(bake(&kernel, &[vec![Some(1)], Vec::new()]).is_some());
             let stages = [stage(0, Placement::Threads, [1; 3], &[Slot(0), Slot(1)])];
-            let sequence = Sequence {
-                spread: Some(0),
-                ..sequence(stages)
-            };
+            let sequence = sequence(stages);
             let recipe = one_lane([4, 1, 1], &[read_only(0, 0), writable(0, 1)], sequence);
             assert!(depth(&recipe.build(&[&kernel]).body) >= 127);
         });

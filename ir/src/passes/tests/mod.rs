@@ -5,8 +5,8 @@ mod batch;
 mod depth;
 mod fuse;
 mod recipes;
+mod restructure;
 mod simplify;
-mod spread;
 
 use std::fmt::Write;
 

@@ -75,7 +75,6 @@ pub fn sequence(stages: impl Into<Vec<Stage>>) -> Sequence {
         registers: Vec::new(),
         runs,
         barriers: false,
-        spread: None,
     }
 }
 

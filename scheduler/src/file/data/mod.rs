@@ -169,7 +169,7 @@ impl Array {
 }
 
 /// A kind of file that an array is saved as.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
     /// NumPy's `.npy`.
     Npy,

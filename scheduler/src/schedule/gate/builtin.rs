@@ -40,6 +40,7 @@ pub fn launch(
         nodes,
         most_turns: Some(0),
         indirection: None,
+        rewriting: None,
     }
 }
 

@@ -45,9 +45,7 @@ pub(super) fn batch<'b>(
     let assemble =
         |branches: &[&Lanes<'_>]| assemble(branches, pack_of, scope.resources, scope.limits);
     let alone = |lanes: &Lanes<'b>| {
-        let rewritten = lanes.len() > 1
-            || lanes[0].members.len() > 1
-            || lanes[0].form.sequence.spread.is_some();
+        let rewritten = lanes.len() > 1 || lanes[0].members.len() > 1;
         Batch {
             bodies: lanes.to_vec(),
             assembly: rewritten.then(|| assemble(&[lanes]).ok()).flatten(),

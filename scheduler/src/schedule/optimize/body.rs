@@ -6,20 +6,15 @@ use foldhash::HashMap;
 
 use super::kernel::{Kernel, Kind, Variable};
 use super::model::{Argument, Grid, Launch, Scope, TaskId};
-use super::registers::{Layout, Trace, Traces, trace};
-use super::roll::roll;
+use super::registers::{Layout, Traces, trace};
 use super::shape::{MOST_FOLDS, Shape};
-use crate::schedule::pipelines::MOST_TURNS;
+use crate::schedule::{pipelines::MOST_TURNS, roll::roll};
 use kernelgraph_ir::recipe::{BindingRef, Placement, Redirect, Run, Sequence, Source, Stage};
 
 /// The most stages written out in one kernel. Compile time grows with them.
 pub(super) const MOST_STAGES: usize = 96;
 /// Expressions in a small stage.
 const SMALL_STAGE: usize = 64;
-/// The most that one invocation may cost for its loads to be what takes the time.
-const MEMORY_BOUND: u64 = 400;
-/// Threads that each load this many bytes keep the memory busy.
-const ENOUGH_IN_FLIGHT: u32 = 16;
 /// A larger value keeps a binding of its own.
 const LARGEST_CELL: u64 = 1024;
 
@@ -94,10 +89,6 @@ impl Body {
             .map(|member| scope.launch(member.0))
             .collect();
         let mut traces = trace(scope, members, shape);
-        let spread = shape
-            .spread(scope.limits)
-            .filter(|_| starves_memory(&launches, &traces));
-        let shape = spread.as_ref().unwrap_or(shape);
         let layout = Layout::new(scope, &mut traces, members.len(), shape);
         let stages = launches.iter().zip(members).zip(layout.fresh);
         let stages = stages.map(|((launch, &(_, on_first_threads)), fresh)| Stage {
@@ -118,7 +109,6 @@ impl Body {
         let loops_end = launches.iter().all(|launch| launch.proof.loops_end);
         let sequence = Sequence {
             registers: layout.registers,
-            spread: shape.spread,
             runs,
             barriers: shape.one_workgroup,
         };
@@ -148,16 +138,6 @@ impl Body {
             heaviest: launches.iter().map(|it| it.work).max().unwrap_or(0),
         }
     }
-}
-
-/// Whether the launches wait on memory, and yet have too few bytes in flight to keep it busy.
-fn starves_memory(launches: &[&Launch], traces: &Traces) -> bool {
-    let cost: u64 = launches.iter().map(|launch| launch.proof.cost).sum();
-    let in_flight = traces
-        .values()
-        .map(Trace::loads_ahead)
-        .fold(0, u32::saturating_add);
-    cost <= MEMORY_BOUND && (1..ENOUGH_IN_FLIGHT).contains(&in_flight)
 }
 
 /// What a launch's variables become.

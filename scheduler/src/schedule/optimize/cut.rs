@@ -106,7 +106,7 @@ impl Arrangement {
 
 /// The result for as many as can be found to fit, from 2 to `most`, and why more did not.
 /// It takes time for `guess` and the count that it finds, not for `most`.
-pub(super) fn longest_fit<T, E>(
+pub(in crate::schedule) fn longest_fit<T, E>(
     most: usize,
     guess: usize,
     mut attempt: impl FnMut(usize) -> Result<T, E>,

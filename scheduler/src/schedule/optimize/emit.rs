@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, fast::RandomState};
-use indexmap::IndexSet;
+use foldhash::HashMap;
 use kernelgraph_ir::recipe::Recipe;
 
 use super::{
     assemble::{Cell, Target},
-    explain::{Excuse, Explanation, Generated},
     gather::Gathered,
     rewrite::{self, Choices, Dispatch, Rewritten},
 };
@@ -18,6 +16,7 @@ use crate::{
         Amount, Argument, Control, Coverage, GraphData, LaidOut, Patch, Slice, Use, Workgroups,
     },
     schedule::{
+        explain::{Excuse, Excuses, Rewriting},
         memory::Pack,
         work::{Call, Indirection, Resources, Start, Waves, Work, temporary},
     },
@@ -31,7 +30,9 @@ struct Emitter<'e, 'a, 'w> {
     recipes: Vec<Recipe>,
     /// The kernels that are built so far, by their recipes.
     built: HashMap<usize, Arc<KernelCode>>,
-    explanation: Explanation,
+    excuses: Vec<Excuse>,
+    /// How many kernels the schedule has generated.
+    kernels: &'e mut usize,
 }
 
 pub(super) fn emit(
@@ -43,7 +44,8 @@ pub(super) fn emit(
         packs: chosen,
     }: Choices,
     resources: &mut Resources,
-) -> (Waves, Vec<Pack>, Explanation) {
+    kernels: &mut usize,
+) -> (Waves, Vec<Pack>, Excuses) {
     let mut packs: Vec<Vec<_>> = vec![Vec::new(); chosen.count];
     for (&key, pack) in gathered.keys.iter().zip(&chosen.pack_of) {
         pack.iter().for_each(|&pack| packs[pack].push(key));
@@ -60,14 +62,14 @@ pub(super) fn emit(
             members,
         }
     });
-    let explanation = Explanation::new(plan.graph(), gathered.keys.clone());
     let mut emitter = Emitter {
         graph: plan.graph().data(),
         gathered,
         packs: packs.collect(),
         recipes,
         built: HashMap::default(),
-        explanation,
+        excuses: Vec::new(),
+        kernels,
     };
     let mut bodies = Vec::new();
     for (index, block) in blocks.into_iter().enumerate() {
@@ -78,7 +80,10 @@ pub(super) fn emit(
     (
         bodies.pop().expect("there is a top level").0,
         emitter.packs,
-        emitter.explanation,
+        Excuses {
+            all: emitter.excuses,
+            resources: gathered.keys.clone(),
+        },
     )
 }
 
@@ -87,20 +92,18 @@ impl Emitter<'_, '_, '_> {
     fn block(&mut self, index: usize, rewritten: Rewritten, bodies: &mut [(Waves, u32)]) -> Waves {
         let block = &self.gathered.blocks[index];
         let node = |task: usize| block.origins[task].node;
-        self.explanation
-            .excuses
-            .extend(
-                block
-                    .refusals
-                    .iter()
-                    .chain(&rewritten.refusals)
-                    .map(|refusal| Excuse {
-                        node: node(refusal.task),
-                        other: refusal.other.map(node),
-                        cause: refusal.reason.cause,
-                        place: refusal.reason.place.map(|(task, span)| (node(task), span)),
-                    }),
-            );
+        self.excuses.extend(
+            block
+                .refusals
+                .iter()
+                .chain(&rewritten.refusals)
+                .map(|refusal| Excuse {
+                    node: node(refusal.task),
+                    other: refusal.other.map(node),
+                    cause: refusal.reason.cause,
+                    place: refusal.reason.place.map(|(task, span)| (node(task), span)),
+                }),
+        );
         let mut work = |work: rewrite::Work| match work {
             rewrite::Work::Generated(dispatch) => Some(Work::Launch(self.call(index, *dispatch))),
             rewrite::Work::AsWritten(task) => Some(
@@ -128,8 +131,8 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn kernel(&mut self, recipe: usize) -> Arc<KernelCode> {
-        let number = self.built.len();
         let build = || {
+            let number = std::mem::replace(self.kernels, *self.kernels + 1);
             let kernels: Vec<_> = self
                 .gathered
                 .kernels
@@ -191,35 +194,27 @@ impl Emitter<'_, '_, '_> {
                 coverage,
             })
         });
-        let tasks = || dispatch.lanes.iter().flatten();
-        let call = Call {
-            kernel: kernel.clone(),
+        let lanes = dispatch.lanes.iter();
+        let lanes = lanes.map(|lane| lane.iter().map(|&task| block.origins[task].node).collect());
+        let in_registers = dispatch.in_registers.iter().map(|&it| gathered.keys[it]);
+        let rewriting = Rewriting {
+            lanes: lanes.collect(),
+            in_registers: in_registers.collect(),
+            ..Rewriting::default()
+        };
+        Call {
+            kernel,
             workgroups: Workgroups::Direct(dispatch.grid.0),
             arguments: arguments.collect(),
-            // The turns of a block hold the same nodes.
-            nodes: tasks()
-                .map(|&task| block.origins[task].node)
-                .collect::<IndexSet<_, RandomState>>()
-                .into_iter()
-                .collect(),
+            nodes: rewriting.nodes(),
+            rewriting: Some(Arc::new(rewriting)),
             most_turns: dispatch.most_turns,
             indirection: Some(Box::new(Indirection {
                 uses: uses.collect(),
                 table,
                 starts,
             })),
-        };
-        let lanes = dispatch
-            .lanes
-            .iter()
-            .map(|lane| lane.iter().map(|&task| block.origins[task].node).collect());
-        self.explanation.generated.push(Generated {
-            lanes: lanes.collect(),
-            kernel,
-            in_registers: dispatch.in_registers,
-            spread: dispatch.spread,
-        });
-        call
+        }
     }
 
     /// The table's values, and the places in it that wait for the memory pass.

@@ -107,11 +107,7 @@ impl Fuser<'_> {
                 .as_ref()
                 .map_or(0, |launch| launch.proof.cost + DISPATCH_COST),
         );
-        let joinable = self.fusing != Fusing::Off
-            && level.is_some()
-            && nearest
-                .iter()
-                .all(|near| self.cluster(near.0).group.is_some());
+        let joinable = self.fusing != Fusing::Off && level.is_some();
         let outcome = own
             .launch
             .as_ref()
@@ -131,9 +127,11 @@ impl Fuser<'_> {
             .place
             .map(|place| place.0)
             .filter(|&blamed| blamed != task);
+        let earlier = nearest.iter().map(|near| near.1);
+        let earlier = earlier.filter(|&it| !self.scope.tasks[it].is_join);
         Some(Refusal {
             task,
-            other: blamed.or(nearest.iter().map(|near| near.1).max()),
+            other: blamed.or(earlier.max()),
             reason,
         })
     }
@@ -145,6 +143,12 @@ impl Fuser<'_> {
         launch: &Launch,
         nearest: &[(TaskId, TaskId, bool)],
     ) -> Result<(), Reason> {
+        if nearest
+            .iter()
+            .any(|near| self.cluster(near.0).group.is_none())
+        {
+            return Err(Cause::Boundary.into());
+        }
         if nearest.iter().any(|near| near.2) {
             return Err(Cause::Ordered.into());
         }

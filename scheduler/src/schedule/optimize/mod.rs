@@ -5,19 +5,18 @@
 //!
 //! 1. `fuse` puts launches into `group`s, each with the `shape` of its dispatch.
 //! 2. `cut` splits each group into `body`s that fit the device. A body keeps elements in `registers`,
-//!    and `roll`s its repeats into loops.
+//!    and rolls its repeats into loops.
 //! 3. `pack` picks the resources that share a buffer.
 //! 4. `batch` puts the bodies of one step side by side, and `assemble` writes a recipe for them.
 //!
 //! `rewrite` runs those within a budget for compiling, and gives its choices as plain data. `emit` has the IR's
-//! passes build each recipe, and turns the choices back into work. `explain` says what happened, with each `refusal`.
+//! passes build each recipe, and turns the choices back into work, with a `refusal` for each launch that stays apart.
 
 mod assemble;
 mod batch;
 mod body;
 mod cut;
 mod emit;
-mod explain;
 mod fuse;
 mod gather;
 mod group;
@@ -28,23 +27,24 @@ mod pack;
 mod refusal;
 mod registers;
 mod rewrite;
-mod roll;
 mod shape;
 #[cfg(test)]
 mod tests;
 mod unroll;
 
-pub(super) use explain::Explanation;
-pub use explain::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
 use fuse::Fusing;
 use gather::Gathered;
 use model::{Limits, Scope};
 use pack::Packs;
 pub(super) use pack::{ALIGNMENT, Packing};
 use rewrite::Budget;
+pub(super) use {
+    cut::longest_fit, model::MOST_FUSED_WORK, refusal::Cause, unroll::greatest_divisor,
+};
 
 use super::{
     Optimize, ScheduleOptions,
+    explain::Excuses,
     memory::Pack,
     work::{Resources, Waves},
 };
@@ -56,15 +56,15 @@ const BUDGET_PER_KERNEL: usize = 4;
 /// The kernels that may be compiled for any graph only because its buffers are packed.
 const BASE_REBOUND: usize = 8;
 
-/// Rewrites `waves`, and returns the packs that the new work binds.
+/// Rewrites `waves`, and returns the packs that the new work binds. `kernels` counts those that have been generated.
 pub(super) fn optimize(
     plan: &Plan,
     waves: &mut Waves,
     resources: &mut Resources,
     device: &DeviceFacts,
     options: &ScheduleOptions,
-    packing: Packing,
-) -> (Vec<Pack>, Explanation) {
+    (packing, kernels): (Packing, &mut usize),
+) -> (Vec<Pack>, Excuses) {
     let fusing = match options.optimize {
         Optimize::On => Fusing::On,
         Optimize::Exact => Fusing::Exact,
@@ -96,7 +96,7 @@ pub(super) fn optimize(
         Ok(packed) => packed.unless_dearer_than(unpacked, &scopes),
         Err(_) => unpacked(),
     };
-    let (new, packs, explanation) = emit::emit(plan, &gathered, choices, resources);
+    let (new, packs, excuses) = emit::emit(plan, &gathered, choices, resources, kernels);
     *waves = new;
-    (packs, explanation)
+    (packs, excuses)
 }

@@ -16,7 +16,7 @@ pub(super) type TaskId = usize;
 /// whose dispatch takes two seconds, and Apple's systems kill it.
 pub(super) const MOST_WORK: u64 = 1 << 38;
 /// The most that fusing adds. A cut there costs far less than one between lanes, which leaves a large GPU half idle.
-pub(super) const MOST_FUSED_WORK: u64 = MOST_WORK / 4;
+pub(in crate::schedule) const MOST_FUSED_WORK: u64 = MOST_WORK / 4;
 
 /// The device's limits on one kernel.
 #[derive(Clone, Copy, Debug)]

@@ -6,7 +6,7 @@ use super::model::TaskId;
 
 /// A `usize` is a resource.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Cause {
+pub(in crate::schedule) enum Cause {
     Refused,
     TooLarge,
     Indirect,
@@ -23,6 +23,7 @@ pub(super) enum Cause {
     Limit(&'static str),
     Budget,
     Batched,
+    Boundary,
 }
 
 /// A cause, and the place in some task's kernel that shows it.
@@ -57,7 +58,7 @@ impl Cause {
             Self::WorkgroupSizes => "they depend on workgroups of different sizes".to_owned(),
             Self::Shared(resource) => {
                 format!(
-                    "one invocation may touch bytes of `{}` that another writes",
+                    "an invocation uses elements of `{}` that others write",
                     name(resource)
                 )
             }
@@ -78,6 +79,10 @@ impl Cause {
                     "a barrier may depend on `{}`, which browsers then require to be read-only",
                     name(resource)
                 )
+            }
+            Self::Boundary => {
+                "it must wait for a block, or for work that is no launch with a fixed grid"
+                    .to_owned()
             }
             Self::Floats => "exact mode is on, and fusing may change how floats round".to_owned(),
             Self::Serial => {

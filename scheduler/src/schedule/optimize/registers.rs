@@ -45,13 +45,6 @@ impl Trace {
             .then_some((footprint, elements))
     }
 
-    /// The bytes that an invocation could load before anything else runs.
-    pub fn loads_ahead(&self) -> u32 {
-        self.own_element()
-            .filter(|_| self.filling.reads)
-            .map_or(0, |own| own.1.size)
-    }
-
     /// Whether a register must be loaded at the start, and whether it must be stored at the end.
     fn traffic(&self, scope: &Scope<'_>, resource: usize) -> (bool, bool) {
         let (resource, Filling { whole, reads, .. }) = (&scope.resources[resource], self.filling);
@@ -145,9 +138,8 @@ impl Layout {
             ..Self::default()
         };
         for trace in traces.values_mut() {
-            let ahead = shape.spread.is_some() && trace.loads_ahead() > 0;
             let passed_on = stages > 1 && trace.from_write.is_some() && !shape.one_workgroup;
-            let register = (ahead || passed_on).then(|| layout.register(scope, trace, ahead));
+            let register = passed_on.then(|| layout.register(scope, trace));
             trace.source = register
                 .flatten()
                 .unwrap_or_else(|| Source::Slot(layout.bind(trace.slot, trace.filling)));
@@ -161,7 +153,7 @@ impl Layout {
         self.slots.len() - 1
     }
 
-    fn register(&mut self, scope: &Scope<'_>, trace: &Trace, ahead: bool) -> Option<Source> {
+    fn register(&mut self, scope: &Scope<'_>, trace: &Trace) -> Option<Source> {
         let Trace { slot, filling, .. } = *trace;
         let (footprint, elements) = trace
             .own_element()
@@ -174,7 +166,7 @@ impl Layout {
             home,
         };
         let register = if load || store {
-            if trace.uses == 1 && !ahead {
+            if trace.uses == 1 {
                 return None;
             }
             let home = Home {

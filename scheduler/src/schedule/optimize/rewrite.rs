@@ -34,7 +34,6 @@ pub(super) struct Dispatch {
     /// What it touches, and whether it writes that.
     pub uses: Vec<(Filling, bool)>,
     pub in_registers: Vec<usize>,
-    pub spread: bool,
     pub most_turns: Option<u64>,
 }
 
@@ -375,7 +374,6 @@ impl Chooser<'_> {
             grid,
             targets,
             table,
-            spread: bodies().any(|body| body.form.sequence.spread.is_some()),
             lanes: bodies().map(|body| body.members.clone()).collect(),
             uses: uses
                 .map(|(filling, slot)| (*filling, slot.variable.written))

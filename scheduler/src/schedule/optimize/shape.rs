@@ -5,7 +5,7 @@ use std::{array, sync::Arc};
 use super::model::{Grid, Launch, Limits, Reach};
 use super::refusal::Cause;
 use crate::graph::Amount;
-use kernelgraph_ir::recipe::{PARTS, Placement};
+use kernelgraph_ir::recipe::Placement;
 
 /// The most invocations that one thread takes on when a launch is folded into one workgroup.
 pub(super) const MOST_FOLDS: u64 = 4;
@@ -14,8 +14,6 @@ pub(super) const MOST_FOLDS: u64 = 4;
 const LIGHT: u64 = 250;
 /// The workgroup size that is chosen where no launch can tell.
 const USUAL_SIZE: u32 = 256;
-/// With fewer threads, a quarter of them would not fill a large device.
-const FEWEST_SPREAD: u64 = 1 << 20;
 
 /// How a launch's invocations are laid on a group's threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,8 +38,6 @@ pub(super) struct Shape {
     /// The most invocations of any launch that would be folded, if all could share one workgroup.
     folded: Option<u64>,
     pub one_workgroup: bool,
-    /// The axis along which each workgroup does the work of [`PARTS`].
-    pub spread: Option<usize>,
 }
 
 impl Shape {
@@ -62,7 +58,6 @@ impl Shape {
             counted: array::from_fn(|axis| counts[axis].is_none().then_some(launch.grid.0[axis])),
             folded,
             one_workgroup: false,
-            spread: None,
         }
     }
 
@@ -79,11 +74,7 @@ impl Shape {
 
     /// The invocations that one workgroup covers.
     fn tile(&self) -> [u64; 3] {
-        let mut tile = self.size.map(u64::from);
-        if let Some(axis) = self.spread {
-            tile[axis] *= u64::from(PARTS);
-        }
-        tile
+        self.size.map(u64::from)
     }
 
     fn workgroups(&self) -> [u64; 3] {
@@ -184,25 +175,6 @@ impl Shape {
             !(self.one_workgroup || other.one_workgroup || wasteful || too_many)
         };
         if fits { Ok(joined) } else { Err(Cause::Grids) }
-    }
-
-    /// The same invocations on a quarter of the threads, if they are many and few threads would idle.
-    ///
-    /// Devices start only so many workgroups in a microsecond, so small ones are widened as well.
-    pub fn spread(&self, limits: &Limits) -> Option<Self> {
-        let invocations = self
-            .volume()
-            .filter(|&all| all >= FEWEST_SPREAD && !self.rigid)?;
-        let [x, y, z] = self.size;
-        let wide = [x.max(limits.row_threads.min(USUAL_SIZE) / (y * z)), y, z];
-        let mut shapes = [wide, self.size].into_iter().flat_map(|size| {
-            (0..3).map(move |axis| Self {
-                size,
-                spread: Some(axis),
-                ..*self
-            })
-        });
-        shapes.find(|shape| volume(shape.covered()) <= invocations.saturating_add(invocations / 8))
     }
 }
 

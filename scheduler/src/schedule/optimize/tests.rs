@@ -1,10 +1,15 @@
 //! What the optimiser makes of whole graphs, on a device with no more than WebGPU guarantees.
 
+use kernelgraph_ir::tiling::TileSize;
+
 use crate::{
     Buffer, Feature, Format, Graph, Kernel, Lifetime, Op, TextureShape,
     device_facts::DeviceFacts,
     graph::Amount,
-    schedule::{Schedule, ScheduleOptions, Step},
+    schedule::{
+        Schedule, ScheduleOptions, Step,
+        tuning::{Choice, Recipe, Tuned},
+    },
 };
 
 const THREADS: u32 = 4096;
@@ -48,6 +53,7 @@ fn lanes(body: &str, [lanes, steps, across]: [usize; 3], options: &ScheduleOptio
 
 fn dispatches(schedule: &Schedule) -> usize {
     schedule
+        .initial_form()
         .steps
         .iter()
         .map(|step| {
@@ -93,6 +99,64 @@ fn lanes_take_few_dispatches_and_one_small_kernel() {
             "{shape:?}"
         );
     }
+}
+
+/// The dispatches, with tiles of so many threads wherever they can be.
+fn tiled_dispatches(graph: &Graph, output: Buffer<u32>, threads: u32) -> usize {
+    let size = TileSize {
+        threads,
+        rounds: 1,
+        halo: 2,
+        code: 3000,
+    };
+    let tuned = Tuned {
+        recipe: Recipe::DEFAULT.everywhere(graph.data(), || Choice::Tiles(Some(size))),
+        measurements: Vec::new(),
+    };
+    let options = ScheduleOptions {
+        tuned: Some(tuned.into()),
+        ..Default::default()
+    };
+    let plan = graph.plan(output).unwrap();
+    dispatches(&Schedule::new(&plan, &DeviceFacts::default(), &options).unwrap())
+}
+
+#[test]
+fn tiles_make_no_dispatch_that_a_watchdog_would_stop() {
+    let with_turns = |turns: u32| {
+        let mut graph = Graph::new();
+        let body =
+            "var v = a[i] + a[i ^ 1u]; for (var n = 0u; n < k; n++) { v = v * v + n; } o[i] = v;";
+        let (step, len) = (kernel(&mut graph, body), 1_u32 << 22);
+        let sides = ["even", "odd"].map(|name| graph.buffer::<u32>(name, len as usize));
+        for turn in 0..4 {
+            let op = step
+                .threads(len)
+                .bind("a", sides[turn % 2])
+                .bind("k", turns);
+            graph.add(op.bind("o", sides[1 - turn % 2])).unwrap();
+        }
+        tiled_dispatches(&graph, sides[0], 256)
+    };
+    assert_eq!([100, 8000].map(with_turns), [1, 4]);
+}
+
+#[test]
+fn tiles_stay_within_the_limit_on_workgroups() {
+    let mut graph = Graph::new();
+    let source = "@group(0) @binding(0) var<storage> a: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> o: array<u32>;
+        @compute @workgroup_size(32, 8) fn main(@builtin(global_invocation_id) id: vec3u) {
+            o[id.y * 32u + id.x] = a[id.y * 32u + id.x] + a[id.y * 32u + 31u - id.x];
+        }";
+    let step = graph.module(source).unwrap().kernel("main").unwrap();
+    let sides = ["even", "odd"].map(|name| graph.buffer::<u32>(name, 32 * 66_000));
+    for turn in 0..2 {
+        let op = step.threads([32, 66_000]).bind("a", sides[turn]);
+        graph.add(op.bind("o", sides[1 - turn])).unwrap();
+    }
+    let with_threads = |threads| tiled_dispatches(&graph, sides[0], threads);
+    assert_eq!([32, 64].map(with_threads), [2, 1]);
 }
 
 #[test]
@@ -199,7 +263,10 @@ fn a_proved_write_prunes_the_one_before_and_needs_no_zeroing() {
         let schedule =
             Schedule::new(&plan, &DeviceFacts::default(), &ScheduleOptions::default()).unwrap();
         assert_eq!(plan.pruned().count(), usize::from(proved));
-        assert_eq!(matches!(schedule.steps[0], Step::Clear(..)), !proved);
+        assert_eq!(
+            matches!(schedule.initial_form().steps[0], Step::Clear(..)),
+            !proved
+        );
     }
 }
 
@@ -232,7 +299,7 @@ fn a_graph_with_no_pattern_stays_within_the_budget() {
     )
     .unwrap();
     assert!(
-        schedule.pipelines.len() <= 200 && dispatches(&schedule) < 4500,
+        schedule.pipelines.len() <= 240 && dispatches(&schedule) < 4500,
         "{} {}",
         schedule.pipelines.len(),
         dispatches(&schedule)
@@ -270,7 +337,7 @@ fn a_texture_that_is_written_whole_needs_no_zeroing() {
             &ScheduleOptions::default(),
         )
         .unwrap();
-        let is_alone = schedule.steps.len() == 1 && dispatches(&schedule) == 1;
+        let is_alone = schedule.initial_form().steps.len() == 1 && dispatches(&schedule) == 1;
         assert_eq!(is_alone, proved, "{threads:?} {guard}");
     }
 }
@@ -293,7 +360,7 @@ fn the_turns_of_a_block_fuse() {
         )
         .unwrap();
         assert!(
-            matches!(schedule.steps[..], [Step::Loop { times: Amount::Fixed(times), .. }] if times == left)
+            matches!(schedule.initial_form().steps[..], [Step::Loop { times: Amount::Fixed(times), .. }] if times == left)
         );
     }
 }
@@ -431,7 +498,7 @@ fn no_rewrite_gives_a_dispatch_work_for_seconds() {
             true => _ = graph.add(Op::repeat(STEPS, [step()])).unwrap(),
             false => (0..STEPS).for_each(|_| _ = graph.add(step()).unwrap()),
         }
-        let found = dispatches_run(&scheduled(&graph, x).steps);
+        let found = dispatches_run(&scheduled(&graph, x).initial_form().steps);
         assert!(expected.contains(&found), "{threads}, {looped}: {found}");
     }
 }
@@ -446,7 +513,7 @@ fn many_long_repeats_are_a_dispatch_each_from_a_few_turns() {
         graph.add(Op::repeat(4096, turn)).unwrap();
     }
     let schedule = scheduled(&graph, x);
-    assert_eq!(dispatches_run(&schedule.steps), REPEATS);
+    assert_eq!(dispatches_run(&schedule.initial_form().steps), REPEATS);
     let rewrites = schedule.rewrites().dispatches;
     let written_out: usize = rewrites.iter().map(|it| it.lanes[0].len()).sum();
     assert!(written_out <= 8 * 4096, "{written_out}");

@@ -42,7 +42,7 @@ pub(super) fn most_rounds(tasks: &[Task]) -> u64 {
 }
 
 /// The greatest divisor of `times` up to `most`, or 1.
-pub(super) fn greatest_divisor(times: u32, most: u64) -> u32 {
+pub(in crate::schedule) fn greatest_divisor(times: u32, most: u64) -> u32 {
     (1..=most.min(times.into()) as u32)
         .rfind(|&turns| times.is_multiple_of(turns))
         .unwrap_or(1)

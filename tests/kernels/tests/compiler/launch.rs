@@ -4,9 +4,9 @@ use std::fmt::Debug;
 
 use bytemuck::Pod;
 use kernelgraph_ir::{
-    Argument, InterpretOptions, Kernel, Module, Result, Sampler, Target, TextureShape, interpret,
-    legalize,
-    passes::{KnownWords, bake, remove_dead_code, simplify},
+    Argument, Bound, InterpretOptions, Kernel, Module, Result, Rounding, Sampler, Target,
+    TextureShape, interpret, legalize,
+    passes::{KnownWords, bake, remove_dead_code, simplify, specialize},
     print,
 };
 use kernelgraph_test_kernels::{Program, writers};
@@ -126,8 +126,21 @@ impl Launch {
         let baked = bake(&simple.kernel, &self.known_words(&simple, turn));
         let baked = baked.map(|(kernel, _)| simple.then("baking", kernel));
         let again = (baked.as_ref()).map(|it| it.then("simplifying", simplify(&it.kernel)));
+        let special = specialize(&simple.kernel, self.workgroups, &self.bound(&simple, turn));
+        let special = special.map(|kernel| simple.then("specialising", kernel));
         let stages = [lowered, pruned, simple].into_iter();
-        stages.chain(baked).chain(again).collect()
+        stages.chain(special).chain(baked).chain(again).collect()
+    }
+
+    /// What each binding is given.
+    fn bound(&self, stage: &Stage, turn: usize) -> Vec<Bound> {
+        let pairs = stage.arguments.iter().zip(self.known_words(stage, turn));
+        let bound = pairs.map(|(argument, words)| match argument {
+            Argument::Buffer { range, .. } => Bound::Buffer(range.end - range.start, words),
+            Argument::Texture { shape, .. } => Bound::Texture(*shape, Rounding::ToNearest),
+            Argument::Sampler(_) => Bound::Sampler,
+        });
+        bound.collect()
     }
 
     /// Most words of each buffer that the kernel cannot write.

@@ -2,14 +2,14 @@
 
 /// `period` items from `start`, repeated `turns` times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Repeat {
+pub(crate) struct Repeat {
     pub start: usize,
     pub period: usize,
     pub turns: usize,
 }
 
 /// Covers `items` with repeats. `None` stands for an item that may not be in a loop.
-pub(super) fn roll<T: PartialEq>(items: &[Option<T>], longest_period: usize) -> Vec<Repeat> {
+pub(crate) fn roll<T: PartialEq>(items: &[Option<T>], longest_period: usize) -> Vec<Repeat> {
     let mut repeats: Vec<Repeat> = Vec::new();
     let mut start = 0;
     while start < items.len() {

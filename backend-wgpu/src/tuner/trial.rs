@@ -1,0 +1,210 @@
+//! Compiles a candidate on copies of the present contents, and times it.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use kernelgraph::{
+    ErrorKind, Lifetime, Result,
+    internal::{
+        AllocationKind, ChoiceSite, GraphData, Recipe, ResourceKey, ScheduleOptions, Slice, Tuned,
+    },
+};
+use web_time::Instant;
+
+use crate::{
+    State,
+    engine::Setting,
+    memory::{Object, Residence, Usage},
+    platform, saved_state,
+    single::Single,
+    timeline::Pace,
+    transfer,
+};
+
+/// The samples that a time is the median of, unless they take longer than this many seconds.
+const SAMPLES: usize = 9;
+const SAMPLING_SECONDS: f64 = 0.02;
+/// The times that two candidates take turns, unless the first is slower by this factor.
+const ROUNDS: usize = 5;
+const HOPELESS: f64 = 1.15;
+
+/// One device's part of a graph, and what its resources hold now.
+pub(super) struct Bench<'a> {
+    part: &'a Single,
+    contents: Vec<(ResourceKey, Vec<u8>)>,
+    /// What a run leaves for others to see.
+    pub results: Vec<Slice>,
+}
+
+impl<'a> Bench<'a> {
+    pub async fn new(part: &'a Single) -> Result<Self> {
+        let (plan, mut uses) = (&part.setting.plan, Vec::new());
+        let graph = plan.graph().data();
+        for node in plan.live() {
+            graph.append_uses(&graph.nodes[graph.node_key(node)?], &mut uses);
+        }
+        uses.retain(|used| graph.resources[used.slice.resource].lifetime.outlives_run());
+        let (mut seen, mut contents) = (HashSet::default(), Vec::new());
+        let lasting = plan
+            .output_keys()
+            .iter()
+            .filter(|&&key| graph.resources[key].lifetime.outlives_run());
+        let keys = uses
+            .iter()
+            .map(|used| used.slice.resource)
+            .chain(lasting.copied());
+        for key in keys.filter(|&key| seen.insert(key)) {
+            let def = &graph.resources[key];
+            let fetched = part.setting.contents.lock().fetch(key, def);
+            let bytes = match fetched.await {
+                Err(_) if def.lifetime == Lifetime::Imported => saved_state::initial(def),
+                fetched => fetched?,
+            };
+            contents.push((key, bytes));
+        }
+        let written = uses
+            .iter()
+            .filter(|used| used.access.writes())
+            .map(|used| used.slice.resource);
+        let mut results = Vec::from_iter(written.chain(plan.output_keys().iter().copied()));
+        results.sort_unstable();
+        results.dedup();
+        Ok(Self {
+            part,
+            contents,
+            results: results.into_iter().map(|key| graph.whole(key)).collect(),
+        })
+    }
+
+    pub fn graph(&self) -> &GraphData {
+        self.part.setting.plan.graph().data()
+    }
+
+    pub fn options(&self) -> &ScheduleOptions {
+        &self.part.options
+    }
+
+    /// A candidate that has yet to run.
+    pub fn trial(&self, recipe: &Recipe) -> Result<Trial> {
+        self.trial_with(recipe, self.options().checked)
+    }
+
+    pub fn trial_with(&self, recipe: &Recipe, checked: bool) -> Result<Trial> {
+        let (state, gpu) = (State::new(), &self.part.setting.device.gpu);
+        for (key, bytes) in &self.contents {
+            let (def, mut contents) = (&self.graph().resources[*key], state.contents.lock());
+            if def.lifetime != Lifetime::Imported {
+                contents.store(*key, def, bytes.clone())?;
+                continue;
+            }
+            let stand_in = || {
+                let object =
+                    Object::allocate(gpu, &def.name, AllocationKind::of(def), Usage::Indirect)?;
+                let home = Residence {
+                    object,
+                    offset: 0,
+                    packed: false,
+                };
+                transfer::upload(gpu, def, &home, 0..def.extent(), bytes);
+                Ok::<_, kernelgraph::Error>(home)
+            };
+            let (home, verdict) = gpu.catch(ErrorKind::Device, stand_in);
+            contents.rehouse(*key, verdict.so_far().and(home)?);
+        }
+        let setting = Setting {
+            contents: state.contents.clone(),
+            carried: Arc::default(),
+            lasting_scratch: Arc::default(),
+            ..self.part.setting.clone()
+        };
+        let tuned = Tuned {
+            recipe: recipe.clone(),
+            measurements: Vec::new(),
+        };
+        let options = ScheduleOptions {
+            tuned: Some(Arc::new(tuned)),
+            checked,
+            ..self.options().clone()
+        };
+        Ok(Trial {
+            single: Single::compile(setting, state, options, &mut |_, _| ())?,
+            batch: 1,
+        })
+    }
+}
+
+pub(super) struct Trial {
+    single: Single,
+    /// The runs in one sample.
+    batch: u32,
+}
+
+impl Trial {
+    pub fn sites(&self) -> Vec<ChoiceSite> {
+        self.single.schedule().sites.clone()
+    }
+
+    /// Keeps the device busy during `work`. One that idles for seconds lowers its clock, and takes long to raise it.
+    pub fn while_running<T>(&self, work: impl FnOnce() -> T) -> T {
+        let single = &self.single;
+        if single.setting.device.facts().software {
+            return work();
+        }
+        platform::while_repeating(|| single.run(), work)
+    }
+
+    /// Runs once, and reads these slices.
+    pub async fn results(self, slices: Vec<Slice>) -> Result<Vec<Vec<u8>>> {
+        platform::settle(self.single.run()).await?;
+        platform::settle(
+            self.single
+                .request(Pace::Immediate, async move |it| it.read_all(&slices)),
+        )
+        .await
+    }
+
+    /// The time of one run, from a batch that is long enough for the clock.
+    async fn sample(&mut self) -> Result<f64> {
+        loop {
+            let start = Instant::now();
+            (1..self.batch).for_each(|_| drop(self.single.run()));
+            platform::settle(self.single.run()).await?;
+            let seconds = start.elapsed().as_secs_f64();
+            if seconds >= platform::SHORTEST_SAMPLE_SECONDS || self.batch >= 256 {
+                return Ok(seconds / f64::from(self.batch));
+            }
+            self.batch *= 4;
+        }
+    }
+
+    /// The time of a run, once the device's caches hold this candidate's data.
+    pub async fn time(&mut self) -> Result<f64> {
+        self.sample().await?;
+        let (start, mut samples) = (Instant::now(), Vec::new());
+        while samples.is_empty()
+            || (samples.len() < SAMPLES && start.elapsed().as_secs_f64() < SAMPLING_SECONDS)
+        {
+            samples.push(self.sample().await?);
+        }
+        Ok(median(samples))
+    }
+
+    /// Its time over another's. They take turns, as a machine's speed drifts.
+    pub async fn time_over(&mut self, other: &mut Self) -> Result<f64> {
+        let (start, mut ratios) = (Instant::now(), Vec::new());
+        let is_slow =
+            |rounds: usize| start.elapsed().as_secs_f64() > 25.0 * SAMPLING_SECONDS && rounds > 0;
+        while ratios.len() < ROUNDS && !is_slow(ratios.len()) {
+            ratios.push(self.time().await? / other.time().await?.max(f64::MIN_POSITIVE));
+            if ratios.len() >= 2 && ratios.iter().all(|&ratio| ratio > HOPELESS) {
+                break;
+            }
+        }
+        Ok(median(ratios))
+    }
+}
+
+fn median(mut numbers: Vec<f64>) -> f64 {
+    numbers.sort_by(f64::total_cmp);
+    numbers[numbers.len() / 2]
+}
