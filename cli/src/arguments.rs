@@ -259,21 +259,29 @@ impl Request {
         Ok(plan)
     }
 
-    /// The choices of `--tuning`. A damaged file only costs speed, so it is a warning.
-    pub fn load_tuning(&self) -> Result<Tuning> {
+    /// The choices of `--tuning`. A damaged file only costs speed, so it is a warning, unless it is about to be replaced.
+    pub fn load_tuning(&self, run: Option<&Run>) -> Result<Tuning> {
         const MOST_BYTES: u64 = 64 << 20;
         let Some(path) = &self.tuning else {
             return Ok(Tuning::default());
         };
+        let saved = run.and_then(|it| it.save_tuning.as_ref());
+        if saved == Some(path) && !path.exists() {
+            return Ok(Tuning::default());
+        }
         let bytes = Disk.read(path, MOST_BYTES);
         let bytes = bytes.map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
-        Ok(Tuning::from_json(&bytes).unwrap_or_else(|error| {
-            print::message(
-                "warning",
-                &error.context(format_args!("{} is ignored", path.display())),
-            );
-            Tuning::default()
-        }))
+        let path = path.display();
+        Tuning::from_json(&bytes).or_else(|error| {
+            if saved.is_some() && !run.is_some_and(|it| it.overwrite) {
+                return Err(format!(
+                    "{path}: {error}; to save a tuning without its choices, add --overwrite"
+                )
+                .into());
+            }
+            print::message("warning", &error.context(format_args!("{path} is ignored")));
+            Ok(Tuning::default())
+        })
     }
 
     pub fn optimize(&self) -> Optimize {

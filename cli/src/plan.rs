@@ -103,7 +103,7 @@ fn on_devices(arguments: &arguments::Plan, file: &GraphFile) -> Result<Rewrites>
     devices::use_cache(&devices);
     let mut compiler = Compiler::new(&devices)
         .optimize(request.optimize())
-        .tuning(&request.load_tuning()?);
+        .tuning(&request.load_tuning(None)?);
     if let Some(phase) = &request.phase {
         compiler = compiler.phase(phase);
     }

@@ -92,6 +92,7 @@ macro_rules! with_cases {
                 the_exact_mode_splits_no_sum_of_floats,
                 only_plain_updates_of_atomics_are_gathered,
                 a_count_keeps_its_rounded_up_workgroups,
+                two_members_of_a_pack_keep_their_access,
                 a_count_keeps_a_guard_that_leaves_its_last_workgroups_idle,
                 a_sum_in_memory_from_a_writable_input_is_split,
                 a_struct_may_end_in_the_atomics_that_are_gathered,
@@ -112,6 +113,7 @@ macro_rules! with_cases {
                 a_clear_goes_only_if_every_element_is_written,
                 an_unguarded_last_workgroup_stays_within_its_resources,
                 a_size_may_change_with_no_compiling,
+                only_the_sizes_in_a_struct_are_fixed,
             }
             tuning {
                 tuning_leaves_the_state_and_is_used_only_where_it_fits,

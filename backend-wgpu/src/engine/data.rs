@@ -135,19 +135,13 @@ impl Engine {
             Arc::make_mut(&mut self.counts).values[parameter] = new;
             self.counts_changed = true;
         }
-        if let Some((_, initial)) = self.schedule.sizes.iter().find(|it| it.0 == parameter) {
-            match initial == value
-                || initial
-                    .as_count()
-                    .is_some_and(|it| value.as_count() == Some(it))
-            {
-                true => self.resized.remove(&parameter),
-                false => self.resized.insert(parameter),
-            };
-            let form = usize::from(!self.resized.is_empty());
-            if form != self.counts.form {
-                (Arc::make_mut(&mut self.counts).form, self.counts_changed) = (form, true);
-            }
+        match self.schedule.sizes.holds(parameter, value) {
+            true => self.resized.remove(&parameter),
+            false => self.resized.insert(parameter),
+        };
+        let form = usize::from(!self.resized.is_empty());
+        if form != self.counts.form {
+            (Arc::make_mut(&mut self.counts).form, self.counts_changed) = (form, true);
         }
         Ok(())
     }

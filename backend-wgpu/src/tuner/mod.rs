@@ -41,7 +41,9 @@ impl<'a> Compiler<'a> {
     /// keeps it there, where later compiles find it.
     ///
     /// Candidates run on copies of what the [state](Self::state) holds now, so nothing changes, and no host task is
-    /// called. An imported resource that cannot be copied counts as zeros. None is chosen whose outputs differ from those
+    /// called. What another device or a host task would write, or an import that cannot be copied, counts as zeros.
+    ///
+    /// None is chosen whose outputs differ from those
     /// of the graph as written by more than two such runs differ. Floats may differ by a further 0.1% of their resource's
     /// greatest magnitude, or by two steps of the graph's coarsest texture format. In the exact mode they may not.
     ///
@@ -64,7 +66,11 @@ impl<'a> Compiler<'a> {
             };
             for (done, part) in parts.iter().enumerate() {
                 let share = budget.saturating_sub(start.elapsed()) / (parts.len() - done) as u32;
-                let (device, tuned) = (&part.setting.device, tune(part, share, &mut tell).await?);
+                let tuned = tune(part, share, &mut tell).await;
+                let Some(tuned) = tuned.map_err(|error| error.context("while tuning"))? else {
+                    continue;
+                };
+                let device = &part.setting.device;
                 let name = fingerprint(&part.setting.plan, device.facts(), &part.options);
                 let own = Tuning::of(name.clone(), tuned);
                 device.shared.pipelines.disk.keep_tuning(name, &own);
@@ -75,12 +81,16 @@ impl<'a> Compiler<'a> {
     }
 }
 
-/// Tunes one device's part of a graph.
-async fn tune(part: &Single, budget: Duration, tell: &mut dyn FnMut()) -> Result<Tuned> {
+/// Tunes one device's part of a graph, unless that might never end.
+async fn tune(part: &Single, budget: Duration, tell: &mut dyn FnMut()) -> Result<Option<Tuned>> {
     let start = Instant::now();
     let bench = Bench::new(part).await?;
+    // On zeros in place of its data, a kernel's loop may have no end.
+    if bench.has_stand_ins && !bench.loops_end() {
+        return Ok(None);
+    }
     let reference = Reference::new(&bench).await?;
-    let (recipe, mut measurements) = first_recipe(&bench, &reference).await;
+    let (recipe, mut measurements) = first_recipe(&bench, &reference).await?;
     let mut best = bench.trial(&recipe)?;
     let mut seconds = best.time().await?;
     measurements.last_mut().expect("it was measured").seconds = Some(seconds);
@@ -100,7 +110,7 @@ async fn tune(part: &Single, budget: Duration, tell: &mut dyn FnMut()) -> Result
         part.setting.device.gpu.check_alive()?;
         let mut measured = timed.as_ref().ok().map(|it| it.1);
         let mut gain = timed.ok().filter(|it| search.is_gain(it.1));
-        if gain.is_some() && !reference.agrees(&bench, &recipe).await {
+        if gain.is_some() && !matches!(reference.agrees(&bench, &recipe).await, Ok(true)) {
             (gain, measured) = (None, None);
         }
         measurements.push(Measurement::new(change, measured, gain.is_some()));
@@ -112,24 +122,27 @@ async fn tune(part: &Single, budget: Duration, tell: &mut dyn FnMut()) -> Result
             None => search.reject(key, choice),
         }
     }
-    Ok(Tuned {
+    Ok(Some(Tuned {
         recipe: search.best().clone(),
         measurements,
-    })
+    }))
 }
 
 /// The most rewritten of the recipes that leave every choice open, among those whose outputs agree.
-async fn first_recipe(bench: &Bench<'_>, reference: &Reference) -> (Recipe, Vec<Measurement>) {
+async fn first_recipe(
+    bench: &Bench<'_>,
+    reference: &Reference,
+) -> Result<(Recipe, Vec<Measurement>)> {
     let mut measurements = Vec::new();
     for (base, change) in [
         (Base::Restructured, "the defaults"),
         (Base::Fused, "fusing and batching alone"),
     ] {
         let recipe = Recipe::of(base);
-        let agrees = reference.agrees(bench, &recipe).await;
+        let agrees = reference.agrees(bench, &recipe).await?;
         measurements.push(Measurement::new(change.to_owned(), None, agrees));
         if agrees {
-            return (recipe, measurements);
+            return Ok((recipe, measurements));
         }
     }
     measurements.push(Measurement::new(
@@ -137,7 +150,7 @@ async fn first_recipe(bench: &Bench<'_>, reference: &Reference) -> (Recipe, Vec<
         None,
         true,
     ));
-    (Recipe::of(Base::AsWritten), measurements)
+    Ok((Recipe::of(Base::AsWritten), measurements))
 }
 
 fn describe(graph: &GraphData, site: &ChoiceSite, choice: Choice) -> String {

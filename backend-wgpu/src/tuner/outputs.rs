@@ -1,8 +1,11 @@
 //! Compares a candidate's results with those of the graph as written.
 
 use kernelgraph::{
-    Element, Optimize, Result,
-    internal::{Base, Channel, POISON, Recipe, ResourceDef, Shape},
+    Element, Format, Lifetime, Optimize, Result,
+    internal::{
+        Argument, Base, Channel, GraphData, Length, NodeKind, POISON, Recipe, ResourceKey, Scalar,
+        Shape, Type,
+    },
 };
 
 use super::trial::Bench;
@@ -14,168 +17,186 @@ const TOLERANCE: f64 = 1e-3;
 pub(super) struct Reference(Vec<Expected>);
 
 struct Expected {
+    contents: Contents,
     bytes: Vec<u8>,
-    numbers: Vec<f64>,
-    /// Whether each number is one that nothing wrote, in uninitialised scratch.
+    /// For uninitialised scratch, whether each word is one that nothing wrote.
     is_undefined: Vec<bool>,
     /// How far an integer may be off, and how far a float.
     allowed: [f64; 2],
 }
 
 /// How a resource's bytes are read.
-#[derive(Clone, Copy)]
-enum Numbers {
-    Integers(Element),
-    Floats(Element),
-    /// A struct's words. Those that look like floats are taken for floats.
-    Words,
-    Texels(kernelgraph::Format),
+enum Contents {
+    /// As this type from this byte on, and as integers elsewhere.
+    Typed(Type, u64),
+    Texels(Format),
 }
 
-impl Numbers {
-    fn of(def: &ResourceDef) -> Self {
-        match def.shape {
-            Shape::Texture(shape) => Self::Texels(shape.format),
-            Shape::Buffer {
-                number: Some(element @ (Element::F32 | Element::F16)),
-                ..
-            } => Self::Floats(element),
-            Shape::Buffer {
-                number: Some(element @ (Element::U32 | Element::I32)),
-                ..
-            } => Self::Integers(element),
-            Shape::Buffer { .. } => Self::Words,
+/// A number at one place in two versions of a resource.
+struct Pair {
+    byte: usize,
+    is_float: bool,
+    numbers: [f64; 2],
+}
+
+impl Pair {
+    /// How far apart the two are. Two NaNs are the same.
+    fn distance(&self) -> f64 {
+        let [a, b] = self.numbers;
+        match a - b {
+            _ if a == b || (a.is_nan() && b.is_nan()) => 0.0,
+            difference if difference.is_nan() => f64::INFINITY,
+            difference => difference.abs(),
         }
     }
+}
 
-    /// The bytes that each group of numbers takes, and how many numbers that is.
-    fn group(self) -> (usize, usize) {
-        match self {
-            Self::Integers(element) | Self::Floats(element) => (element.size(), 1),
-            Self::Words => (4, 1),
-            Self::Texels(format) => (format.texel_size() as usize, 4),
+/// The number that starts at a byte of a type, if one does.
+fn scalar_at(ty: &Type, byte: u64) -> Option<Scalar> {
+    match (ty, ty.sequence()) {
+        (&(Type::Scalar(scalar) | Type::Atomic(scalar)), _) => (byte == 0).then_some(scalar),
+        (Type::Struct(of), _) => {
+            let member = of.members.iter().rfind(|it| u64::from(it.offset) <= byte)?;
+            scalar_at(&member.ty, byte - u64::from(member.offset))
+        }
+        (_, parts) => {
+            let (parts, count) = (parts?, ty.part_count().map_or(u64::MAX, u64::from));
+            let stride = u64::from(parts.stride);
+            scalar_at(&parts.element, byte % stride).filter(|_| byte / stride < count)
         }
     }
+}
 
-    fn read(self, bytes: &[u8]) -> Vec<f64> {
-        let number = |channel: Channel, bits: u32| channel.scalar().decode(bits.into());
-        let mut numbers = Vec::new();
-        for group in bytes.chunks(self.group().0) {
-            let bits = group
+impl Contents {
+    /// A buffer is read as the last kernel that writes it sees it, or else as it is declared.
+    fn of(graph: &GraphData, resource: ResourceKey) -> Self {
+        let scalar = match graph.resources[resource].shape {
+            Shape::Texture(shape) => return Self::Texels(shape.format),
+            Shape::Buffer {
+                number: Some(Element::F32),
+                ..
+            } => Scalar::F32,
+            Shape::Buffer {
+                number: Some(Element::F16),
+                ..
+            } => Scalar::F16,
+            Shape::Buffer { .. } => Scalar::U32,
+        };
+        let views = graph.nodes.values().filter_map(|node| {
+            let NodeKind::Launch(launch) = &node.kind else {
+                return None;
+            };
+            let mut all = launch
+                .arguments
                 .iter()
-                .take(4)
-                .rfold(0, |all, &byte| all << 8 | u32::from(byte));
-            match self {
+                .zip(&graph.kernels[launch.kernel].code().bindings);
+            all.find_map(|(argument, binding)| match *argument {
+                Argument::Slice(slice, _)
+                    if slice.resource == resource && binding.access.writes() =>
+                {
+                    Some(Self::Typed(binding.layout.clone()?, slice.start))
+                }
+                _ => None,
+            })
+        });
+        let declared = || Self::Typed(Type::array(Type::Scalar(scalar), Length::Runtime), 0);
+        views.last().unwrap_or_else(declared)
+    }
+
+    /// Calls `visit` for each number of two versions.
+    fn compare(&self, versions: [&[u8]; 2], mut visit: impl FnMut(Pair)) {
+        let (len, mut byte) = (versions[0].len(), 0);
+        while byte < len {
+            let mut pair = |scalar: Scalar, bits: [u64; 2]| {
+                let numbers = bits.map(|it| scalar.decode(it));
+                visit(Pair {
+                    byte,
+                    is_float: scalar.is_float(),
+                    numbers,
+                });
+            };
+            byte += match *self {
                 Self::Texels(format) => {
-                    numbers.extend(format.decode(group).map(|it| number(format.channel(), it)))
+                    let size = format.texel_size() as usize;
+                    let [a, b] = versions.map(|it| format.decode(&it[byte..][..size]));
+                    (0..4).for_each(|at| {
+                        pair(format.channel().scalar(), [a[at].into(), b[at].into()])
+                    });
+                    size
                 }
-                Self::Floats(Element::F16) => {
-                    numbers.push(number(Channel::Float, Channel::Float.decode(16, bits)))
+                Self::Typed(ref ty, start) => {
+                    let own = (byte as u64)
+                        .checked_sub(start)
+                        .and_then(|at| scalar_at(ty, at));
+                    // An integer of 64 bits does not fit a float, so it is compared byte by byte.
+                    let is_whole = |it: &Scalar| {
+                        byte + it.size() as usize <= len && (it.is_float() || it.size() <= 4)
+                    };
+                    match own.filter(is_whole) {
+                        Some(scalar) => pair(scalar, versions.map(|it| scalar.read(&it[byte..]))),
+                        None => pair(Scalar::U32, versions.map(|it| it[byte].into())),
+                    }
+                    own.filter(is_whole).map_or(1, |it| it.size() as usize)
                 }
-                Self::Floats(_) | Self::Words => numbers.push(number(Channel::Float, bits)),
-                Self::Integers(Element::I32) => numbers.push(number(Channel::Sint, bits)),
-                Self::Integers(_) => numbers.push(bits.into()),
-            }
-        }
-        numbers
-    }
-
-    /// Whether a number is a float. A small integer in a struct reads as a subnormal, or if it is negative as a NaN.
-    fn is_float(self, number: f64) -> bool {
-        match self {
-            Self::Integers(_) => false,
-            Self::Floats(_) => true,
-            Self::Words => number == 0.0 || (number as f32).is_normal(),
-            Self::Texels(format) => format.channel().scalar().is_float(),
-        }
-    }
-
-    /// One step of the format, at this magnitude.
-    fn step(self, magnitude: f64) -> f64 {
-        match self {
-            Self::Floats(Element::F16) => magnitude / 1024.0,
-            Self::Texels(format) => match (format.channel(), format.widths()[0]) {
-                (Channel::Unorm, width) => 1.01 / f64::from((1 << width) - 1),
-                (Channel::Snorm, width) => 2.02 / f64::from((1 << width) - 2),
-                (Channel::Float, width @ ..32) => magnitude / f64::from(1 << (width - 6)),
-                _ => 0.0,
-            },
-            _ => 0.0,
+            };
         }
     }
 }
 
-/// How far apart two numbers are. Two NaNs are the same.
-fn distance(a: f64, b: f64) -> f64 {
-    match a - b {
-        _ if a == b || (a.is_nan() && b.is_nan()) => 0.0,
-        difference if difference.is_nan() => f64::INFINITY,
-        difference => difference.abs(),
+/// One step of a texture's format, for values up to 1.
+fn step(format: Format) -> f64 {
+    match (format.channel(), format.widths()[0]) {
+        (Channel::Unorm, width) => 1.0 / f64::from((1 << width) - 1),
+        (Channel::Snorm, width) => 2.0 / f64::from((1 << width) - 2),
+        (Channel::Float, width @ ..32) => 1.0 / f64::from(1 << (width - 6)),
+        _ => 0.0,
     }
 }
 
 impl Expected {
     /// `second` is from another run, with uninitialised scratch poisoned.
-    fn new(def: &ResourceDef, bytes: Vec<u8>, second: &[u8], tolerance: f64) -> Self {
-        let kind = Numbers::of(def);
-        let (numbers, (size, count)) = (kind.read(&bytes), kind.group());
-        let is_poison = |at: usize| {
-            let word = second
-                .get(at * size / 4 * 4..)
-                .and_then(|rest| rest.first_chunk());
-            def.lifetime == kernelgraph::Lifetime::Uninitialized
-                && word == Some(&POISON.to_le_bytes())
-        };
-        let is_undefined = Vec::from_iter((0..numbers.len()).map(|at| is_poison(at / count)));
-        let (mut noise, mut magnitude) = ([0.0_f64; 2], 0.0_f64);
-        for ((&a, b), _) in numbers
+    fn new(
+        contents: Contents,
+        lifetime: Lifetime,
+        [bytes, second]: [Vec<u8>; 2],
+        tolerance: f64,
+    ) -> Self {
+        let words = second
+            .as_chunks()
+            .0
             .iter()
-            .zip(kind.read(second))
-            .zip(&is_undefined)
-            .filter(|it| !it.1)
-        {
-            let is_float = kind.is_float(a);
-            noise[usize::from(is_float)] = noise[usize::from(is_float)].max(distance(a, b));
-            magnitude = magnitude.max(if is_float && a.is_finite() {
-                a.abs()
-            } else {
-                0.0
-            });
-        }
-        let rounding = if tolerance == 0.0 {
-            0.0
-        } else {
-            (magnitude * tolerance).max(kind.step(magnitude))
-        };
+            .take_while(|_| lifetime == Lifetime::Uninitialized);
+        let is_undefined = Vec::from_iter(words.map(|&it| it == POISON.to_le_bytes()));
+        let (mut allowed, mut magnitude) = ([0.0_f64; 2], 0.0_f64);
+        contents.compare([&bytes, &second], |pair| {
+            if is_undefined.get(pair.byte / 4) != Some(&true) {
+                let noise = &mut allowed[usize::from(pair.is_float)];
+                *noise = noise.max(pair.distance());
+                if pair.is_float && pair.numbers[0].is_finite() {
+                    magnitude = magnitude.max(pair.numbers[0].abs());
+                }
+            }
+        });
+        // The steps of a fraction are as large in a dark picture as in a bright one.
+        let is_fraction = matches!(contents, Contents::Texels(format) if matches!(format.channel(), Channel::Unorm | Channel::Snorm));
+        allowed[1] += tolerance * if is_fraction { 1.0 } else { magnitude };
         Self {
+            contents,
             bytes,
-            numbers,
             is_undefined,
-            allowed: [noise[0], noise[1] + rounding],
+            allowed,
         }
     }
 
-    fn admits(&self, def: &ResourceDef, bytes: &[u8]) -> bool {
-        let kind = Numbers::of(def);
-        let is_near = |(at, (&expected, found)): (usize, (&f64, f64))| {
-            let (is_float, (size, count)) = (
-                kind.is_float(expected) && kind.is_float(found),
-                kind.group(),
-            );
-            let own = at / count * size..((at / count + 1) * size).min(bytes.len());
-            // A struct's negative integers all read as NaNs, so only their bits can tell them apart.
-            let is_opaque = matches!(kind, Numbers::Words) && expected.is_nan();
-            self.is_undefined[at]
-                || self.bytes[own.clone()] == bytes[own]
-                || (!is_opaque && distance(expected, found) <= self.allowed[usize::from(is_float)])
-        };
-        self.bytes == bytes
-            || self
-                .numbers
-                .iter()
-                .zip(kind.read(bytes))
-                .enumerate()
-                .all(is_near)
+    fn admits(&self, found: &[u8]) -> bool {
+        let mut is_near = true;
+        if self.bytes != found {
+            self.contents.compare([&self.bytes, found], |pair| {
+                is_near &= self.is_undefined.get(pair.byte / 4) == Some(&true)
+                    || pair.distance() <= self.allowed[usize::from(pair.is_float)];
+            });
+        }
+        is_near
     }
 }
 
@@ -191,118 +212,94 @@ impl Reference {
             .results(bench.results.clone())
             .await?;
         // A texel that is rounded the other way on its way through the graph shows in the results.
-        let steps = bench
-            .graph()
+        let graph = bench.graph();
+        let steps = graph
             .resources
             .values()
-            .filter(|it| it.texture().is_some());
-        let coarsest = steps
-            .map(|def| Numbers::of(def).step(1.0))
-            .fold(0.0, f64::max);
+            .filter_map(|it| Some(step(it.texture()?.format)));
+        let coarsest = steps.fold(0.0, f64::max);
         let is_exact = bench.options().optimize == Optimize::Exact;
         let tolerance = if is_exact {
             0.0
         } else {
             TOLERANCE.max(2.0 * coarsest)
         };
-        let all = bench
-            .results
-            .iter()
-            .zip(first)
-            .zip(second)
-            .map(|((slice, first), second)| {
-                Expected::new(
-                    &bench.graph().resources[slice.resource],
-                    first,
-                    &second,
-                    tolerance,
-                )
-            });
+        let all = bench.results.iter().zip(first).zip(second);
+        let all = all.map(|((slice, first), second)| {
+            let lifetime = graph.resources[slice.resource].lifetime;
+            Expected::new(
+                Contents::of(graph, slice.resource),
+                lifetime,
+                [first, second],
+                tolerance,
+            )
+        });
         Ok(Self(all.collect()))
     }
 
-    /// Whether a recipe runs, and gives these results.
-    pub async fn agrees(&self, bench: &Bench<'_>, recipe: &Recipe) -> bool {
-        let Ok(trial) = bench.trial(recipe) else {
-            return false;
-        };
-        trial
-            .results(bench.results.clone())
-            .await
-            .is_ok_and(|found| {
-                let mut all = self.0.iter().zip(&bench.results).zip(found);
-                all.all(|((expected, slice), bytes)| {
-                    expected.admits(&bench.graph().resources[slice.resource], &bytes)
-                })
-            })
+    /// Whether a recipe gives these results.
+    pub async fn agrees(&self, bench: &Bench<'_>, recipe: &Recipe) -> Result<bool> {
+        let found = bench.trial(recipe)?.results(bench.results.clone()).await?;
+        Ok(self.0.iter().zip(found).all(|it| it.0.admits(&it.1)))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use kernelgraph::{
-        Element, Lifetime,
-        internal::{POISON, ResourceDef, Shape},
-    };
+    use kernelgraph::internal::Member;
 
-    use super::Expected;
+    use super::*;
 
-    /// Whether `found` passes, given two runs as written.
+    /// Whether the third run passes, given two as written. Each is a struct of two numbers.
     fn admits(
-        number: Option<Element>,
+        scalars: [Scalar; 2],
         lifetime: Lifetime,
         runs: [[u32; 2]; 3],
-        is_exact: bool,
+        tolerance: f64,
     ) -> bool {
-        let shape = Shape::Buffer {
-            size: 8,
-            element_size: 4,
-            number,
-        };
-        let def = ResourceDef::new("x", shape, lifetime);
+        let members = scalars
+            .into_iter()
+            .zip([0, 4])
+            .map(|(scalar, offset)| Member {
+                name: format!("at{offset}"),
+                ty: Type::Scalar(scalar),
+                offset,
+            });
+        let contents = Contents::Typed(Type::placed_struct("S", members.collect(), 8, 4), 0);
         let [first, second, found] = runs.map(|run| bytemuck::bytes_of(&run).to_vec());
-        Expected::new(
-            &def,
-            first,
-            &second,
-            if is_exact { 0.0 } else { super::TOLERANCE },
-        )
-        .admits(&def, &found)
+        Expected::new(contents, lifetime, [first, second], tolerance).admits(&found)
     }
 
     #[test]
-    fn floats_may_move_a_little_and_integers_only_as_far_as_two_runs_differ() {
-        let floats = |found: f32, is_exact| {
-            let runs = [[100.0, 1.0], [100.0, 1.0], [100.0, found]]
-                .map(|run: [f32; 2]| run.map(f32::to_bits));
-            admits(Some(Element::F32), Lifetime::Scratch, runs, is_exact)
+    fn floats_may_move_a_little() {
+        let check = |found: f32, tolerance| {
+            let runs = [[100.0, 1.0], [100.0, 1.0], [100.0, found]];
+            let runs = runs.map(|run: [f32; 2]| run.map(f32::to_bits));
+            admits([Scalar::F32; 2], Lifetime::Scratch, runs, tolerance)
         };
-        assert!(floats(1.05, false) && floats(1.0, true));
-        assert!(!floats(1.2, false) && !floats(f32::NAN, false) && !floats(1.0001, true));
-        let integers = |number, second: u32, found: u32| {
-            admits(
-                number,
-                Lifetime::Scratch,
-                [[1 << 30, 5], [1 << 30, second], [1 << 30, found]],
-                false,
-            )
-        };
-        for number in [Some(Element::U32), None] {
-            assert!(integers(number, 5, 5) && integers(number, 7, 6));
-            assert!(!integers(number, 5, 6) && !integers(number, 7, 9));
+        assert!(check(1.05, TOLERANCE) && check(1.0, 0.0));
+        assert!(!check(1.2, TOLERANCE) && !check(f32::NAN, TOLERANCE) && !check(1.0001, 0.0));
+    }
+
+    #[test]
+    fn integers_beside_floats_may_move_only_as_far_as_two_runs_differ() {
+        for scalar in [Scalar::U32, Scalar::I32] {
+            let check = |second: u32, found: u32| {
+                let runs = [0, second, found].map(|it| [1e30_f32.to_bits(), 0xff00_0000 + it]);
+                admits([Scalar::F32, scalar], Lifetime::Scratch, runs, TOLERANCE)
+            };
+            assert!(check(0, 0) && check(2, 1) && !check(0, 1) && !check(2, 4));
         }
-        let negative = [[0, u32::MAX], [0, u32::MAX], [0, u32::MAX - 1]];
-        assert!(!admits(None, Lifetime::Scratch, negative, false));
     }
 
     #[test]
     fn what_nothing_wrote_may_be_anything() {
         let check = |found| {
             admits(
-                Some(Element::U32),
+                [Scalar::U32; 2],
                 Lifetime::Uninitialized,
                 [[1, 0], [1, POISON], found],
-                false,
+                TOLERANCE,
             )
         };
         assert!(check([1, 77]) && !check([2, 0]));

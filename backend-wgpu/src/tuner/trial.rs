@@ -6,13 +6,14 @@ use foldhash::HashSet;
 use kernelgraph::{
     ErrorKind, Lifetime, Result,
     internal::{
-        AllocationKind, ChoiceSite, GraphData, Recipe, ResourceKey, ScheduleOptions, Slice, Tuned,
+        AllocationKind, ChoiceSite, GraphData, NodeKind, Recipe, ResourceKey, ScheduleOptions,
+        Slice, Tuned, Workgroups,
     },
 };
 use web_time::Instant;
 
 use crate::{
-    State,
+    Pending, State,
     engine::Setting,
     memory::{Object, Residence, Usage},
     platform, saved_state,
@@ -31,7 +32,9 @@ const HOPELESS: f64 = 1.15;
 /// One device's part of a graph, and what its resources hold now.
 pub(super) struct Bench<'a> {
     part: &'a Single,
-    contents: Vec<(ResourceKey, Vec<u8>)>,
+    contents: Vec<(ResourceKey, Arc<[u8]>)>,
+    /// Whether zeros stand in for something that it reads: another stage's results, or an import.
+    pub has_stand_ins: bool,
     /// What a run leaves for others to see.
     pub results: Vec<Slice>,
 }
@@ -53,14 +56,21 @@ impl<'a> Bench<'a> {
             .iter()
             .map(|used| used.slice.resource)
             .chain(lasting.copied());
+        let is_carried = |key| part.setting.carried.contains_key(key);
+        let mut has_stand_ins = uses
+            .iter()
+            .any(|it| it.access.reads() && is_carried(it.slice.resource));
         for key in keys.filter(|&key| seen.insert(key)) {
             let def = &graph.resources[key];
             let fetched = part.setting.contents.lock().fetch(key, def);
             let bytes = match fetched.await {
-                Err(_) if def.lifetime == Lifetime::Imported => saved_state::initial(def),
+                Err(_) if def.lifetime == Lifetime::Imported => {
+                    has_stand_ins = true;
+                    saved_state::initial(def)
+                }
                 fetched => fetched?,
             };
-            contents.push((key, bytes));
+            contents.push((key, bytes.into()));
         }
         let written = uses
             .iter()
@@ -72,12 +82,35 @@ impl<'a> Bench<'a> {
         Ok(Self {
             part,
             contents,
+            has_stand_ins,
             results: results.into_iter().map(|key| graph.whole(key)).collect(),
         })
     }
 
     pub fn graph(&self) -> &GraphData {
         self.part.setting.plan.graph().data()
+    }
+
+    /// Whether every loop in its kernels is proved to end, whatever the data.
+    pub fn loops_end(&self) -> bool {
+        self.part.schedule().pipelines.iter().all(|it| it.loops_end)
+    }
+
+    /// What must be put back before each run. If data decides how much work there is, a later run would do other work.
+    fn resets(&self) -> Vec<(Slice, Arc<[u8]>)> {
+        let (graph, plan) = (self.graph(), &self.part.setting.plan);
+        let follows_data = |node| match graph.node_key(node).map(|key| &graph.nodes[key].kind) {
+            Ok(NodeKind::Block(control)) => control.flag.is_some(),
+            Ok(NodeKind::Launch(launch)) => matches!(launch.workgroups, Workgroups::Indirect(_)),
+            _ => false,
+        };
+        let is_needed = !self.loops_end() || plan.live().any(follows_data);
+        let all = self
+            .contents
+            .iter()
+            .map(|it| (graph.whole(it.0), it.1.clone()));
+        all.filter(|it| is_needed && self.results.contains(&it.0))
+            .collect()
     }
 
     pub fn options(&self) -> &ScheduleOptions {
@@ -94,7 +127,7 @@ impl<'a> Bench<'a> {
         for (key, bytes) in &self.contents {
             let (def, mut contents) = (&self.graph().resources[*key], state.contents.lock());
             if def.lifetime != Lifetime::Imported {
-                contents.store(*key, def, bytes.clone())?;
+                contents.store(*key, def, bytes.to_vec())?;
                 continue;
             }
             let stand_in = || {
@@ -128,6 +161,7 @@ impl<'a> Bench<'a> {
         };
         Ok(Trial {
             single: Single::compile(setting, state, options, &mut |_, _| ())?,
+            resets: self.resets(),
             batch: 1,
         })
     }
@@ -135,6 +169,7 @@ impl<'a> Bench<'a> {
 
 pub(super) struct Trial {
     single: Single,
+    resets: Vec<(Slice, Arc<[u8]>)>,
     /// The runs in one sample.
     batch: u32,
 }
@@ -146,11 +181,22 @@ impl Trial {
 
     /// Keeps the device busy during `work`. One that idles for seconds lowers its clock, and takes long to raise it.
     pub fn while_running<T>(&self, work: impl FnOnce() -> T) -> T {
-        let single = &self.single;
-        if single.setting.device.facts().software {
+        if self.single.setting.device.facts().software {
             return work();
         }
-        platform::while_repeating(|| single.run(), work)
+        platform::while_repeating(|| self.run(), work)
+    }
+
+    /// Queues a run on the contents that it began with, as far as they matter to its time.
+    fn run(&self) -> Pending<()> {
+        match self
+            .resets
+            .iter()
+            .try_for_each(|it| self.single.write(it.0, &it.1))
+        {
+            Ok(()) => self.single.run(),
+            Err(error) => Pending::awaited(async { Err(error) }),
+        }
     }
 
     /// Runs once, and reads these slices.
@@ -167,8 +213,8 @@ impl Trial {
     async fn sample(&mut self) -> Result<f64> {
         loop {
             let start = Instant::now();
-            (1..self.batch).for_each(|_| drop(self.single.run()));
-            platform::settle(self.single.run()).await?;
+            (1..self.batch).for_each(|_| drop(self.run()));
+            platform::settle(self.run()).await?;
             let seconds = start.elapsed().as_secs_f64();
             if seconds >= platform::SHORTEST_SAMPLE_SECONDS || self.batch >= 256 {
                 return Ok(seconds / f64::from(self.batch));

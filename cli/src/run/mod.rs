@@ -60,7 +60,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         .transpose()?;
     let destinations = destinations::checked(arguments, &file, &files_read)?;
 
-    let tuning = arguments.request.load_tuning()?;
+    let tuning = arguments.request.load_tuning(Some(arguments))?;
 
     let devices = match &arguments.devices[..] {
         [] => vec![Device::best()?],
@@ -76,6 +76,9 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     };
     // A program that owns its state can pack it, so it shares one only if another program prepares it.
     let is_prepared = !setups.is_empty() || (arguments.tune && saved.is_some());
+    if is_prepared && arguments.tune && devices.len() > 1 {
+        return Err("on several devices, --tune cannot follow --setup or --restore-state".into());
+    }
     let mut session = Session {
         arguments,
         file: &file,
@@ -104,10 +107,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
     if let Some((saved, path)) = restored {
         session.resume(&mut program, saved, path)?;
     }
-    if arguments.request.tuning.is_some() && program.rewrites().measurements.is_empty() {
-        let note = "the tuning has no choice for this graph, device and mode, so the defaults ran";
-        session.stats.notes.push(note.to_owned());
-    }
+    session.note_tuning(&program);
     session.note_missing_phases(&program, &arguments.setup);
     session.run_all(&mut program)?;
     let regions = file.named_outputs().map(|(_, output)| output.contents());
@@ -184,6 +184,18 @@ impl Session<'_> {
             self.handed_on = Some(program.save_state().wait()?);
         }
         Ok(())
+    }
+
+    fn note_tuning(&mut self, program: &Executable) {
+        if !self.arguments.tune && self.arguments.request.tuning.is_none() {
+            return;
+        }
+        let note = match program.rewrites().measurements.first() {
+            None => "the tuning has no choice for this graph, device and mode, so the defaults ran",
+            Some(defaults) if defaults.kept => return,
+            Some(_) => "the default rewrites change this graph's outputs, so tuning chose fewer",
+        };
+        self.stats.notes.push(note.to_owned());
     }
 
     /// A restored state stands in for every phase.

@@ -66,6 +66,9 @@ fn a_saved_tuning_is_used_only_where_it_fits() {
 
     folder.write("t.json", "{");
     assert!(run("").1.contains("t.json is ignored"));
+    let add_to = |file: &str| format!("run g.toml {TUNE} --tuning {file} --save-tuning {file}");
+    assert!(folder.error(&add_to("t.json")).contains("--overwrite"));
+    folder.text(&add_to("new.json"));
     assert!(
         folder
             .error("run g.toml --tuning none.json")
@@ -105,4 +108,39 @@ fn version_1_of_a_tuning_opens() {
     let tuning = Tuning::from_json(&json).unwrap();
     assert!(tuning.candidates() > 1);
     assert_eq!(Tuning::from_json(&tuning.to_json()).unwrap(), tuning);
+}
+
+#[test]
+fn a_stage_that_might_loop_for_ever_on_zeros_is_not_tuned() {
+    let folder = Folder::with("");
+    folder.write(
+        "g.toml",
+        r#"outputs = ["y"]
+        buffers = { stride = { type = "u32", len = 1 }, y = { type = "u32", len = 1 } }
+        kernels.set.source = "@group(0) @binding(0) var<storage, read_write> o: u32; @compute @workgroup_size(1) fn set_it() { o = 4u; }"
+        kernels.count.source = """@group(0) @binding(0) var<storage> a: u32; @group(0) @binding(1) var<storage, read_write> o: u32;
+            @compute @workgroup_size(1) fn count() { for (var i = 0u; i < 100u; i += a) { o++; } }"""
+        nodes = [
+            { kernel = "set", bind = { o = "stride" }, threads = [1], device = 0 },
+            { kernel = "count", bind = { a = "stride", o = "y" }, threads = [1], device = 1 },
+        ]"#,
+    );
+    assert_eq!(folder.y(&format!("--device 0 --device 0 {TUNE}")), [25.0]);
+}
+
+#[test]
+fn each_timed_run_starts_anew_where_data_decides_the_work() {
+    let folder = Folder::with("");
+    folder.write(
+        "g.toml",
+        r#"outputs = ["y"]
+        buffers = { counts = { type = "u32", data = [1, 1, 1] }, y = { type = "u32", len = 1 } }
+        kernels.grow.source = "@group(0) @binding(0) var<storage, read_write> o: array<u32>; @compute @workgroup_size(1) fn grow() { o[0] *= 300u; }"
+        kernels.count.source = "@group(0) @binding(0) var<storage, read_write> o: atomic<u32>; @compute @workgroup_size(1) fn count() { atomicAdd(&o, 1u); }"
+        nodes = [
+            { kernel = "grow", bind = { o = "counts" }, threads = [1] },
+            { kernel = "count", bind = { o = "y" }, indirect = "counts" },
+        ]"#,
+    );
+    assert_eq!(folder.y(TUNE), [300.0]);
 }

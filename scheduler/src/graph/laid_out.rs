@@ -27,17 +27,17 @@ pub struct Patch {
     pub offset: usize,
     /// Its type there. A run-time array has the length of the initial value.
     pub layout: Type,
+    /// A bit for each of its first words that is taken to keep its initial value.
+    pub fixed: u64,
 }
 
 impl Patch {
-    /// Sets what is said of each word that it touches, in a list for the first words of its value.
+    /// Sets what is said of each word that it may change, in a list for the first words of its value.
     pub(crate) fn fill<T: Copy>(&self, words: &mut [T], said: T) {
         let end = (self.offset + self.layout.size() as usize).div_ceil(4);
-        words
-            .iter_mut()
-            .take(end)
-            .skip(self.offset / 4)
-            .for_each(|word| *word = said);
+        let own = words.iter_mut().take(end).skip(self.offset / 4).zip(0..);
+        own.filter(|it| self.fixed.unbounded_shr(it.1) & 1 == 0)
+            .for_each(|it| *it.0 = said);
     }
 
     /// Writes `value` in this patch's layout at the start of `bytes`.
@@ -230,6 +230,7 @@ impl Writer<'_> {
             parameter: graph.parameter_key(parameter)?,
             offset,
             layout: layout.clone(),
+            fixed: 0,
         };
         let def = &graph.parameters[patch.parameter];
         let written = patch.write(&def.initial, &mut self.bytes[offset..]);

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use kernelgraph_ir::{Member, Type};
+
 use super::{
-    Amount, Argument, Graph, GraphData, LaidOut, NodeKey, NodeKind, ParameterKey, ResourceKey,
-    Slice, Workgroups,
+    Amount, Argument, Graph, GraphData, NodeKey, NodeKind, ParameterKey, ResourceKey, Slice, Value,
+    Workgroups,
 };
 
 impl GraphData {
@@ -55,12 +57,13 @@ impl NodeKind {
 }
 
 impl GraphData {
-    /// Makes constants of some parameters, with their initial values.
-    pub(crate) fn fix_parameters(&mut self, is_fixed: impl Fn(ParameterKey) -> bool) {
+    /// Makes constants of some parameters, with their initial values. `fixed` gives the value of each, or for a struct
+    /// just the members that are to be constant.
+    pub(crate) fn fix_parameters<'a>(&mut self, fixed: impl Fn(ParameterKey) -> Option<&'a Value>) {
         let mut nodes = std::mem::take(&mut self.nodes);
         let initial = |key: ParameterKey| &self.parameters[key].initial;
         let fix = |amount: &mut Amount| {
-            if matches!(*amount, Amount::Variable { count, .. } if is_fixed(count)) {
+            if matches!(*amount, Amount::Variable { count, .. } if fixed(count).is_some()) {
                 *amount = Amount::Fixed(amount.resolve(|it| initial(it).as_count().unwrap_or(0)));
             }
         };
@@ -75,13 +78,18 @@ impl GraphData {
                         let Argument::Value(value) = argument else {
                             continue;
                         };
-                        let LaidOut { bytes, patches } = Arc::make_mut(value);
-                        // A value that does not fit stays a parameter, and is reported where the values are gathered.
-                        patches.retain(|it| {
-                            !is_fixed(it.parameter)
-                                || it
-                                    .write(initial(it.parameter), &mut bytes[it.offset..])
-                                    .is_err()
+                        Arc::make_mut(value).patches.retain_mut(|patch| {
+                            match (fixed(patch.parameter), &patch.layout) {
+                                (Some(Value::Fields(fields)), Type::Struct(of)) => {
+                                    let is_named = |it: &&Member| {
+                                        fields.iter().any(|field| field.0 == it.name)
+                                    };
+                                    patch.fixed =
+                                        of.members.iter().filter(is_named).map(word_mask).sum();
+                                    true
+                                }
+                                (value, _) => value.is_none(),
+                            }
                         });
                     }
                     self.prove_whole_writes(launch);
@@ -91,4 +99,15 @@ impl GraphData {
         }
         self.nodes = nodes;
     }
+}
+
+/// A bit for each of a struct's first words that lies wholly within this member.
+fn word_mask(member: &Member) -> u64 {
+    let (start, end) = (
+        u64::from(member.offset),
+        u64::from(member.offset) + member.ty.size(),
+    );
+    (start.div_ceil(4)..(end / 4).min(64))
+        .map(|word| 1 << word)
+        .sum()
 }

@@ -30,6 +30,7 @@ pub use gate::Report;
 pub use memory::{Allocation, AllocationKind, Memory, Place};
 pub use pipelines::{Pipeline, Refused};
 pub use rewrites::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
+pub use sizes::Sizes;
 pub use steps::{BindGroup, Dispatch, Entry, Step};
 pub use tuning::{
     Base, Candidate, Choice, Measurement, Recipe, Search, Site as ChoiceSite, SiteKey, Tuned,
@@ -43,9 +44,9 @@ use self::{
     explain::Explanation, memory::Pack, optimize::Packing, restructure::Outcome, work::Waves,
 };
 use crate::{
-    Plan, Result, Value,
+    Plan, Result,
     device_facts::DeviceFacts,
-    graph::{NodeKind, ParameterKey, ResourceKey},
+    graph::{NodeKind, ResourceKey},
     plan::{Observed, Renaming},
     shader::KernelDef,
 };
@@ -116,7 +117,7 @@ pub struct Schedule {
     /// A run while the `sizes` keep their initial values, and then, if there are any, a run for other values.
     pub forms: Vec<Form>,
     /// The parameters that the first form takes for constants, with their values.
-    pub sizes: Vec<(ParameterKey, Value)>,
+    pub sizes: Sizes,
     /// The choices that a tuner has.
     pub sites: Vec<ChoiceSite>,
     /// The nodes of each dispatch that reports a loop which the driver cuts short.
@@ -262,16 +263,12 @@ impl Attempt<'_> {
     }
 
     /// A form for the initial sizes and one for any, if knowing them makes a difference. Otherwise just the second.
-    fn forms(
-        &mut self,
-        plan: &Plan,
-        kept: &[ResourceKey],
-    ) -> Result<(Vec<Draft>, sizes::Parameters)> {
+    fn forms(&mut self, plan: &Plan, kept: &[ResourceKey]) -> Result<(Vec<Draft>, Sizes)> {
         let restructures = self.options.optimize != Optimize::Off
             && self.options.recipe().base == Base::Restructured;
         let sizes = restructures
             .then(|| sizes::size_parameters(plan))
-            .filter(|it| !it.is_empty());
+            .filter(|it| it.iter().next().is_some());
         if let Some(sizes) = sizes
             && let Some(specialized) = sizes::specialize(plan, &sizes, kept)
         {
@@ -282,15 +279,17 @@ impl Attempt<'_> {
                 self.outcome.renamed = renamed;
                 let gains = first.explanation.has_changes()
                     || commands(&first.waves) < commands(&general.waves);
+                // A form clears only the outputs that it writes, and would show what the other left in the rest.
+                let agree = written(&first.waves, kept) == written(&general.waves, kept);
                 // A resource can lie in one pack only.
-                if gains && first.packs.is_empty() && general.packs.is_empty() {
+                if gains && agree && first.packs.is_empty() && general.packs.is_empty() {
                     return Ok((vec![first, general], sizes));
                 }
             }
             (self.resources, self.outcome) =
                 (plan.graph().data().resources.clone(), Outcome::default());
         }
-        Ok((vec![self.form(plan)?], sizes::Parameters::default()))
+        Ok((vec![self.form(plan)?], Sizes::default()))
     }
 
     /// Returns `None` if a rewritten kernel does not suit the device, which the options then say.
@@ -335,9 +334,6 @@ impl Attempt<'_> {
             exhausted: draft.reports.exhausted.take(),
         });
         let forms = forms.collect();
-        let sizes = sizes
-            .into_iter()
-            .map(|key| (key, graph.parameters[key].initial.clone()));
         Ok(Some(Schedule {
             largest_pack: packs
                 .iter()
@@ -350,7 +346,7 @@ impl Attempt<'_> {
             pipelines: assembler.pipelines.into_values().collect(),
             bind_groups: Vec::from_iter(assembler.bind_groups),
             forms,
-            sizes: sizes.collect(),
+            sizes,
             sites: outcome.sites,
             watched_loops: assembler.watched_loops,
             warnings,
@@ -373,6 +369,19 @@ fn commands(waves: &Waves) -> usize {
         count += usize::from(!matches!(it, work::Work::Block { .. }))
     });
     count
+}
+
+/// Those of `resources` that some work writes.
+fn written(waves: &Waves, resources: &[ResourceKey]) -> Vec<ResourceKey> {
+    let mut all = foldhash::HashSet::default();
+    work::walk(waves, &mut |work| {
+        work.uses(|used| all.extend(used.access.writes().then_some(used.slice.resource)));
+    });
+    resources
+        .iter()
+        .copied()
+        .filter(|it| all.contains(it))
+        .collect()
 }
 
 /// The user's kernels that some work runs, in the order of their first use.

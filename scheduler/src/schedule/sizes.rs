@@ -4,14 +4,67 @@
 //! and one for any. Both are compiled at once, and setting a parameter only picks between them.
 
 use foldhash::{HashMap, HashSet, fast::RandomState};
-use indexmap::IndexSet;
+use indexmap::IndexMap;
+use kernelgraph_ir::Type;
 
 use crate::{
     Lifetime, Plan, Value,
-    graph::{Amount, Argument, NodeKind, ParameterKey, ResourceKey, Workgroups},
+    graph::{Amount, Argument, NodeKind, ParameterKey, Patch, ResourceKey, Workgroups},
 };
 
-pub(super) type Parameters = IndexSet<ParameterKey, RandomState>;
+/// Parameters with their initial values. Of a struct there are only the members that are sizes.
+#[derive(Debug, Default)]
+pub struct Sizes(IndexMap<ParameterKey, Value, RandomState>);
+
+impl Sizes {
+    /// Whether a parameter's sizes are still the initial ones if it has this value.
+    pub fn holds(&self, parameter: ParameterKey, value: &Value) -> bool {
+        self.0
+            .get(&parameter)
+            .is_none_or(|initial| includes(value, initial))
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (ParameterKey, &Value)> {
+        self.0.iter().map(|it| (*it.0, it.1))
+    }
+
+    /// Adds the size that lies at this byte of a patch, if there is one.
+    fn add(&mut self, patch: &Patch, initial: &Value, byte: u64) -> Option<()> {
+        let (Value::Fields(all), Type::Struct(layout)) = (initial, &patch.layout) else {
+            return self.0.insert(patch.parameter, initial.clone()).map(drop);
+        };
+        let member = layout
+            .members
+            .iter()
+            .rfind(|it| u64::from(it.offset) <= byte)?;
+        let field = all
+            .iter()
+            .find(|it| it.0 == member.name && may_be_size(&it.1))?;
+        let known = self
+            .0
+            .entry(patch.parameter)
+            .or_insert(Value::Fields(Vec::new()));
+        if let Value::Fields(fields) = known
+            && !fields.contains(field)
+        {
+            fields.push(field.clone());
+        }
+        Some(())
+    }
+}
+
+/// Whether `value` has the whole numbers of `part`, in the same places.
+fn includes(value: &Value, part: &Value) -> bool {
+    match (value, part) {
+        (Value::Fields(all), Value::Fields(some)) => some
+            .iter()
+            .all(|(name, part)| all.iter().any(|it| it.0 == *name && includes(&it.1, part))),
+        (Value::List(a), Value::List(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|it| includes(it.0, it.1))
+        }
+        _ => value.as_count().is_some() && value.as_count() == part.as_count(),
+    }
+}
 
 /// Whether it is made of a few whole numbers, and none is what a frame's number or a flag starts as.
 fn may_be_size(value: &Value) -> bool {
@@ -21,31 +74,37 @@ fn may_be_size(value: &Value) -> bool {
                 && parts.iter().all(|it| it.as_count() >= Some(1))
                 && parts.iter().any(may_be_size)
         }
-        Value::Fields(fields) => fields.iter().any(|it| may_be_size(&it.1)),
+        Value::Fields(fields) => fields.iter().all(|it| may_be_size(&it.1)),
         _ => value.as_count() >= Some(2),
     }
 }
 
 /// The parameters that a plan's grids and repeats follow, or that its kernels seem to use as sizes.
-pub(super) fn size_parameters(plan: &Plan) -> Parameters {
-    let (graph, mut found) = (plan.graph().data(), Parameters::default());
-    let candidates = graph
-        .parameters
-        .iter()
-        .filter(|it| may_be_size(&it.1.initial));
-    let candidates: HashSet<_> = candidates.map(|it| it.0).collect();
+pub(super) fn size_parameters(plan: &Plan) -> Sizes {
+    let (graph, mut found) = (plan.graph().data(), Sizes::default());
+    let initial = |key: ParameterKey| match &graph.parameters[key].initial {
+        value @ Value::Fields(fields) => {
+            fields.iter().any(|it| may_be_size(&it.1)).then_some(value)
+        }
+        value => may_be_size(value).then_some(value),
+    };
     let count = |amount: &Amount| match *amount {
-        Amount::Variable { count, .. } => Some(count).filter(|it| candidates.contains(it)),
+        Amount::Variable { count, .. } => Some((count, initial(count)?.clone())),
         Amount::Fixed(_) => None,
     };
+    let candidates: HashSet<_> = graph
+        .parameters
+        .keys()
+        .filter(|&it| initial(it).is_some())
+        .collect();
     for node in plan.live().take_while(|_| !candidates.is_empty()) {
         match &graph.nodes[node.key].kind {
             NodeKind::Block(control) if control.flag.is_none() => {
-                found.extend(count(&control.times))
+                found.0.extend(count(&control.times))
             }
             NodeKind::Launch(launch) => {
                 if let Workgroups::Direct(axes) = &launch.workgroups {
-                    found.extend(axes.iter().filter_map(count));
+                    found.0.extend(axes.iter().filter_map(count));
                 }
                 for (binding, argument) in launch.arguments.iter().enumerate() {
                     let Argument::Value(value) = argument else {
@@ -56,13 +115,12 @@ pub(super) fn size_parameters(plan: &Plan) -> Parameters {
                         .iter()
                         .filter(|it| candidates.contains(&it.parameter))
                     {
-                        let bytes = patch.offset as u64..patch.offset as u64 + patch.layout.size();
-                        let sizes = graph.kernels[launch.kernel].size_inputs();
-                        if sizes
-                            .iter()
-                            .any(|it| it.0 == binding && bytes.contains(&it.1))
-                        {
-                            found.insert(patch.parameter);
+                        let inputs = graph.kernels[launch.kernel].size_inputs().iter();
+                        let bytes = inputs
+                            .filter(|it| it.0 == binding)
+                            .filter_map(|it| it.1.checked_sub(patch.offset as u64));
+                        for byte in bytes.filter(|&it| it < patch.layout.size()) {
+                            found.add(patch, &graph.parameters[patch.parameter].initial, byte);
                         }
                     }
                 }
@@ -73,15 +131,11 @@ pub(super) fn size_parameters(plan: &Plan) -> Parameters {
     found
 }
 
-/// The same nodes with `parameters` at their initial values. All scratch but `kept` is replaced by a twin, so that
+/// The same nodes with `sizes` at their initial values. All scratch but `kept` is replaced by a twin, so that
 /// the two forms can share their memory.
-pub(super) fn specialize(
-    plan: &Plan,
-    parameters: &Parameters,
-    kept: &[ResourceKey],
-) -> Option<Plan> {
+pub(super) fn specialize(plan: &Plan, sizes: &Sizes, kept: &[ResourceKey]) -> Option<Plan> {
     let mut graph = plan.graph().data().clone();
-    graph.fix_parameters(|key| parameters.contains(&key));
+    graph.fix_parameters(|key| sizes.0.get(&key));
     let is_own = |lifetime: Lifetime, key| !lifetime.outlives_run() && !kept.contains(&key);
     let scratch = Vec::from_iter(
         graph

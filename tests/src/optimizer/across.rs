@@ -2,7 +2,7 @@
 
 use kernelgraph_ir::tiling::TileSize;
 use kernelgraph_wgpu::{
-    Buffer, Device, Format, Op, Optimize, Result, TextureShape, internal::Choice,
+    Buffer, Device, Format, Op, Optimize, Result, TextureShape, fields, internal::Choice,
 };
 
 use super::trial::{N, Trial, everywhere};
@@ -460,5 +460,55 @@ pub async fn a_tile_keeps_the_texels_that_no_step_writes(device: &Device) -> Res
         program.read(kept).await?[..8],
         [128, 128, 128, 128, 0, 0, 0, 0]
     );
+    Ok(())
+}
+
+pub async fn only_the_sizes_in_a_struct_are_fixed(device: &Device) -> Result<()> {
+    let mut t = Trial::default();
+    let (x, between, y, marks) = (t.data(0..N), t.scratch(N), t.scratch(N), t.scratch(N));
+    let settings = |len: u32, gain: u32| fields! { gain: gain, len: len };
+    let parameter = t.graph.parameter("settings", settings(N, 2));
+    let declarations = "struct S { gain: u32, len: u32 } @group(1) @binding(0) var<uniform> s: S; \
+        @group(1) @binding(1) var<storage, read_write> marks: array<u32>;";
+    let scale = t.kernel_with(declarations, "64", "if i < s.len { o[i] = s.gain * a[i]; }");
+    t.add(
+        scale
+            .threads(N)
+            .bind("a", x)
+            .bind("o", between)
+            .bind("s", parameter),
+    );
+    // At the initial size nothing is marked.
+    let body = "if i < s.len { o[i] = a[min(i + 1u, s.len - 1u)]; } else { marks[i] = 7u; }";
+    let last = t
+        .kernel_with(declarations, "64", body)
+        .threads(N)
+        .bind("s", parameter);
+    t.add(last.bind("a", between).bind("o", y).bind("marks", marks));
+    let compiler = || device.compiler().recipe(everywhere(&t.graph, &[tiles(4)]));
+    let mut programs = [
+        compiler().compile(&t.graph, y)?,
+        compiler().compile(&t.graph, [y, marks])?,
+    ];
+    assert_eq!(programs[0].rewrites().sizes, ["settings"]);
+    for (len, gain) in [(N, 2), (N, 5), (100, 3), (N, 1)] {
+        let value = |i: u32| gain * (i + 1).min(len - 1);
+        for program in &mut programs {
+            program.set(parameter, settings(len, gain))?;
+            program.run()?;
+            assert_eq!(
+                program.read(y).await?,
+                Vec::from_iter((0..N).map(|i| value(i) * u32::from(i < len)))
+            );
+        }
+        assert_eq!(
+            programs[1].read(marks).await?,
+            Vec::from_iter((0..N).map(|i| 7 * u32::from(i >= len)))
+        );
+        if device.info().timestamps {
+            let spans = programs[0].profile().await?.spans;
+            assert_eq!(spans.iter().any(|it| it.nodes.len() == 2), len == N);
+        }
+    }
     Ok(())
 }

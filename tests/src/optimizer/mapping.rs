@@ -420,3 +420,27 @@ pub async fn a_struct_may_end_in_the_atomics_that_are_gathered(device: &Device) 
     check(&t, device, mapping, "gathered", true).await;
     Ok(())
 }
+
+pub async fn two_members_of_a_pack_keep_their_access(device: &Device) -> Result<()> {
+    let mut t = Trial::default();
+    let (fill, lanes) = (
+        t.kernel("o[i] = i + k;"),
+        [(); 12].map(|()| t.scratch(MANY)),
+    );
+    for (lane, k) in lanes.into_iter().zip(0_u32..) {
+        t.add(fill.threads(MANY).bind("o", lane).bind("k", k));
+        t.expect(lane, MANY, |i| i + k + if k == 1 { 4095 - i } else { 0 });
+    }
+    let declaration = "@group(1) @binding(0) var<storage, read_write> c: array<u32>;";
+    let add = t.kernel_with(declaration, "64", "o[i] += c[4095u - i];");
+    t.add(add.threads(MANY).bind("c", lanes[0]).bind("o", lanes[1]));
+    check(
+        &t,
+        device,
+        parts([2, 1, 1]),
+        "invocations to a thread",
+        true,
+    )
+    .await;
+    Ok(())
+}

@@ -111,6 +111,7 @@ pub(super) fn gate(flag: Slice, outer: Slice, axes: &[Amount], table: Slice, nod
                     parameter: count,
                     offset: arguments.bytes.len(),
                     layout: Type::U32,
+                    fixed: 0,
                 });
                 [0, divisor]
             }

@@ -114,7 +114,7 @@ struct Variants {
     /// The words on which all agree.
     agreed: Vec<KnownWords>,
     has_floats: OnceCell<bool>,
-    /// The flag says whether the launch [is tangled](is_tangled).
+    /// The flag says whether two of the launch's bindings may be in one buffer, and must keep their access.
     specialized: HashMap<(Workgroups, Vec<Bound>, bool), Option<Rc<Specialized>>>,
 }
 
@@ -231,6 +231,8 @@ impl Restructurer<'_> {
         if is_refused || call.binds_packs() {
             return None;
         }
+        let mut shares_a_buffer = is_tangled(call);
+        Work::Launch(call.clone()).uses(|it| shares_a_buffer |= self.is_packed(it.slice.resource));
         let mut budget = self.launches.budget;
         let (variants, ir) = (self.launches.variants(call), &*call.kernel.ir);
         let has_floats = || KernelProperties::of(ir).float_operation.is_some();
@@ -250,22 +252,23 @@ impl Restructurer<'_> {
                 words,
                 self.device.texel_rounding,
             ),
-            is_tangled(call),
+            shares_a_buffer,
         );
-        let found = variants
-            .specialized
-            .entry(key)
-            .or_insert_with_key(|(_, bound, is_tangled)| {
-                budget = budget.checked_sub(ir.statement_count())?;
-                let demoted = (!is_tangled).then(|| passes::demote_unwritten(ir));
-                specialize(
-                    self.graph,
-                    demoted.as_ref().unwrap_or(ir),
-                    axes,
-                    bound.clone(),
-                )
-                .map(Rc::new)
-            });
+        let found =
+            variants
+                .specialized
+                .entry(key)
+                .or_insert_with_key(|(_, bound, shares_a_buffer)| {
+                    budget = budget.checked_sub(ir.statement_count())?;
+                    let demoted = (!shares_a_buffer).then(|| passes::demote_unwritten(ir));
+                    specialize(
+                        self.graph,
+                        demoted.as_ref().unwrap_or(ir),
+                        axes,
+                        bound.clone(),
+                    )
+                    .map(Rc::new)
+                });
         let found = found.clone();
         self.launches.budget = budget;
         found
@@ -323,6 +326,7 @@ fn specialize(
                     parameter: count,
                     offset: 4 * axis,
                     layout: Type::U32,
+                    fixed: 0,
                 });
                 0
             }

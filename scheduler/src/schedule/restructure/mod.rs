@@ -212,11 +212,13 @@ impl Restructurer<'_> {
             let def = &self.resources[used.slice.resource];
             // How a device rounds a texel is its own affair.
             let is_inexact = self.options.optimize == Optimize::Exact && def.texture().is_some();
-            let is_packed =
-                self.fixed.contains(&used.slice.resource) && def.lifetime != Lifetime::Imported;
-            is_free &= !is_inexact && !is_packed;
+            is_free &= !is_inexact && !self.is_packed(used.slice.resource);
         });
         is_free
+    }
+
+    fn is_packed(&self, resource: ResourceKey) -> bool {
+        self.fixed.contains(&resource) && self.resources[resource].lifetime != Lifetime::Imported
     }
 
     /// Whether a kernel on this device can round a value as a store to this resource would.

@@ -78,8 +78,8 @@ pub fn fingerprint(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions)
             _ => {}
         }
     }
-    for key in size_parameters(plan) {
-        format!("{:?}", graph.parameters[key].initial).hash(all);
+    for (_, initial) in size_parameters(plan).iter() {
+        format!("{initial:?}").hash(all);
     }
     format!("{:032x}", twox_hash::XxHash3_128::oneshot(&all.0))
 }
