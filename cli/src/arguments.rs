@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, ValueHint, value_parser};
-use kernelgraph_wgpu::file::{Disk, Files, GraphFile, Loader, parse_value};
+use kernelgraph_wgpu::file::{Disk, Files, GraphFile, Loader, decode_text, parse_value};
 use kernelgraph_wgpu::{Optimize, Resource, Tuning, Value};
 
 use crate::{Result, print};
@@ -272,7 +272,8 @@ impl Request {
         let bytes = Disk.read(path, MOST_BYTES);
         let bytes = bytes.map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
         let path = path.display();
-        Tuning::from_json(&bytes).or_else(|error| {
+        let read = decode_text(&bytes).and_then(|text| Tuning::from_json(text.as_bytes()));
+        read.or_else(|error| {
             if saved.is_some() && !run.is_some_and(|it| it.overwrite) {
                 return Err(format!(
                     "{path}: {error}; to save a tuning without its choices, add --overwrite"

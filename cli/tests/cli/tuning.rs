@@ -60,6 +60,11 @@ fn a_saved_tuning_is_used_only_where_it_fits() {
         "--device 0 {TUNE} --no-cache --save-tuning t.json"
     ));
     assert!(!is_tuned(&folder, "") && is_tuned(&folder, "--tuning t.json"));
+    let json = std::fs::read_to_string(folder.path("t.json")).unwrap();
+    folder.write(
+        "t.json",
+        format!("\u{feff}{}", json.replace(",\"", ",\r\n  \"")),
+    );
     let note = "the tuning has no choice";
     let run = |flags| folder.expect(0, &format!("run g.toml --device 0 --tuning t.json{flags}"));
     assert!(!run("").0.contains(note) && run(" --set len=128").0.contains(note));
