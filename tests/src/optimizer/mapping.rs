@@ -429,10 +429,11 @@ pub async fn two_members_of_a_pack_keep_their_access(device: &Device) -> Result<
     );
     for (lane, k) in lanes.into_iter().zip(0_u32..) {
         t.add(fill.threads(MANY).bind("o", lane).bind("k", k));
-        t.expect(lane, MANY, |i| i + k + if k == 1 { 4095 - i } else { 0 });
+        t.expect(lane, MANY, |i| i + k + if k == 1 { (4095 - i) ^ 1024 } else { 0 });
     }
     let declaration = "@group(1) @binding(0) var<storage, read_write> c: array<u32>;";
-    let add = t.kernel_with(declaration, "64", "o[i] += c[4095u - i];");
+    // Each reads what other invocations wrote, so this launch stays by itself.
+    let add = t.kernel_with(declaration, "64", "o[4095u - i] += c[i ^ 1024u];");
     t.add(add.threads(MANY).bind("c", lanes[0]).bind("o", lanes[1]));
     check(
         &t,

@@ -166,6 +166,7 @@ fn sources<'a>(nodes: &'a [Node], all: &mut Vec<&'a str>) {
 
 /// Runs one program three times, with another width in between if that is a parameter. Returns its report.
 async fn check(device: &Device, seed: u64, is_default: bool) -> Result<String> {
+    println!("seed {seed}");
     let Program { size, nodes } = generate::program(seed);
     let ([width, height], rng) = (size, &mut SmallRng::seed_from_u64(!seed));
     let (mut graph, mut arrays) = (Graph::new(), Vec::<Resource>::new());
