@@ -429,7 +429,9 @@ pub async fn two_members_of_a_pack_keep_their_access(device: &Device) -> Result<
     );
     for (lane, k) in lanes.into_iter().zip(0_u32..) {
         t.add(fill.threads(MANY).bind("o", lane).bind("k", k));
-        t.expect(lane, MANY, |i| i + k + if k == 1 { (4095 - i) ^ 1024 } else { 0 });
+        t.expect(lane, MANY, |i| {
+            i + k + if k == 1 { (4095 - i) ^ 1024 } else { 0 }
+        });
     }
     let declaration = "@group(1) @binding(0) var<storage, read_write> c: array<u32>;";
     // Each reads what other invocations wrote, so this launch stays by itself.

@@ -289,7 +289,8 @@ impl Generator {
 
     fn branches(&mut self) -> String {
         format!(
-            "var u = A(x, y); var v = 1u; {} put(x, y, u + v);",
+            // With a constant start, some of these loops would crash NVIDIA's compiler.
+            "var u = A(x, y); var v = x + 1u; {} put(x, y, u + v);",
             self.block(3, false)
         )
     }
