@@ -235,6 +235,11 @@ fn read_back<T: Send + 'static>(
     collect: fn(&[u8], &[Vec<Rows>]) -> Result<T>,
 ) -> Result<InFlight<T>> {
     gpu.check_alive()?;
+    for source in sources {
+        if let Source::Texture(_, shape, _) = source {
+            gpu.facts.check_readable(shape.format)?;
+        }
+    }
     let mut size = 0;
     let places = Vec::from_iter(sources.iter().map(|source| source.place(&mut size)));
     let (size, allowed) = (size.max(4), gpu.facts.limits.max_buffer_size);

@@ -110,6 +110,17 @@ impl Default for DeviceFacts {
 }
 
 impl DeviceFacts {
+    /// Fails if the device would change texels of this format on their way to a buffer or to the host.
+    pub fn check_readable(&self, format: Format) -> crate::Result<()> {
+        crate::ensure!(
+            !self.open_gl || format.channel() != kernelgraph_ir::Channel::Snorm,
+            Unsupported,
+            "a texture of {format} cannot be read, or copied to a buffer, under OpenGL, which turns its negative values \
+             to zeros; have a kernel load it"
+        );
+        Ok(())
+    }
+
     /// What kernels are legalised and printed for.
     pub fn target(&self) -> Target {
         Target {

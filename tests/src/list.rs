@@ -28,6 +28,7 @@ macro_rules! with_cases {
                 ranges_between_launches_become_kernels,
                 only_commands_outside_the_launches_remain,
                 a_texture_s_copy_back_is_renamed_away,
+                negative_texels_are_copied_or_refused,
                 textures_of_every_format_keep_their_bits,
                 levels_layers_and_volumes_are_copied_by_kernels,
             }

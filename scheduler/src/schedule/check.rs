@@ -12,7 +12,7 @@ use crate::{
     shader::{BindingDef, BindingType, ViewDimension},
 };
 
-/// Checks every launch.
+/// Checks every launch, and every copy from a texture to a buffer.
 pub(super) fn check_work(
     graph: &GraphData,
     resources: &Resources,
@@ -21,14 +21,20 @@ pub(super) fn check_work(
 ) -> Result<()> {
     let (mut kernels, mut result) = (HashSet::default(), Ok(()));
     walk(waves, &mut |work| {
-        if let (Work::Launch(call), true) = (work, result.is_ok()) {
-            result = check_kernel(graph, call, device, &mut kernels)
-                .and_then(|()| check_call(graph, resources, call, device))
-                .map_err(|error| match call.nodes.first() {
-                    Some(&node) => error.context(format_args!("node `{}`", graph.node_name(node))),
-                    None => error,
-                });
-        }
+        let checked = match work {
+            _ if result.is_err() => return,
+            Work::Launch(call) => check_kernel(graph, call, device, &mut kernels)
+                .and_then(|()| check_call(graph, resources, call, device)),
+            Work::Texels(copy, _) if !copy.to_texture => {
+                let shape = resources[copy.texture.resource].texture();
+                shape.map_or(Ok(()), |shape| device.check_readable(shape.format))
+            }
+            _ => return,
+        };
+        result = checked.map_err(|error| match work.nodes().first() {
+            Some(&node) => error.context(format_args!("node `{}`", graph.node_name(node))),
+            None => error,
+        });
     });
     result
 }

@@ -243,6 +243,12 @@ async fn round_trip(device: &Device, shape: TextureShape) -> Result<Executable> 
     check(fused_only(device)).await
 }
 
+pub(crate) async fn negative_texels_are_copied_or_refused(device: &Device) -> Result<()> {
+    round_trip(device, TextureShape::d2(20, 17, Format::Rgba8Snorm))
+        .await
+        .map(drop)
+}
+
 pub(crate) async fn textures_of_every_format_keep_their_bits(device: &Device) -> Result<()> {
     use Format::*;
     // OpenGL cannot read all the others back as they are, with or without kernels.
