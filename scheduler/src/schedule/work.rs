@@ -65,6 +65,15 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    /// Calls `visit` with each slice that it uses, and how.
+    pub fn uses(&self, mut visit: impl FnMut(Use)) {
+        match &self.indirection {
+            Some(generated) => generated.uses.iter().copied().for_each(&mut visit),
+            None => Use::of_arguments(&self.kernel.bindings, &self.arguments).for_each(&mut visit),
+        }
+        self.workgroups.counts_use().into_iter().for_each(visit);
+    }
+
     /// Whether it reaches its resources through offsets that only the `memory` pass knows.
     pub fn binds_packs(&self) -> bool {
         self.indirection
@@ -198,14 +207,7 @@ impl Work {
                 },
                 _,
             ) => copy(from, to),
-            Self::Launch(ref call) => {
-                match &call.indirection {
-                    Some(generated) => generated.uses.iter().copied().for_each(&mut visit),
-                    None => Use::of_arguments(&call.kernel.bindings, &call.arguments)
-                        .for_each(&mut visit),
-                }
-                call.workgroups.counts_use().into_iter().for_each(visit);
-            }
+            Self::Launch(ref call) => call.uses(visit),
             Self::Fill { target, .. } => visit(Use::overwrite(target)),
             Self::Block { control, .. } => control.flag.into_iter().map(Use::read).for_each(visit),
         }

@@ -221,8 +221,7 @@ impl Restructurer<'_> {
             rewriting: Some(Arc::new(rewriting)),
         };
         let mut still_reads = false;
-        Work::Launch(call.clone())
-            .uses(|used| still_reads |= used.slice.resource == output.resource);
+        call.uses(|used| still_reads |= used.slice.resource == output.resource);
         (!still_reads && !is_tangled(&call)).then_some(call)
     }
 }

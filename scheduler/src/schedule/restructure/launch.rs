@@ -232,7 +232,7 @@ impl Restructurer<'_> {
             return None;
         }
         let mut shares_a_buffer = is_tangled(call);
-        Work::Launch(call.clone()).uses(|it| shares_a_buffer |= self.is_packed(it.slice.resource));
+        call.uses(|it| shares_a_buffer |= self.is_packed(it.slice.resource));
         let mut budget = self.launches.budget;
         let (variants, ir) = (self.launches.variants(call), &*call.kernel.ir);
         let has_floats = || KernelProperties::of(ir).float_operation.is_some();

@@ -274,8 +274,7 @@ impl Restructurer<'_> {
             });
             let slices: Vec<Slice> = slices.collect();
             let mut written = Vec::new();
-            Work::Launch(call.clone())
-                .uses(|it| written.extend(it.access.writes().then_some(it.slice)));
+            call.uses(|it| written.extend(it.access.writes().then_some(it.slice)));
             let is_twice = |slice: &&Slice| slices.iter().filter(|it| it == slice).count() > 1;
             names.extend(written.iter().filter(is_twice).map(|it| it.resource));
         }
