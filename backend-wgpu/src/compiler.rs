@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use kernelgraph::{
     Graph, Lifetime, Optimize, Outputs, Plan, Resource, Result, Tuning, ensure,
-    internal::{Placement, Recipe, ScheduleOptions, Tuned},
+    internal::{Checks, Placement, Recipe, ScheduleOptions, Tuned},
 };
 
 use crate::{
@@ -96,9 +96,11 @@ impl<'a> Compiler<'a> {
         self
     }
 
-    /// Poisons uninitialised scratch before each run.
+    /// Makes each kernel look for stray indices and new NaNs, which fail the run with their [findings](crate::Error::findings).
+    ///
+    /// The nodes run as written, and uninitialised scratch is poisoned before each run.
     pub fn checked(mut self, checked: bool) -> Self {
-        self.options.checked = checked;
+        self.options.checks = if checked { Checks::All } else { Checks::Off };
         self
     }
 

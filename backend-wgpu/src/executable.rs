@@ -137,22 +137,8 @@ impl Executable {
 
     /// Replaces the contents of a persistent resource, or of a range of one.
     pub fn write<D: Data>(&mut self, target: D, data: &[D::Element]) -> Result<()> {
-        let (graph, bytes) = (self.graph(), bytemuck::cast_slice::<_, u8>(data));
-        let slice = graph.slice(target.into())?;
-        let resource = &graph.resources[slice.resource];
-        let (name, needed) = (&resource.name, resource.bytes(slice.range()));
-        ensure!(
-            resource.lifetime.outlives_run(),
-            Usage,
-            "`{name}` is scratch, which the host cannot write; give it data or make it persistent"
-        );
-        ensure!(
-            bytes.len() as u64 == needed,
-            Binding,
-            "the write to `{name}` needs {needed} bytes, and was given {}",
-            bytes.len()
-        );
-        graph.check_words(slice)?;
+        let bytes = bytemuck::cast_slice::<_, u8>(data);
+        let slice = self.graph().writable(target.into(), bytes.len())?;
         let _turn = self.enter(&[slice.resource]);
         match &self.form {
             Form::Single(single) => return single.write(slice, bytes),

@@ -34,7 +34,6 @@ mod driver_stats;
 mod encode;
 mod engine;
 mod executable;
-mod exhausted;
 mod gpu;
 mod loop_report;
 mod loops;
@@ -65,18 +64,18 @@ pub use device::Device;
 #[cfg(all(feature = "driver-stats", not(target_arch = "wasm32")))]
 pub use driver_stats::{DriverStats, Statistic, StatisticValue};
 pub use executable::Executable;
-pub use exhausted::ExhaustedLoop;
 #[doc(hidden)]
 pub use kernelgraph::internal;
 pub use stats::Stats;
 // Not a glob, which would bring the hidden `error!` and `ensure!` into programs that use one themselves.
 pub use kernelgraph::{
-    Access, AddressMode, Binding, BindingInfo, BindingKind, Buffer, BufferRange, Count, Data, Edge,
-    EdgeKind, Element, Error, ErrorKind, Extent, Feature, Format, GeneratedKernel, Graph, Grid,
-    HostData, Kernel, KernelInfo, KernelRef, Lifetime, Location, Measurement, Mips, MissingPhase,
-    Module, Node, Obstacle, Op, Optimize, Outputs, OverrideInfo, Parameter, Plan, Probe, Reason,
+    Access, AddressMode, Binding, BindingInfo, BindingKind, Buffer, BufferRange, CheckReport,
+    Checker, Count, Data, Edge, EdgeKind, Element, Error, ErrorKind, ExhaustedLoop, Extent,
+    Feature, Finding, FindingKind, Format, GeneratedKernel, Graph, Grid, HostData, Kernel,
+    KernelInfo, KernelRef, Lifetime, Location, Measurement, Mips, MissingPhase, Module, Node,
+    Obstacle, Occasion, Op, Optimize, Outputs, OverrideInfo, Parameter, Plan, Probe, Reason,
     Refusal, Region, Resource, Result, Rewrite, Rewrites, Sampler, Site, TaskContext, TaskResult,
-    Texture, TextureShape, Tuning, UnknownFormat, Value, fields,
+    Texture, TextureShape, Trace, TracedValue, Tuning, UnknownFormat, Value, fields,
 };
 #[cfg(feature = "files")]
 pub use kernelgraph::{capture, file};

@@ -109,11 +109,11 @@ impl Executable {
     }
 
     /// What works here but deserves a look: a kernel that browsers would refuse, an optimisation that was undone,
-    /// or a phase that was forgotten.
+    /// and the [plan's warnings](crate::Plan::warnings).
     pub fn warnings(&self) -> Vec<String> {
         let (all, mut seen) = (self.parts().flat_map(Single::warnings), HashSet::default());
         all.filter(|warning| seen.insert(warning.clone()))
-            .chain(self.plan().warning())
+            .chain(self.plan().warnings())
             .collect()
     }
 }

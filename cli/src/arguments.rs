@@ -15,6 +15,8 @@ use crate::{Result, print};
 pub enum Command {
     /// Plan, compile and run a graph file, and print its outputs
     Run(Run),
+    /// Find races, stray indices and the first NaN by running a graph on the CPU; needs no device
+    Check(Check),
     /// Show what would run, what is pruned and why; needs no device
     Plan(Plan),
     /// Show what each kernel needs, and how it fits each device
@@ -70,6 +72,11 @@ pub struct Request {
     /// Take this phase's nodes, in place of those with no phase
     #[arg(long, value_name = "PHASE")]
     pub phase: Option<String>,
+}
+
+/// How freely to rewrite the nodes.
+#[derive(Args)]
+pub struct Optimization {
     /// Run the nodes as written, and share no memory
     #[arg(long)]
     no_optimize: bool,
@@ -81,19 +88,51 @@ pub struct Request {
     pub tuning: Option<PathBuf>,
 }
 
+/// How often to run, and after what.
 #[derive(Args)]
-pub struct Run {
-    #[command(flatten)]
-    pub request: Request,
-    /// A device to run on; `device = 1` in the file is the second given [default: the best]
-    #[arg(long = "device", value_name = "INDEX|NAME")]
-    pub devices: Vec<String>,
+pub struct Runs {
     /// Run this many times; the outputs are those of the last run
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub runs: u32,
     /// First run this phase once, for the persistent resources that it writes
     #[arg(long, value_name = "PHASE")]
     pub setup: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub request: Request,
+    #[command(flatten)]
+    pub runs: Runs,
+    /// Print each value that the thread with this global invocation id computes
+    #[arg(long, value_name = "NODE@X,Y,Z", value_parser = watch)]
+    pub watch: Option<(String, [u32; 3])>,
+    /// Stop once a workgroup has run this many statements, counted for each of its threads
+    #[arg(long, value_name = "STEPS", default_value_t = 1 << 28, value_parser = value_parser!(u64).range(1..))]
+    pub step_limit: u64,
+    /// The threads in a subgroup: a power of two from 4 to 128
+    #[arg(long, value_name = "THREADS", default_value_t = 32)]
+    pub subgroup_size: u32,
+    /// Also report threads that store the same value to one place
+    #[arg(long)]
+    pub same_value_races: bool,
+    /// Print JSON, with every value of every output
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub request: Request,
+    #[command(flatten)]
+    pub optimization: Optimization,
+    /// A device to run on; `device = 1` in the file is the second given [default: the best]
+    #[arg(long = "device", value_name = "INDEX|NAME")]
+    pub devices: Vec<String>,
+    #[command(flatten)]
+    pub runs: Runs,
     /// Save each output as .npy, and pictures as .png too
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub save: Option<PathBuf>,
@@ -112,7 +151,7 @@ pub struct Run {
     /// Allow saving over a file that the command reads, or two results to one file
     #[arg(long)]
     pub overwrite: bool,
-    /// Poison uninitialised scratch before each run
+    /// Look for stray indices and the first NaN on the device, and poison uninitialised scratch
     #[arg(long)]
     pub checked: bool,
     /// First measure other ways to run the graph on this device, and use the quickest
@@ -136,6 +175,8 @@ pub struct Run {
 pub struct Plan {
     #[command(flatten)]
     pub request: Request,
+    #[command(flatten)]
+    pub optimization: Optimization,
     /// Print JSON
     #[arg(long, group = "format")]
     pub json: bool,
@@ -188,6 +229,16 @@ fn setting(text: &str) -> std::result::Result<(String, Value), String> {
         name.trim().to_owned(),
         parse_value(value).map_err(|error| error.to_string())?,
     ))
+}
+
+fn watch(text: &str) -> std::result::Result<(String, [u32; 3]), &'static str> {
+    const EXPECTED: &str = "expected NODE@X,Y,Z, such as blur@12,7,0";
+    let (node, ids) = text.rsplit_once('@').ok_or(EXPECTED)?;
+    let mut thread = [0; 3];
+    for (axis, id) in ids.split(',').enumerate() {
+        *thread.get_mut(axis).ok_or(EXPECTED)? = id.trim().parse().map_err(|_| EXPECTED)?;
+    }
+    Ok((node.to_owned(), thread))
 }
 
 fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
@@ -258,7 +309,9 @@ impl Request {
         }
         Ok(plan)
     }
+}
 
+impl Optimization {
     /// The choices of `--tuning`. A damaged file only costs speed, so it is a warning, unless it is about to be replaced.
     pub fn load_tuning(&self, run: Option<&Run>) -> Result<Tuning> {
         const MOST_BYTES: u64 = 64 << 20;

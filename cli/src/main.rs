@@ -1,6 +1,7 @@
 //! The `kernelgraph` command: arguments and printing. The work is the library's.
 
 mod arguments;
+mod check;
 mod devices;
 mod info;
 mod new;
@@ -8,6 +9,7 @@ mod plan;
 mod print;
 mod run;
 mod signals;
+mod values;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
@@ -23,8 +25,11 @@ fn main() -> ExitCode {
     let command = Command::parse();
     signals::survive_the_file_size_limit();
     let mut out = BufWriter::new(io::stdout().lock());
-    let Err(error) = execute(command, &mut out).and_then(|()| Ok(out.flush()?)) else {
-        return ExitCode::SUCCESS;
+    let executed =
+        execute(command, &mut out).and_then(|status| Ok(out.flush().map(|()| status)?));
+    let error = match executed {
+        Ok(status) => return status,
+        Err(error) => error,
     };
     // An error about any other file is the library's, or a message that names it.
     match error.downcast_ref::<io::Error>() {
@@ -39,8 +44,9 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn execute(command: Command, out: &mut dyn Write) -> Result {
-    match command {
+fn execute(command: Command, out: &mut dyn Write) -> Result<ExitCode> {
+    let done = match command {
+        Command::Check(arguments) => return check::check(&arguments, out),
         Command::Run(arguments) => run::run(&arguments, out),
         Command::Plan(arguments) => plan::plan(&arguments, out),
         Command::Info(arguments) => info::info(&arguments, out),
@@ -58,5 +64,6 @@ fn execute(command: Command, out: &mut dyn Write) -> Result {
             clap_complete::generate(shell, &mut Command::command(), "kernelgraph", &mut script);
             Ok(out.write_all(&script)?)
         }
-    }
+    };
+    done.map(|()| ExitCode::SUCCESS)
 }

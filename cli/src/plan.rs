@@ -24,13 +24,14 @@ struct Report<'a> {
 pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
     let (file, _) = arguments.request.load()?;
     let plan = arguments.request.plan(&file, &file.outputs)?;
+    (plan.warnings().iter()).for_each(|warning| print::message("warning", warning));
     if arguments.dot {
         return Ok(out.write_all(plan.to_dot().as_bytes())?);
     }
-    let rewrites = match arguments.request.optimize() {
+    let rewrites = match arguments.optimization.optimize() {
         Optimize::Off => Ok(None),
         _ if !arguments.devices.is_empty() => Ok(Some(on_devices(arguments, &file)?)),
-        _ if arguments.request.tuning.is_some() => {
+        _ if arguments.optimization.tuning.is_some() => {
             return Err("a tuning is for a device; add --device".into());
         }
         optimize => on_any_device(&plan, optimize).map(Some),
@@ -102,8 +103,8 @@ fn on_devices(arguments: &arguments::Plan, file: &GraphFile) -> Result<Rewrites>
     let (request, devices) = (&arguments.request, devices::open(&arguments.devices)?);
     devices::use_cache(&devices);
     let mut compiler = Compiler::new(&devices)
-        .optimize(request.optimize())
-        .tuning(&request.load_tuning(None)?);
+        .optimize(arguments.optimization.optimize())
+        .tuning(&arguments.optimization.load_tuning(None)?);
     if let Some(phase) = &request.phase {
         compiler = compiler.phase(phase);
     }

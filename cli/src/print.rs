@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use comfy_table::{Table, presets};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 /// `text` with its control characters spelled out, so that a name cannot drive the terminal.
@@ -78,4 +79,16 @@ pub fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
 /// A number with its noun: `1 node`, `2 nodes`.
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
+}
+
+pub fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is valid")
+}
+
+/// A bar on standard error, which shows only on a terminal and leaves nothing behind.
+pub fn progress_bar(doing: &'static str, len: u64) -> ProgressBar {
+    ProgressBar::new(len)
+        .with_style(style("{msg} {wide_bar} {pos}/{len}"))
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear)
 }

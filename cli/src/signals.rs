@@ -1,4 +1,4 @@
-//! Signals that would otherwise stop the command in the middle of a file.
+//! Signals that would otherwise stop the command in the middle of a file, or of a check.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock};
@@ -7,7 +7,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
 
 struct Interrupts {
-    /// Set unless a file is being written.
+    /// Clear while a signal is to wait. Any signal sets it.
     stops_at_once: Arc<AtomicBool>,
     /// The signal that came meanwhile, or 0.
     received: Arc<AtomicUsize>,
@@ -38,6 +38,12 @@ pub fn uninterrupted<T>(write: impl FnOnce() -> T) -> T {
         signal => _ = low_level::emulate_default_handler(signal as i32),
     }
     written
+}
+
+/// A flag that the first Ctrl-C sets, in place of stopping the command. A second stops it.
+pub fn catch_one_interrupt() -> &'static AtomicBool {
+    INTERRUPTS.stops_at_once.store(false, SeqCst);
+    &INTERRUPTS.stops_at_once
 }
 
 /// Makes a write past `ulimit -f` fail as it does on a full disk.

@@ -109,6 +109,11 @@ impl Builder {
         if let Some(folded) = fold::fold(self, &mut expression, &ty) {
             return folded;
         }
+        self.emit_unfolded(expression, ty)
+    }
+
+    /// Computes a value here, as it is.
+    pub fn emit_unfolded(&mut self, expression: Expression, ty: Type) -> Value {
         let value = Value(self.values.len() as u32);
         if expression.is_ambient() {
             self.ambient.insert(expression.clone(), value);

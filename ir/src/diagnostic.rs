@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range};
 
-use codespan_reporting::{diagnostic, files::SimpleFile, term};
+use crate::{Position, Source};
 
 /// A range of bytes in a module's source. The default is empty, and stands for code that a pass added.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,14 +26,6 @@ impl Span {
     /// The bytes, for indexing the source.
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
-    }
-
-    /// The line and column of its start, both from 1. It is `None` for code that a pass added.
-    pub fn position(self, source: &str) -> Option<(u32, u32)> {
-        let before = source.get(..self.start as usize).filter(|_| self.end > 0)?;
-        let line = before.rsplit('\n').next().unwrap_or_default();
-        let breaks = before.bytes().filter(|&byte| byte == b'\n').count();
-        Some((breaks as u32 + 1, line.chars().count() as u32 + 1))
     }
 }
 
@@ -60,24 +52,9 @@ impl Diagnostic {
         }
     }
 
-    /// The message, then the file's name and the line with a caret under the place.
+    /// The message, then the line of the file `name` with a caret under the place.
     pub fn render(&self, name: &str, source: &str) -> String {
-        // The report quotes whole lines, and a script may have written a line of any length.
-        const WIDEST: usize = 400;
-        if self.span.position(source).is_none() {
-            return format!("{name}: {self}");
-        }
-        let report = diagnostic::Diagnostic::error()
-            .with_message(&self.message)
-            .with_label(diagnostic::Label::primary((), self.span.range()));
-        let file = SimpleFile::new(name, source);
-        let text = term::emit_into_string(&term::Config::default(), &file, &report)
-            .unwrap_or_else(|_| format!("{name}: {self}"));
-        let lines = text.trim().trim_start_matches("error: ").lines();
-        let lines: Vec<&str> = lines
-            .map(|line| line[..line.floor_char_boundary(WIDEST)].trim_end())
-            .collect();
-        lines.join("\n")
+        Source::new(source, Position::start_of(name)).render(self)
     }
 }
 

@@ -24,6 +24,25 @@ pub(crate) fn fold(b: &mut Builder, expression: &mut Expression, ty: &Type) -> O
     }
 }
 
+impl Builder {
+    /// What a value would fold to if the kernel had no [`Op::Copy`], if that is a constant.
+    pub fn constant_through_copies(&self, value: Value) -> Option<Constant> {
+        match &self[value].expression {
+            Expression::Constant(constant) => Some(constant.clone()),
+            Expression::Apply(op, operands) => {
+                let known = operands.iter().map(|&it| self.constant_through_copies(it));
+                let known: Vec<Constant> = known.collect::<Option<_>>()?;
+                Some(eval::constant(
+                    *op,
+                    &Vec::from_iter(&known),
+                    &self[value].ty,
+                ))
+            }
+            _ => None,
+        }
+    }
+}
+
 /// Whether one of a place's indices is constant, and is past what it indexes on any launch.
 pub(crate) fn is_out_of_bounds(kernel: &Kernel, place: &Place) -> bool {
     place
@@ -45,7 +64,7 @@ fn misses(kernel: &Kernel, whole: &Type, index: Value) -> bool {
 fn apply(b: &mut Builder, op: Op, operands: &mut Operands, ty: &Type) -> Option<Value> {
     match (op, &operands[..]) {
         (Op::Extract, &[whole, index]) => return extract(b, whole, index, ty),
-        (Op::Construct | Op::Convert | Op::Bitcast | Op::AllOf | Op::AnyOf, &[only])
+        (Op::Construct | Op::Copy | Op::Convert | Op::Bitcast | Op::AllOf | Op::AnyOf, &[only])
             if b[only].ty == *ty =>
         {
             return Some(only);

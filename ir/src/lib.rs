@@ -20,7 +20,10 @@ mod persistent;
 mod print;
 pub mod recipe;
 mod reflect;
+pub mod sanitize;
 mod scalar;
+mod source;
+mod stray;
 mod syntax;
 #[cfg(test)]
 mod testing;
@@ -49,6 +52,8 @@ pub use reflect::{
     Shape, describe_bindings, stop_filtering,
 };
 pub use scalar::Scalar;
+pub use source::{Position, Source};
+pub use stray::Stray;
 pub use texture::{
     AddressMode, Sampler, StorageAccess, TextureClass, TextureShape, TextureType, ViewDimension,
 };

@@ -149,6 +149,8 @@ operations! {
     Construct "construct";
     /// The part of the first operand at the index in the second. It is zero if that is out of bounds.
     Extract "extract";
+    /// The operand itself. Only a kernel that was lowered for debugging has one, as any pass folds it away.
+    Copy "copy";
     /// The same numbers in another scalar type.
     Convert "convert";
     /// The same bits as another type.

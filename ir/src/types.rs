@@ -342,6 +342,24 @@ impl Type {
         self.contents().bytes
     }
 
+    /// Whether a byte of a variable of this type lies between its numbers, or pads it to its alignment.
+    pub fn is_padding(&self, byte: u64) -> bool {
+        let within = |ty: &Self, byte| ty.runtime_array().is_some() || byte < ty.size();
+        let in_part = |ty: &Self, byte| !within(ty, byte) || ty.is_padding(byte);
+        match self {
+            Self::Texture(_) => false,
+            _ if !within(self, byte) => {
+                byte < self.size().next_multiple_of(self.alignment().into())
+            }
+            Self::Struct(of) => {
+                let member = of.members.iter().rfind(|it| u64::from(it.offset) <= byte);
+                member.is_none_or(|it| in_part(&it.ty, byte - u64::from(it.offset)))
+            }
+            _ => (self.sequence())
+                .is_some_and(|it| in_part(&it.element, byte % u64::from(it.stride))),
+        }
+    }
+
     /// Whether it is or holds an atomic.
     pub fn has_atomic(&self) -> bool {
         self.contents().atomics != 0

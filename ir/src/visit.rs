@@ -1,6 +1,6 @@
 //! Ways to go through a kernel's statements and their operands.
 
-use crate::{Block, Expression, Kernel, Label, Place, Query, Statement, Value, Variable};
+use crate::{Block, Expression, Kernel, Label, Place, Query, Span, Statement, Value, Variable};
 
 impl Expression {
     /// The place that it reads.
@@ -154,6 +154,16 @@ impl Kernel {
             self.written(one)
                 .is_some_and(|place| self[place.variable].space != crate::Space::Local)
         })
+    }
+
+    /// The source of a statement that has no blocks within it.
+    pub fn span(&self, statement: &Statement) -> Span {
+        match *statement {
+            Statement::Let(value) => self[value].span,
+            Statement::Declare(variable, _) => self[variable].span,
+            Statement::Store(.., span) | Statement::Barrier(_, span) => span,
+            _ => Span::default(),
+        }
     }
 
     /// The place that a statement itself reads or changes.

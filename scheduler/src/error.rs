@@ -14,10 +14,10 @@ struct Details {
     kind: ErrorKind,
     message: String,
     location: Option<Location>,
-    task_error: Option<Arc<TaskError>>,
+    cause: Option<Arc<Cause>>,
 }
 
-type TaskError = dyn std::error::Error + Send + Sync;
+type Cause = dyn std::error::Error + Send + Sync;
 
 /// The broad cause of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,10 +49,12 @@ pub enum ErrorKind {
     Task,
     /// The run was cancelled.
     Cancelled,
+    /// The checked mode found a bug in a kernel. [`Error::findings`] has the details.
+    Finding,
 }
 
 /// A position in a source file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Location {
     /// The file's path, or the module's name.
@@ -89,7 +91,7 @@ impl Error {
             kind,
             message: message.to_string(),
             location: None,
-            task_error: None,
+            cause: None,
         }))
     }
 
@@ -112,18 +114,17 @@ impl Error {
         self
     }
 
-    /// Keeps what a host task returned. The message must already show it.
-    #[doc(hidden)]
+    /// Keeps a value that callers may want back, such as what a host task returned. The message must already show it.
     #[cold]
     #[must_use]
-    pub fn of_task(mut self, error: Box<TaskError>) -> Self {
-        Arc::make_mut(&mut self.0).task_error = Some(error.into());
+    pub(crate) fn caused_by(mut self, cause: Box<Cause>) -> Self {
+        Arc::make_mut(&mut self.0).cause = Some(cause.into());
         self
     }
 
     /// The error that a host task returned, if that is the cause and has this type.
     pub fn task_error<E: std::error::Error + 'static>(&self) -> Option<&E> {
-        self.0.task_error.as_ref()?.downcast_ref()
+        self.0.cause.as_ref()?.downcast_ref()
     }
 
     /// The broad cause.

@@ -8,11 +8,14 @@
 
 #[cfg(feature = "files")]
 pub mod capture;
+mod check;
 mod crew;
 mod device_facts;
 mod error;
+mod exhausted;
 #[cfg(feature = "files")]
 pub mod file;
+mod finding;
 mod graph;
 mod host;
 mod kernel_info;
@@ -22,7 +25,10 @@ mod schedule;
 mod sealed;
 mod shader;
 
+pub use check::{CheckReport, Checker, Trace, TracedValue};
 pub use error::{Error, ErrorKind, Location, Result};
+pub use exhausted::ExhaustedLoop;
+pub use finding::{Finding, FindingKind, Occasion};
 pub use graph::{
     AddressMode, Binding, Buffer, BufferRange, Count, Data, Element, Extent, Format, Graph, Grid,
     Kernel, KernelRef, Lifetime, Mips, Module, Node, Op, Outputs, Parameter, Probe, Region,

@@ -15,7 +15,7 @@ use crate::panels::sidebar::Sidebar;
 use crate::panels::source::Sources;
 use crate::panels::table::Table;
 use crate::panels::timeline::Timeline;
-use crate::panels::{Shared, Tab, kernels, resources, schedule};
+use crate::panels::{Shared, Tab, findings, kernels, resources, schedule};
 use crate::problem::Problem;
 use crate::theme::Palette;
 use crate::{icons, widgets};
@@ -80,6 +80,17 @@ impl View {
             }
         }
         (self.latest, self.arranged) = (Some(model), None);
+    }
+
+    /// Goes to the source of the thread that the latest check watched, if it watched one.
+    pub fn show_watched_values(&mut self) {
+        let check = self.latest.iter().flat_map(|model| &model.capture.check);
+        let traces = check.flat_map(|check| &check.traces);
+        if let Some(first) = traces.flat_map(|trace| &trace.values).next() {
+            self.shared.trace = 0;
+            self.shared
+                .show_source(&first.location.file, first.location.line);
+        }
     }
 
     pub fn model(&self) -> Option<&Arc<Model>> {
@@ -241,6 +252,16 @@ impl View {
                 self.inspector
                     .show(ui, model, &mut self.shared, &mut self.data)
             });
+        }
+        let has_findings = matches!(self.shared.tab, Tab::Graph | Tab::Source);
+        if let Some(check) = model.capture.check.as_ref().filter(|_| has_findings) {
+            // The height is kept by id, and should start afresh for another list.
+            let rows = check.findings.len().min(3);
+            let panel = Panel::bottom(("findings", rows)).resizable(rows > 0);
+            let panel = panel
+                .default_size(34.0 + 66.0 * rows as f32)
+                .frame(widgets::panel(ui, 12, 6));
+            panel.show(ui, |ui| findings::show(ui, model, check, &mut self.shared));
         }
         let has_timeline =
             !self.hidden.timeline && matches!(self.shared.tab, Tab::Graph | Tab::Schedule);

@@ -54,22 +54,26 @@ pub fn callout(ui: &mut Ui, text: &str, colour: Color32) {
         .inner_margin(8);
     frame.show(ui, |ui| {
         ui.take_available_width();
-        let mut job = LayoutJob::default();
-        // Names come between backticks.
-        for (at, part) in text.split('`').enumerate() {
-            let font = if at % 2 == 1 {
-                theme::strong(13.0)
-            } else {
-                FontId::proportional(13.0)
-            };
-            job.append(
-                part,
-                0.0,
-                egui::TextFormat::simple(font, Palette::of(ui).text),
-            );
-        }
-        ui.add(Label::new(job).wrap().selectable(true));
+        ui.add(Label::new(with_names(ui, text)).wrap().selectable(true));
     });
+}
+
+/// Text in which the names, which come between backticks, are bold.
+pub fn with_names(ui: &Ui, text: &str) -> LayoutJob {
+    let mut job = LayoutJob::default();
+    for (at, part) in text.split('`').enumerate() {
+        let font = if at % 2 == 1 {
+            theme::strong(13.0)
+        } else {
+            FontId::proportional(13.0)
+        };
+        job.append(
+            part,
+            0.0,
+            egui::TextFormat::simple(font, Palette::of(ui).text),
+        );
+    }
+    job
 }
 
 /// A name on the left and its value on the right.

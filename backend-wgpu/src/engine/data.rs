@@ -99,10 +99,7 @@ impl Engine {
             let words = read.result.await?.into_iter().zip(nodes);
             let graph = plan.graph().data();
             let set = words.filter(|(word, _)| *word != 0);
-            let loops = set.map(|(_, nodes)| ExhaustedLoop {
-                node: graph.node(nodes[0]),
-                name: graph.node_name(nodes[0]),
-            });
+            let loops = set.map(|(_, nodes)| ExhaustedLoop::new(graph, nodes[0]));
             Ok(loops.collect())
         }))
     }

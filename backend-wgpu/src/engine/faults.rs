@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use kernelgraph::{Result, error};
+use kernelgraph::{Result, error, internal::Slice};
 
 use super::Engine;
 use crate::{pending::InFlight, transfer, verdict::Verdict};
@@ -78,14 +78,20 @@ impl Engine {
         let loops = self.loop_report.as_ref();
         let uncut = loops.map(|loops| loops.check(&self.gpu, &self.schedule, &self.setting.plan));
         let mut verdicts = Vec::new();
-        for check in [ended, self.check_indirect_counts(), uncut]
-            .into_iter()
-            .flatten()
+        for check in [
+            ended,
+            self.check_indirect_counts(),
+            uncut,
+            self.read_findings(),
+        ]
+        .into_iter()
+        .flatten()
         {
             let check = check?;
             submission = check.submission;
             verdicts.push(Verdict::new(check.result));
         }
+        self.runs += 1;
         let is_checked = !verdicts.is_empty();
         let verdict = Verdict::all(verdicts);
         if is_checked {
@@ -94,13 +100,30 @@ impl Engine {
         Ok((submission, verdict))
     }
 
+    /// What the checked mode found, if it is on.
+    fn read_findings(&self) -> Option<Result<InFlight<()>>> {
+        let (form, run) = (self.last_form, self.runs);
+        let words = self.download(self.schedule.forms[form].findings.as_ref()?.words);
+        let (plan, schedule) = (self.setting.plan.clone(), self.schedule.clone());
+        Some(words.map(|words| {
+            InFlight::new(&self.gpu, words.submission, async move {
+                let (words, mut report) =
+                    (words.result.await?, schedule.forms[form].findings.iter());
+                report.try_for_each(|report| report.read(plan.graph().data(), run, &words))
+            })
+        }))
+    }
+
+    fn download(&self, words: Slice) -> Result<InFlight<Vec<u32>>> {
+        let (object, start) = self.replays[0].bound.locate(words);
+        transfer::download_buffer(&self.gpu, object.buffer(), start..start + words.len())
+    }
+
     /// Whether every indirect count was within the device's limit, if there are any.
     fn check_indirect_counts(&self) -> Option<Result<InFlight<()>>> {
         let form = self.last_form;
         let report = self.schedule.forms[form].report.as_ref()?;
-        let (object, start) = self.replays[0].bound.locate(report.words);
-        let bytes = start..start + report.words.len();
-        let counts = transfer::download_buffer::<u32>(&self.gpu, object.buffer(), bytes);
+        let counts = self.download(report.words);
         let (plan, schedule) = (self.setting.plan.clone(), self.schedule.clone());
         let allowed = self.gpu.facts.limits.max_workgroups_per_axis;
         Some(counts.map(|counts| {

@@ -65,6 +65,8 @@ pub(crate) struct Engine {
     resized: HashSet<ParameterKey>,
     /// The form of the last run.
     last_form: usize,
+    /// How many runs have been submitted.
+    runs: u64,
     /// Whether compiling and allocating worked.
     pub ready: Verdict,
     /// Whether the calls since the last run worked. The next run reports it.
@@ -133,6 +135,7 @@ impl Engine {
             }),
             resized: HashSet::default(),
             last_form: 0,
+            runs: 0,
             counts_changed: false,
             ready: Verdict::all([compiled, verdict]),
             since_run: Vec::new(),

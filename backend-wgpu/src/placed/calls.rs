@@ -7,16 +7,13 @@ use bytemuck::Pod;
 use futures_channel::oneshot;
 use kernelgraph::{
     Result, Site, Value,
-    internal::{DagBuilder, Hold, Job, Outcome, ParameterKey, ResourceKey, Slice, Turn},
+    internal::{
+        DagBuilder, Hold, Job, Outcome, ParameterKey, ResourceKey, Slice, Turn, catch_panic,
+    },
 };
 use parking_lot::Mutex;
 
-use super::{
-    Core, Errand, Placed,
-    copies::Gather,
-    run::Failure,
-    waiting::{Slot, guarded},
-};
+use super::{Core, Errand, Placed, copies::Gather, run::Failure, waiting::Slot};
 use crate::{
     ExhaustedLoop, Pending,
     engine::Engine,
@@ -36,7 +33,7 @@ impl Call {
     pub fn perform(&self, job: &Arc<Job<Errand>>, turn: Turn) -> Outcome {
         let submit = self.submit.lock().take();
         match submit {
-            Some(submit) => _ = guarded(|| Ok(submit())).map(|rest| self.rest.start(rest)),
+            Some(submit) => _ = catch_panic(|| Ok(submit())).map(|rest| self.rest.start(rest)),
             None if self.rest.poll(job, turn).is_pending() => return Outcome::Waiting,
             None => {}
         }

@@ -15,7 +15,10 @@ use std::{
 use futures_channel::oneshot;
 use kernelgraph::{
     Error, Result, TaskContext, Value, error,
-    internal::{Action, Body, HostValue, Job, NodeKey, Outcome, ParameterKey, Slice, Turn, Views},
+    internal::{
+        Action, Body, HostValue, Job, NodeKey, Outcome, ParameterKey, Slice, Turn, Views,
+        catch_panic,
+    },
 };
 use parking_lot::Mutex;
 use slotmap::SecondaryMap;
@@ -26,7 +29,7 @@ use super::{
     script::{Line, host_task},
     timings::Timings,
     untold::Report,
-    waiting::{Slot, guarded},
+    waiting::Slot,
 };
 use crate::{Pending, Profile};
 
@@ -157,7 +160,7 @@ impl Run {
     #[inline]
     fn call(&self, body: &Body, operands: &mut Operands<'_>) -> Result<Outcome> {
         let context = self.context();
-        guarded(|| body.call(operands, &context).map_err(describe))
+        body.call(operands, &context)
             .map_err(|error| self.blame(operands.step, error))?;
         // A task that saw the cancellation may have left its work half done.
         Ok(if self.notice_cancellation() {
@@ -208,11 +211,11 @@ impl Run {
             _ => unreachable!("the script has other lines for the host"),
         };
         let done = if settles {
-            guarded(|| self.settle(step, slot.poll(job, turn)))
+            catch_panic(|| self.settle(step, slot.poll(job, turn)))
         } else if skippable && self.skips(turn) {
             Ok(Outcome::Failed)
         } else {
-            guarded(|| self.submit(step, slot)).map(|()| Outcome::Done)
+            catch_panic(|| self.submit(step, slot)).map(|()| Outcome::Done)
         };
         done.inspect_err(|error| {
             moved
@@ -324,17 +327,4 @@ impl<'a> Views<'a> for Operands<'a> {
             HostValue::Constant(value) => value,
         }
     }
-}
-
-/// A task's error, with its causes.
-#[cold]
-fn describe(error: Box<dyn std::error::Error + Send + Sync>) -> Error {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    error!(Task, "{text}").of_task(error)
 }

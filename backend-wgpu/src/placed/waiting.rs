@@ -1,13 +1,9 @@
 //! Steps that wait for a device without blocking a worker, and what else differs between the targets.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
-    task::Poll,
-};
+use std::{sync::Arc, task::Poll};
 
 use kernelgraph::{
-    Result, error,
+    Result,
     internal::{Flow, Job, Turn},
 };
 use parking_lot::Mutex;
@@ -70,7 +66,9 @@ impl<T: 'static> Slot<T> {
         }
 
         let waker = Waker::from(Arc::new(Retry(Arc::downgrade(job), turn)));
-        let polled = guarded(|| Ok(future.as_mut().poll(&mut Context::from_waker(&waker))))?;
+        let polled = kernelgraph::internal::catch_panic(|| {
+            Ok(future.as_mut().poll(&mut Context::from_waker(&waker)))
+        })?;
         if polled.is_pending() {
             *stage = Stage::Started(future, Some(job.clone()));
         }
@@ -107,18 +105,4 @@ pub(super) fn start(workers: Option<usize>, gates: usize) -> std::io::Result<Flo
 #[cfg(target_arch = "wasm32")]
 pub(super) fn start(_: Option<usize>, gates: usize) -> std::io::Result<Flow<Errand>> {
     Ok(Flow::inline(gates))
-}
-
-/// Turns a panic into an error.
-#[inline]
-pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
-        Err(error!(
-            Task,
-            "it panicked: {}",
-            text.unwrap_or("no message")
-        ))
-    })
 }

@@ -51,7 +51,7 @@ impl<'a> Compiler<'a> {
     pub fn tune(mut self, graph: &Graph, outputs: impl Outputs, budget: Duration) -> Tuner<'a> {
         let start = Instant::now();
         let mut progress = std::mem::replace(&mut self.progress, Box::new(|_, _| ()));
-        let program = self.compile(graph, outputs);
+        let program = self.checked(false).compile(graph, outputs);
         Tuner(Box::pin(async move {
             let (program, mut all) = (program?, Tuning::default());
             program.finish().await?;

@@ -3,8 +3,8 @@
 use kernelgraph::{
     Element, Format, Lifetime, Optimize, Result,
     internal::{
-        Argument, Base, Channel, GraphData, Length, NodeKind, POISON, Recipe, ResourceKey, Scalar,
-        Shape, Type,
+        Argument, Base, Channel, Checks, GraphData, Length, NodeKind, POISON, Recipe, ResourceKey,
+        Scalar, Shape, Type,
     },
 };
 
@@ -208,7 +208,7 @@ impl Reference {
             .results(bench.results.clone())
             .await?;
         let second = bench
-            .trial_with(&as_written, true)?
+            .trial_with(&as_written, Checks::Poison)?
             .results(bench.results.clone())
             .await?;
         // A texel that is rounded the other way on its way through the graph shows in the results.

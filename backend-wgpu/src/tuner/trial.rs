@@ -6,8 +6,8 @@ use foldhash::HashSet;
 use kernelgraph::{
     ErrorKind, Lifetime, Result,
     internal::{
-        AllocationKind, ChoiceSite, GraphData, NodeKind, Recipe, ResourceKey, ScheduleOptions,
-        Slice, Tuned, Workgroups,
+        AllocationKind, Checks, ChoiceSite, GraphData, NodeKind, Recipe, ResourceKey,
+        ScheduleOptions, Slice, Tuned, Workgroups,
     },
 };
 use web_time::Instant;
@@ -119,10 +119,10 @@ impl<'a> Bench<'a> {
 
     /// A candidate that has yet to run.
     pub fn trial(&self, recipe: &Recipe) -> Result<Trial> {
-        self.trial_with(recipe, self.options().checked)
+        self.trial_with(recipe, Checks::Off)
     }
 
-    pub fn trial_with(&self, recipe: &Recipe, checked: bool) -> Result<Trial> {
+    pub fn trial_with(&self, recipe: &Recipe, checks: Checks) -> Result<Trial> {
         let (state, gpu) = (State::new(), &self.part.setting.device.gpu);
         for (key, bytes) in &self.contents {
             let (def, mut contents) = (&self.graph().resources[*key], state.contents.lock());
@@ -156,7 +156,7 @@ impl<'a> Bench<'a> {
         };
         let options = ScheduleOptions {
             tuned: Some(Arc::new(tuned)),
-            checked,
+            checks,
             ..self.options().clone()
         };
         Ok(Trial {

@@ -76,7 +76,7 @@ fn check_sources(files: &[(&Destination, PathBuf)], read: &[PathBuf], arguments:
     let read: HashMap<_, _> = read.filter_map(by_identity).collect();
     let carried_on = [
         (&arguments.restore_state, Content::State),
-        (&arguments.request.tuning, Content::Tuning),
+        (&arguments.optimization.tuning, Content::Tuning),
     ];
     let carried_on =
         carried_on.map(|(path, content)| Some((by_identity(path.as_deref()?)?, content)));

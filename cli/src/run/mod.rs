@@ -2,7 +2,6 @@
 
 mod destinations;
 mod report;
-mod values;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
@@ -10,7 +9,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Instant;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use kernelgraph_wgpu::capture::Capture;
 use kernelgraph_wgpu::file::{self, Array, Disk, Files, GraphFile};
 use kernelgraph_wgpu::{
@@ -19,7 +18,8 @@ use kernelgraph_wgpu::{
 
 use self::destinations::{Content, Destination};
 use self::report::{Report, Stats};
-use crate::arguments::Run;
+use crate::arguments::{Run, Runs};
+use crate::print::{progress_bar, style};
 use crate::signals::uninterrupted;
 use crate::{Result, devices, print};
 
@@ -49,6 +49,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         .map(|node| Ok(file.graph.node_name(node)?))
         .collect::<Result<_>>()?;
     let setups = arguments
+        .runs
         .setup
         .iter()
         .map(|phase| Ok((phase, set_up_by(&file, phase)?)));
@@ -60,7 +61,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         .transpose()?;
     let destinations = destinations::checked(arguments, &file, &files_read)?;
 
-    let tuning = arguments.request.load_tuning(Some(arguments))?;
+    let tuning = arguments.optimization.load_tuning(Some(arguments))?;
 
     let devices = match &arguments.devices[..] {
         [] => vec![Device::best()?],
@@ -91,7 +92,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         tuning,
     };
     for (done, (phase, written)) in setups.into_iter().enumerate() {
-        session.set_up(phase, &written, &arguments.setup[..done])?;
+        session.set_up(phase, &written, &arguments.runs.setup[..done])?;
     }
     let phase = arguments.request.phase.as_deref();
     let restored = saved.as_ref().zip(arguments.restore_state.as_deref());
@@ -108,7 +109,7 @@ pub fn run(arguments: &Run, out: &mut dyn Write) -> Result {
         session.resume(&mut program, saved, path)?;
     }
     session.note_tuning(&program);
-    session.note_missing_phases(&program, &arguments.setup);
+    session.note_missing_phases(&program, &arguments.runs.setup);
     session.run_all(&mut program)?;
     let regions = file.named_outputs().map(|(_, output)| output.contents());
     let read = program.read_all(regions).wait()?;
@@ -161,18 +162,6 @@ fn read_state(path: &Path) -> Result<SavedState> {
     Ok(SavedState::from_bytes(&bytes).map_err(|error| error.context(path.display()))?)
 }
 
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the template is valid")
-}
-
-/// A bar on standard error, which shows only on a terminal and leaves nothing behind.
-fn progress_bar(doing: &'static str, len: u64) -> ProgressBar {
-    ProgressBar::new(len)
-        .with_style(style("{msg} {wide_bar} {pos}/{len}"))
-        .with_message(doing)
-        .with_finish(ProgressFinish::AndClear)
-}
-
 impl Session<'_> {
     fn set_up(&mut self, phase: &str, written: &[Resource], done: &[String]) -> Result {
         let mut program = self.compile(Some(phase), written)?;
@@ -187,7 +176,7 @@ impl Session<'_> {
     }
 
     fn note_tuning(&mut self, program: &Executable) {
-        if !self.arguments.tune && self.arguments.request.tuning.is_none() {
+        if !self.arguments.tune && self.arguments.optimization.tuning.is_none() {
             return;
         }
         let note = match program.rewrites().measurements.first() {
@@ -226,7 +215,7 @@ impl Session<'_> {
     /// A compiler with the command's options, which shows its progress in `bar`.
     fn compiler<'c>(&self, phase: Option<&str>, bar: ProgressBar) -> Compiler<'c> {
         let mut compiler = Compiler::new(&self.devices)
-            .optimize(self.arguments.request.optimize())
+            .optimize(self.arguments.optimization.optimize())
             .checked(self.arguments.checked)
             .tuning(&self.tuning);
         if let Some(state) = &self.state {
@@ -305,7 +294,7 @@ impl Session<'_> {
     /// Makes every run. The last is profiled if a file needs that.
     fn run_all(&mut self, program: &mut Executable) -> Result {
         let Run {
-            runs,
+            runs: Runs { runs, .. },
             capture,
             trace,
             ..

@@ -5,15 +5,14 @@ use std::time::Duration;
 
 use indicatif::HumanBytes;
 use kernelgraph_wgpu::file::Array;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use super::values::{self, Values};
-use crate::Result;
 use crate::print::{self, counted, some_of};
+use crate::{Result, values};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
-    #[serde(serialize_with = "by_name")]
+    #[serde(serialize_with = "values::by_name")]
     pub outputs: Vec<(&'a str, Array)>,
     pub stats: Stats,
 }
@@ -37,13 +36,6 @@ pub struct Stats {
     pub notes: Vec<String>,
 }
 
-fn by_name<S: Serializer>(
-    outputs: &[(&str, Array)],
-    serializer: S,
-) -> std::result::Result<S::Ok, S::Error> {
-    serializer.collect_map(outputs.iter().map(|(name, array)| (name, Values(array))))
-}
-
 impl Report<'_> {
     pub fn print(&self, out: &mut dyn Write) -> Result {
         let Stats {
@@ -56,14 +48,7 @@ impl Report<'_> {
             run_seconds,
             ..
         } = &self.stats;
-        let row = |(name, array): &(&str, Array)| {
-            vec![
-                (*name).to_owned(),
-                values::kind(array),
-                values::summary(array),
-            ]
-        };
-        print::table(out, "", self.outputs.iter().map(row))?;
+        values::print(out, &self.outputs)?;
         let time = |seconds: f64| format!("{:.1?}", Duration::from_secs_f64(seconds));
         let listed = |title: String, names: &[String]| {
             if names.is_empty() {

@@ -9,7 +9,7 @@ use super::memory::Access;
 use super::path::{Origin, Path, Unknowns};
 use super::properties::operations;
 use super::symbolic::Symbolic;
-use crate::{Block, Case, Kernel, Label, Span, Statement, Value};
+use crate::{Block, Case, Kernel, Label, Span, Statement, Stray, Value};
 
 /// A kernel that takes more steps than this, or whose blocks nest more deeply, is not followed.
 const MOST_STEPS: usize = 500_000;
@@ -21,6 +21,7 @@ pub(super) struct Findings {
     /// The accesses to each binding.
     pub accesses: Vec<Vec<Access>>,
     pub endless_loop: Option<Span>,
+    pub strays: Vec<(Span, Stray)>,
     pub turns: u64,
     pub cost: u64,
 }
@@ -99,6 +100,7 @@ impl<'a> SymbolicExecutor<'a> {
                 .weight
                 .saturating_mul(operations(self.kernel, statement));
             self.findings.cost = self.findings.cost.saturating_add(cost);
+            self.find_stray(statement, &path);
         }
         match *statement {
             Statement::Let(value) => self.compute(value, &path),

@@ -21,6 +21,8 @@ pub(super) struct Access {
     pub starts: Option<Interval>,
     /// Present for a store that surely happens and leaves no gap.
     pub sure: Option<SureStore>,
+    /// How often one invocation may make it.
+    pub weight: u64,
     pub span: Span,
 }
 
@@ -127,6 +129,7 @@ impl SymbolicExecutor<'_> {
                 sure: (sure && ty.packed_size() == size)
                     .then(|| SureStore::new(offset, size, &self.unknowns, path))
                     .flatten(),
+                weight: self.weight,
                 span,
             });
         }
@@ -206,6 +209,7 @@ impl SymbolicExecutor<'_> {
                 .certain
                 .then(|| SureStore::new(&offset, 1, &self.unknowns, &within))
                 .flatten(),
+            weight: self.weight,
             span,
         });
         Some(())

@@ -25,6 +25,7 @@ mod properties;
 mod reduction;
 mod sizes;
 mod slope;
+mod strays;
 mod summary;
 mod symbolic;
 mod tables;

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::executor::SymbolicExecutor;
 use super::memory::Access;
 use super::{Facts, Footprint, Interval, whole};
-use crate::{AtomicOp, Kernel, Span, Type};
+use crate::{AtomicOp, Kernel, Scalar, Span, Stray, Type};
 
 /// What a launch does to one buffer, or to a write-only texture whose texels count as one byte each.
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub struct Usage {
     pub least_store: u32,
     /// Whether a launch that finishes has stored to every byte, and read none.
     pub whole: bool,
+    /// Whether the launch is sure to leave some byte unwritten that is not padding.
+    pub misses: bool,
     /// Whether no index is ever out of bounds.
     pub in_bounds: bool,
     /// All its accesses, if no two invocations touch one byte.
@@ -37,6 +39,8 @@ pub struct Summary {
     pub usages: Vec<Usage>,
     /// The first loop that is not proved to end.
     pub endless_loop: Option<Span>,
+    /// The accesses that are certain to be out of bounds.
+    pub strays: Vec<(Span, Stray)>,
     /// The most times that one invocation starts a loop's body, over all loops. It is `u64::MAX` if one may not end.
     pub turns: u64,
     /// About the most operations that one invocation performs.
@@ -68,6 +72,7 @@ pub fn analyze(kernel: &Kernel, facts: &Facts) -> Option<Summary> {
     Some(Summary {
         usages: usages.collect(),
         endless_loop: findings.endless_loop,
+        strays: findings.strays,
         turns: findings.turns,
         cost: findings.cost,
     })
@@ -102,18 +107,57 @@ fn usage(binding: usize, ty: &Type, size: Option<u64>, accesses: &[Access]) -> U
             atomics.push(op);
         }
     }
+    let misses = size.is_some_and(|size| misses(ty, size, stores.clone()));
     let sizes = stores.filter_map(|access| u32::try_from(access.size).ok());
     Usage {
         binding,
         reads,
         least_store: sizes.min().unwrap_or(u32::MAX),
         whole,
+        misses,
         in_bounds,
         read_footprints: Footprint::group(loads.map(|access| &access.footprint)),
         atomics,
         span: joined.as_ref().err().copied().unwrap_or(first.span),
         exclusive: joined.ok(),
     }
+}
+
+/// Whether some stores are too few to fill `size` bytes of a variable, or lie so that they leave a gap.
+fn misses<'a>(ty: &Type, size: u64, stores: impl Iterator<Item = &'a Access> + Clone) -> bool {
+    let data = match (ty.runtime_array(), ty.runtime_length(size)) {
+        _ if matches!(ty, Type::Texture(_)) => size,
+        (Some((_, array)), Some(length)) => length * array.element.packed_size(),
+        _ => ty.packed_size(),
+    };
+    // A binding's last word may end in padding, where its numbers have 16 bits.
+    let is_narrow = [Scalar::F16, Scalar::I16, Scalar::U16].map(|it| ty.contents().has(it));
+    let spare = if is_narrow.contains(&true) { 2 } else { 0 };
+    let most = |store: &Access| {
+        let threads = store.footprint.ids[..3]
+            .iter()
+            .map(|ids| ids.width().max(0) as u64 + 1);
+        threads.fold(store.size.saturating_mul(store.weight), u64::saturating_mul)
+    };
+    if stores.clone().map(most).fold(spare, u64::saturating_add) < data {
+        return true;
+    }
+    let ranges = stores.map(|store| {
+        let starts = store.starts.filter(|it| it.low >= 0)?;
+        Some((starts.low, starts.high + i128::from(store.size)))
+    });
+    let Some(mut ranges) = ranges.collect::<Option<Vec<_>>>() else {
+        return false;
+    };
+    let end = i128::from(size.saturating_sub(spare));
+    ranges.push((end, end));
+    ranges.sort_unstable();
+    let mut reached = 0;
+    ranges.into_iter().any(|(first, last)| {
+        let mut gap = reached..first.min(end);
+        reached = reached.max(last);
+        gap.any(|byte| !ty.is_padding(byte as u64))
+    })
 }
 
 /// Where the last whole element ends, when `size` bytes are bound to a variable of this type.

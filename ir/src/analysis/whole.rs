@@ -60,6 +60,12 @@ impl SureStore {
         }
     }
 
+    /// The least and the greatest offset, each of which surely occurs.
+    pub fn extremes(&self) -> [i128; 2] {
+        let reach: i128 = self.digits.iter().map(|(factor, most)| factor * most).sum();
+        [self.start, self.start + reach]
+    }
+
     /// The bytes stored, if they have no gap.
     fn run(&self) -> Option<Interval> {
         Some(Interval::new(

@@ -18,6 +18,7 @@ pub(crate) fn is_componentwise(op: Op) -> bool {
         || matches!(
             op,
             Construct
+                | Copy
                 | Extract
                 | Bitcast
                 | MatrixProduct
@@ -40,7 +41,7 @@ pub(crate) fn is_componentwise(op: Op) -> bool {
 /// Computes an operation into `out`, which has room for each number of the type `result`.
 pub(crate) fn apply(op: Op, operands: &[Operand<'_>], result: &Type, out: &mut [u64]) {
     match op {
-        Op::Construct => {
+        Op::Construct | Op::Copy => {
             let all = operands.iter().flat_map(|operand| operand.1);
             out.iter_mut().zip(all).for_each(|(out, &bits)| *out = bits);
         }

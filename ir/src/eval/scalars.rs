@@ -3,7 +3,7 @@
 use crate::{Op, Scalar};
 
 /// One component of an operation whose first operand has the type `from`, and whose result has the type `to`.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn scalar(op: Op, from: Scalar, to: Scalar, bits: [u64; 4]) -> u64 {
     let [a, b, c, _] = bits;
     match op {
@@ -28,7 +28,7 @@ pub(crate) fn scalar(op: Op, from: Scalar, to: Scalar, bits: [u64; 4]) -> u64 {
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn compare<T: PartialOrd>(op: Op, a: T, b: T) -> u64 {
     u64::from(match op {
         Op::Equal => a == b,
@@ -41,7 +41,7 @@ fn compare<T: PartialOrd>(op: Op, a: T, b: T) -> u64 {
 }
 
 /// A number as another scalar type.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn convert(from: Scalar, to: Scalar, bits: u64) -> u64 {
     match (from.is_float(), to) {
         (true, Scalar::Bool) => (from.float(bits) != 0.0).into(),
@@ -72,7 +72,7 @@ pub(crate) fn convertible_range(float: Scalar, integer: Scalar) -> (f64, f64) {
 }
 
 /// An operation on integers or truth values, before its result wraps.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn integer(op: Op, ty: Scalar, bits: [u64; 4]) -> i128 {
     let (a, b, width) = (ty.integer(bits[0]), ty.integer(bits[1]), ty.bits());
     // `x / 0` is `x`, and `x % 0` is 0. So are those of the least integer and -1, once they wrap.
@@ -121,7 +121,7 @@ pub(crate) fn integer(op: Op, ty: Scalar, bits: [u64; 4]) -> i128 {
 }
 
 /// Narrower floats are computed as `f64` and then rounded, which gives the basic operations exactly.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn float(op: Op, a: f64, b: f64, c: f64) -> f64 {
     let clamp = |value: f64, low: f64, high: f64| value.max(low).min(high);
     match op {

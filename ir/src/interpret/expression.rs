@@ -1,13 +1,12 @@
 //! Computes values, and moves numbers between them and places.
 
-use super::{Lane, Machine, memory::Address, texture};
+use super::{Lane, Machine, Stop, memory::Address, texture};
 use crate::{
-    AtomicOp, Expression, Place, Query, Result, Span, Type, Value, Variable, diagnostic::ensure,
-    eval,
+    AtomicOp, Diagnostic, Expression, Place, Query, Space, Span, Type, Value, Variable, eval,
 };
 
 impl Machine<'_> {
-    pub(super) fn compute(&mut self, value: Value, active: &[Lane]) -> Result<()> {
+    pub(super) fn compute(&mut self, value: Value, active: &[Lane]) -> Result<(), Stop> {
         let kernel = self.kernel;
         if let Some(place) = kernel[value].expression.place() {
             self.resolve(place, active, kernel[value].span)?;
@@ -30,8 +29,11 @@ impl Machine<'_> {
                 }
             }
             Expression::Sample(ref sample) => {
+                self.sampled.clear();
                 for &lane in active {
-                    let texel = self.sample(sample, lane);
+                    let (texel, offsets) = self.sample(sample, lane);
+                    self.sampled
+                        .extend(offsets.into_iter().map(|offset| (lane, offset)));
                     self.registers.set(value, lane, &texel.map(u64::from));
                 }
             }
@@ -41,7 +43,7 @@ impl Machine<'_> {
     }
 
     /// Fills `self.offsets` with where a place is for each active lane.
-    fn resolve(&mut self, place: &Place, active: &[Lane], span: Span) -> Result<()> {
+    fn resolve(&mut self, place: &Place, active: &[Lane], span: Span) -> Result<(), Stop> {
         let (def, registers) = (&self.kernel[place.variable], &self.registers);
         self.offsets.clear();
         if let Type::Texture(ty) = def.ty {
@@ -74,31 +76,41 @@ impl Machine<'_> {
                 *offset = offset.zip(step).map(|(offset, step)| offset + step);
             }
         }
-        ensure!(
-            !(place.in_bounds && self.offsets.contains(&None)),
-            span,
-            "an index into `{}` was proved to be in bounds, and is not",
-            def.name
-        );
+        if place.in_bounds && self.offsets.contains(&None) {
+            let message = format!(
+                "an index into `{}` was proved to be in bounds, and is not",
+                def.name
+            );
+            return Err(Stop::FalseProof(Diagnostic::new(span, message)));
+        }
         Ok(())
+    }
+
+    /// The bytes that one access to a place spans.
+    pub fn access_size(&self, place: &Place) -> u64 {
+        match self.kernel[place.variable].ty {
+            Type::Texture(_) => self.memory.shape(place.variable).format.texel_size().into(),
+            _ => self.kernel.place_type(place).size(),
+        }
     }
 
     fn load(&mut self, value: Value, variable: Variable, active: &[Lane]) {
         if let Type::Texture(_) = self.kernel[variable].ty {
             let format = self.memory.shape(variable).format;
-            for (lane, address) in addresses(variable, active, &self.offsets, 0) {
+            for (lane, address) in addresses(variable, active, &self.offsets) {
                 let bytes = address.map(|address| self.memory.read(address, format.texel_size()));
                 let texel = bytes.map_or([0; 4], |bytes| format.decode(bytes));
                 self.registers.set(value, lane, &texel.map(u64::from));
             }
             return;
         }
+        let (bytes, stride) = self.memory.bytes(variable);
+        let (numbers, width) = self.registers.lanes_mut(value);
         let mut component = 0;
         self.kernel[value].ty.for_each_scalar(0, &mut |scalar, at| {
-            for (lane, address) in addresses(variable, active, &self.offsets, at) {
-                let bytes = address.map(|address| self.memory.read(address, scalar.size()));
-                self.registers.get_mut(value, lane)[component] =
-                    bytes.map_or(0, |bytes| scalar.read(bytes));
+            for (&lane, offset) in active.iter().zip(&self.offsets) {
+                let read = |offset| scalar.read(&bytes[lane * stride + (offset + at) as usize..]);
+                numbers[lane * width + component] = offset.map_or(0, read);
             }
             component += 1;
         });
@@ -110,25 +122,40 @@ impl Machine<'_> {
         value: Value,
         active: &[Lane],
         span: Span,
-    ) -> Result<()> {
+    ) -> Result<(), Stop> {
         self.resolve(place, active, span)?;
-        let within =
-            |at| addresses(place.variable, active, &self.offsets, at).filter_map(|it| it.1);
-        if let Type::Texture(_) = self.kernel[place.variable].ty {
+        self.unchanged.clear();
+        self.unchanged.resize(active.len(), true);
+        let def = &self.kernel[place.variable];
+        if let Type::Texture(_) = def.ty {
             let format = self.memory.shape(place.variable).format;
-            for address in within(0) {
-                let texel = self.registers.get(value, address.lane);
-                let texel = std::array::from_fn(|channel| texel[channel] as u32);
-                format.encode(texel, self.memory.write(address, format.texel_size()));
+            let targets = addresses(place.variable, active, &self.offsets).zip(&mut self.unchanged);
+            for ((lane, address), unchanged) in targets {
+                let Some(address) = address else { continue };
+                let (texel, mut new) = (self.registers.get(value, lane), [0; 16]);
+                format.encode(
+                    std::array::from_fn(|channel| texel[channel] as u32),
+                    &mut new,
+                );
+                let old = self.memory.write(address, format.texel_size());
+                *unchanged = *old == new[..old.len()];
+                old.copy_from_slice(&new[..old.len()]);
             }
             return Ok(());
         }
+        let is_shared = def.space != Space::Local;
+        let (bytes, stride) = self.memory.bytes(place.variable);
         // A store goes number by number, as it must leave padding alone.
         let mut component = 0;
         self.kernel[value].ty.for_each_scalar(0, &mut |scalar, at| {
-            for address in within(at) {
-                let bits = self.registers.get(value, address.lane)[component];
-                scalar.write(bits, self.memory.write(address, scalar.size()));
+            for ((&lane, offset), unchanged) in
+                active.iter().zip(&self.offsets).zip(&mut self.unchanged)
+            {
+                let Some(offset) = offset else { continue };
+                let target = &mut bytes[lane * stride + (offset + at) as usize..];
+                let bits = self.registers.get(value, lane)[component];
+                *unchanged &= is_shared && scalar.read(target) == bits;
+                scalar.write(bits, target);
             }
             component += 1;
         });
@@ -144,7 +171,7 @@ impl Machine<'_> {
         active: &[Lane],
     ) {
         let scalar = self.kernel[operands[0]].ty.scalar().expect("a number");
-        for (lane, address) in addresses(variable, active, &self.offsets, 0) {
+        for (lane, address) in addresses(variable, active, &self.offsets) {
             let Some(address) = address else {
                 self.registers.set(value, lane, &[0; 2]);
                 continue;
@@ -176,18 +203,17 @@ impl Machine<'_> {
     }
 }
 
-/// Each active lane, with the address that is `further` bytes into its place if that is in bounds.
+/// Each active lane, with the address of its place if that is in bounds.
 fn addresses(
     variable: Variable,
     active: &[Lane],
     offsets: &[Option<u64>],
-    further: u64,
 ) -> impl Iterator<Item = (Lane, Option<Address>)> {
     active.iter().zip(offsets).map(move |(&lane, offset)| {
         let address = offset.map(|offset| Address {
             variable,
             lane,
-            offset: offset + further,
+            offset,
         });
         (lane, address)
     })

@@ -1,4 +1,4 @@
-//! The bytes behind each variable, in WGSL's layouts. Every access goes through `read` or `write`.
+//! The bytes behind each variable, in WGSL's layouts.
 
 use std::ops::Range;
 
@@ -15,6 +15,7 @@ struct Region {
     /// One of the caller's memories, or else the workgroup's own.
     memory: Option<usize>,
     start: usize,
+    end: usize,
     /// The distance from one lane's copy to the next's. It is zero unless the variable is local.
     stride: usize,
 }
@@ -27,8 +28,8 @@ pub(super) struct Address {
     pub offset: u64,
 }
 
-pub(super) struct Memory<'a> {
-    bound: &'a mut [Vec<u8>],
+pub(crate) struct Memory<'a> {
+    bound: Vec<&'a mut [u8]>,
     /// The workgroup variables, and then the local ones.
     own: Vec<u8>,
     workgroup_size: usize,
@@ -37,7 +38,7 @@ pub(super) struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
-    pub fn new(kernel: &Kernel, given: &'a [Argument], bound: &'a mut [Vec<u8>]) -> Result<Self> {
+    pub fn new(kernel: &Kernel, given: &'a [Argument], bound: Vec<&'a mut [u8]>) -> Result<Self> {
         let (wanted, count) = (kernel.bindings.len(), given.len());
         ensure!(
             wanted == count,
@@ -48,7 +49,7 @@ impl<'a> Memory<'a> {
         let mut arguments = vec![None; kernel.variables.len()];
         for (&binding, argument) in kernel.bindings.iter().zip(given) {
             let def = &kernel[binding];
-            regions[binding.index()] = bind(def, argument, bound).map_err(|error| {
+            regions[binding.index()] = bind(def, argument, &bound).map_err(|error| {
                 Diagnostic::new(def.span, format_args!("`{}` {error}", def.name))
             })?;
             arguments[binding.index()] = Some(argument);
@@ -66,6 +67,7 @@ impl<'a> Memory<'a> {
                 regions[variable.index()] = Region {
                     memory: None,
                     start: start as usize,
+                    end: end as usize,
                     stride: if copies > 1 { size as usize } else { 0 },
                 };
             }
@@ -84,9 +86,26 @@ impl<'a> Memory<'a> {
         self.own[..self.workgroup_size].fill(0);
     }
 
+    /// A variable's bytes, and the distance from one lane's copy to the next's.
+    #[inline]
+    pub(super) fn bytes(&mut self, variable: Variable) -> (&mut [u8], usize) {
+        let region = self.regions[variable.index()];
+        let all = match region.memory {
+            Some(memory) => &mut *self.bound[memory],
+            None => &mut self.own[..],
+        };
+        (&mut all[region.start..region.end], region.stride)
+    }
+
+    /// The memory that is bound to a variable, and its bytes there.
+    pub fn bound_bytes(&self, variable: Variable) -> Option<(usize, Range<u64>)> {
+        let region = self.regions[variable.index()];
+        Some((region.memory?, region.start as u64..region.end as u64))
+    }
+
     /// The `size` bytes at an address, which must be in bounds.
     #[inline]
-    pub fn read(&self, address: Address, size: u32) -> &[u8] {
+    pub(super) fn read(&self, address: Address, size: u32) -> &[u8] {
         match self.locate(address, size) {
             (Some(memory), range) => &self.bound[memory][range],
             (None, range) => &self.own[range],
@@ -95,7 +114,7 @@ impl<'a> Memory<'a> {
 
     /// The same, to overwrite.
     #[inline]
-    pub fn write(&mut self, address: Address, size: u32) -> &mut [u8] {
+    pub(super) fn write(&mut self, address: Address, size: u32) -> &mut [u8] {
         match self.locate(address, size) {
             (Some(memory), range) => &mut self.bound[memory][range],
             (None, range) => &mut self.own[range],
@@ -139,7 +158,7 @@ impl<'a> Memory<'a> {
 }
 
 /// Checks that an argument suits a variable. An error's message goes on from the variable's name.
-fn bind(def: &VariableDef, argument: &Argument, bound: &[Vec<u8>]) -> Result<Region> {
+fn bind(def: &VariableDef, argument: &Argument, bound: &[&mut [u8]]) -> Result<Region> {
     let (span, ty) = (def.span, &def.ty);
     let (memory, Range { start, end }) = match (argument, ty) {
         (Argument::Sampler(_), Type::Sampler { comparison: false }) => return Ok(Region::default()),
@@ -171,7 +190,7 @@ fn bind(def: &VariableDef, argument: &Argument, bound: &[Vec<u8>]) -> Result<Reg
         }
         _ => bail!(span, "has the type {ty}, and cannot take {argument:?}"),
     };
-    let size = bound.get(memory).map_or(0, Vec::len);
+    let size = bound.get(memory).map_or(0, |bytes| bytes.len());
     ensure!(
         end <= size as u64,
         span,
@@ -180,6 +199,7 @@ fn bind(def: &VariableDef, argument: &Argument, bound: &[Vec<u8>]) -> Result<Reg
     Ok(Region {
         memory: Some(memory),
         start: start as usize,
+        end: end as usize,
         stride: 0,
     })
 }

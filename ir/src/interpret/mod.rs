@@ -14,7 +14,9 @@ mod texture;
 use std::ops::Range;
 
 use self::{memory::Memory, registers::Registers};
-use crate::{Kernel, Result, Sampler, Span, TextureShape, diagnostic::ensure};
+use crate::{
+    Diagnostic, Kernel, Result, Sampler, Span, Statement, TextureShape, diagnostic::ensure,
+};
 
 /// What is bound to one of a kernel's variables. Two arguments may name the same memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +66,7 @@ const LARGEST_STATE: u64 = 1 << 30;
 const MOST_LANES: u32 = 1 << 16;
 
 /// An invocation's index in its workgroup.
-type Lane = usize;
+pub(crate) type Lane = usize;
 
 /// Runs a grid of workgroups, with one argument for each of the kernel's bindings.
 ///
@@ -81,54 +83,144 @@ pub fn interpret(
     memory: &mut [Vec<u8>],
     options: InterpretOptions,
 ) -> Result<()> {
-    let (size, threads) = (options.subgroup_size, kernel.threads());
-    ensure!(
-        size.is_power_of_two() && (4..=128).contains(&size),
-        Span::default(),
-        "a subgroup's size must be a power of two from 4 to 128, not {size}"
-    );
-    ensure!(
-        threads <= MOST_LANES,
-        Span::default(),
-        "a workgroup has {threads} invocations, and the interpreter allows {MOST_LANES}"
-    );
-    let mut machine = Machine {
-        kernel,
-        options,
-        memory: Memory::new(kernel, arguments, memory)?,
-        registers: Registers::new(kernel)?,
-        offsets: Vec::new(),
-        waiting: vec![Vec::new(); kernel.labels as usize],
-        spare_lists: Vec::new(),
-        loops: Vec::new(),
-        steps: 0,
+    let memory = memory.iter_mut().map(Vec::as_mut_slice).collect();
+    let mut machine = Machine::new(kernel, workgroups, arguments, memory, options)?;
+    let mut run = |workgroup| match machine.workgroup(workgroup, &mut ()) {
+        Err(Stop::StepLimit { span, turns, .. }) => Err(Diagnostic::new(
+            span,
+            format_args!(
+                "this loop has not ended after {turns} turns, and its workgroup has run more \
+                 than the {} steps that are allowed",
+                options.step_limit
+            ),
+        )),
+        Err(Stop::FalseProof(diagnostic)) => Err(diagnostic),
+        Ok(()) | Err(Stop::Interrupted) => Ok(()),
     };
-    if workgroups.contains(&0) {
-        return Ok(());
+    (0..count(workgroups)).try_for_each(&mut run)
+}
+
+fn count(grid: [u32; 3]) -> u64 {
+    grid.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+/// The `index`th point of a box, counting along x first.
+fn unravel(index: u64, size: [u32; 3]) -> [u32; 3] {
+    let [width, height, _] = size.map(u64::from);
+    [
+        index % width,
+        index / width % height,
+        index / width / height,
+    ]
+    .map(|it| it as u32)
+}
+
+/// Watches a kernel run.
+pub(crate) trait Observer {
+    /// A statement with no blocks within it has just run for the `active` lanes.
+    fn ran(&mut self, _: &mut Machine<'_>, _: &Statement, _active: &[Lane]) {}
+
+    /// It is asked at each turn of a loop.
+    fn is_interrupted(&self) -> bool {
+        false
     }
-    for z in 0..workgroups[2] {
-        for y in 0..workgroups[1] {
-            for x in 0..workgroups[0] {
-                machine.workgroup([x, y, z], workgroups)?;
-            }
-        }
-    }
-    Ok(())
+}
+
+impl Observer for () {}
+
+/// Why a workgroup did not reach its end.
+pub(crate) enum Stop {
+    /// It passed the step limit. This is the loop that has turned most, and a lane that is in it.
+    StepLimit {
+        span: Span,
+        turns: u64,
+        lane: Lane,
+    },
+    Interrupted,
+    /// An index that was proved to be in bounds is not.
+    FalseProof(Diagnostic),
 }
 
 /// The state of one workgroup. The next one reuses its allocations.
-struct Machine<'a> {
-    kernel: &'a Kernel,
-    options: InterpretOptions,
-    memory: Memory<'a>,
-    registers: Registers,
+pub(crate) struct Machine<'a> {
+    pub kernel: &'a Kernel,
+    pub options: InterpretOptions,
+    pub memory: Memory<'a>,
+    pub registers: Registers,
+    grid: [u32; 3],
+    pub workgroup_id: [u32; 3],
     /// For each active lane, the byte offset of the place that is being accessed, if that is in bounds.
-    offsets: Vec<Option<u64>>,
+    pub offsets: Vec<Option<u64>>,
+    /// For each active lane, whether the last store outside a local variable found its value there already.
+    pub unchanged: Vec<bool>,
+    /// Each lane of the last sampling, with the byte offset of each texel that it read.
+    pub sampled: Vec<(Lane, u64)>,
     /// For each label, the lanes that have left it and wait at its end.
     waiting: Vec<Vec<Lane>>,
     /// Empty lists of lanes, kept so that a branch need not allocate.
     spare_lists: Vec<Vec<Lane>>,
     /// The turns so far, and the source, of each loop that is running.
-    loops: Vec<(u64, Span)>,
-    steps: u64,
+    pub loops: Vec<(u64, Span)>,
+    pub steps: u64,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(
+        kernel: &'a Kernel,
+        grid: [u32; 3],
+        arguments: &'a [Argument],
+        memory: Vec<&'a mut [u8]>,
+        options: InterpretOptions,
+    ) -> Result<Self> {
+        let (size, threads) = (options.subgroup_size, kernel.threads());
+        ensure!(
+            size.is_power_of_two() && (4..=128).contains(&size),
+            Span::default(),
+            "a subgroup's size must be a power of two from 4 to 128, not {size}"
+        );
+        ensure!(
+            threads <= MOST_LANES,
+            Span::default(),
+            "a workgroup has {threads} invocations, and the interpreter allows {MOST_LANES}"
+        );
+        Ok(Self {
+            kernel,
+            options,
+            memory: Memory::new(kernel, arguments, memory)?,
+            registers: Registers::new(kernel)?,
+            grid,
+            workgroup_id: [0; 3],
+            offsets: Vec::new(),
+            unchanged: Vec::new(),
+            sampled: Vec::new(),
+            waiting: vec![Vec::new(); kernel.labels as usize],
+            spare_lists: Vec::new(),
+            loops: Vec::new(),
+            steps: 0,
+        })
+    }
+
+    pub fn workgroup_count(&self) -> u64 {
+        count(self.grid)
+    }
+
+    /// The global invocation id of a lane of the running workgroup.
+    pub fn global_id(&self, lane: Lane) -> [u32; 3] {
+        global_id(
+            self.kernel,
+            self.workgroup_id,
+            unravel(lane as u64, self.kernel.workgroup_size),
+        )
+    }
+
+    /// The same in the workgroup with this number.
+    pub fn id_in(&self, workgroup: u64, lane: Lane) -> [u32; 3] {
+        let local = unravel(lane as u64, self.kernel.workgroup_size);
+        global_id(self.kernel, unravel(workgroup, self.grid), local)
+    }
+}
+
+fn global_id(kernel: &Kernel, workgroup: [u32; 3], local: [u32; 3]) -> [u32; 3] {
+    let along = |axis: usize| workgroup[axis].wrapping_mul(kernel.workgroup_size[axis]);
+    std::array::from_fn(|axis| along(axis).wrapping_add(local[axis]))
 }

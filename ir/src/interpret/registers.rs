@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::{LARGEST_STATE, Lane};
+use super::{LARGEST_STATE, Lane, global_id};
 use crate::{
-    BuiltIn, Expression, Kernel, Op, Result, Span, Statement, Value, diagnostic::ensure, eval,
+    BuiltIn, Expression, Kernel, Op, Result, Scalar, Span, Statement, Value, diagnostic::ensure,
+    eval,
 };
 
 /// Where a value's numbers are.
@@ -24,7 +25,7 @@ impl Slot {
 }
 
 /// The values lie as on a stack: each comes after all that are in scope, so after its operands.
-pub(super) struct Registers {
+pub(crate) struct Registers {
     slots: Vec<Slot>,
     numbers: Vec<u64>,
     built_ins: Vec<(Value, BuiltIn)>,
@@ -93,14 +94,13 @@ impl Registers {
 
     /// Sets the built-in values.
     pub fn start_workgroup(&mut self, kernel: &Kernel, id: [u32; 3], grid: [u32; 3], size: u32) {
-        let shape @ [width, height, _] = kernel.workgroup_size;
+        let [width, height, _] = kernel.workgroup_size;
         for &(value, built_in) in &self.built_ins {
             let slot = self.slots[value.index()];
             for lane in 0..kernel.threads() {
                 let local = [lane % width, lane / width % height, lane / width / height];
-                let global = |at: usize| id[at].wrapping_mul(shape[at]).wrapping_add(local[at]);
                 let axes = match built_in {
-                    BuiltIn::GlobalInvocationId => std::array::from_fn(global),
+                    BuiltIn::GlobalInvocationId => global_id(kernel, id, local),
                     BuiltIn::WorkgroupId => id,
                     BuiltIn::LocalInvocationId => local,
                     BuiltIn::LocalInvocationIndex => [lane; 3],
@@ -129,6 +129,13 @@ impl Registers {
         &mut self.numbers[slot.at(lane)..][..slot.width]
     }
 
+    /// The numbers of a value that is not a constant, lane after lane, and how many each lane has.
+    #[inline]
+    pub fn lanes_mut(&mut self, value: Value) -> (&mut [u64], usize) {
+        let slot = self.slots[value.index()];
+        (&mut self.numbers[slot.start..], slot.width)
+    }
+
     /// The bits of a scalar.
     #[inline]
     pub fn scalar(&self, value: Value, lane: Lane) -> u64 {
@@ -144,20 +151,38 @@ impl Registers {
     pub fn apply(&mut self, kernel: &Kernel, value: Value, op: Op, of: &[Value], active: &[Lane]) {
         let (result, ty) = (self.slots[value.index()], &kernel[value].ty);
         let (below, above) = self.numbers.split_at_mut(result.start);
-        if result.width == 1 && eval::is_componentwise(op) {
-            // Most operations are on scalars, and this spares each lane the look-up of their types.
-            let [from, to] = [&kernel[of[0]].ty, ty].map(|ty| ty.scalar().expect("a number"));
-            let [a, b, c, d] = [0, 1, 2, 3].map(|at| self.slots[of[at.min(of.len() - 1)].index()]);
-            for &lane in active {
-                let bits = [
-                    below[a.at(lane)],
-                    below[b.at(lane)],
-                    below[c.at(lane)],
-                    below[d.at(lane)],
-                ];
-                above[lane] = eval::scalar(op, from, to, bits);
+        let slot = |at: usize| self.slots[of[at.min(of.len() - 1)].index()];
+        let moved = match op {
+            Op::Copy | Op::Construct => Some(0),
+            Op::Extract => {
+                (kernel.integer(of[1])).map(|at| kernel[of[0]].ty.first_component(at as u32))
+            }
+            _ => None,
+        };
+        if let Some(skipped) = moved {
+            let mut operands = of.iter().map(|it| self.slots[it.index()]);
+            let mut filled = 0;
+            while let Some(from) = operands.next().filter(|_| filled < result.width) {
+                let count = from.width.min(result.width);
+                for at in 0..count {
+                    for &lane in active {
+                        above[lane * result.width + filled + at] =
+                            below[from.at(lane) + skipped as usize + at];
+                    }
+                }
+                filled += count;
             }
             return;
+        }
+        if eval::is_componentwise(op) {
+            let [from, to] = [&kernel[of[0]].ty, ty].map(|ty| ty.scalar().expect("numbers"));
+            let lanes = Componentwise {
+                operands: [0, 1, 2, 3].map(slot),
+                width: result.width,
+                below,
+                active,
+            };
+            return lanes.apply(op, from, to, above);
         }
         let mut operands: SmallVec<[eval::Operand<'_>; 4]> =
             of.iter().map(|&one| (&kernel[one].ty, &[][..])).collect();
@@ -168,6 +193,60 @@ impl Registers {
             }
             let out = &mut above[lane * result.width..][..result.width];
             eval::apply(op, &operands, ty, out);
+        }
+    }
+}
+
+/// An operation that works on each component by itself, as most do, for all the active lanes.
+struct Componentwise<'a> {
+    /// The last operand is repeated to make four.
+    operands: [Slot; 4],
+    width: usize,
+    below: &'a [u64],
+    active: &'a [Lane],
+}
+
+impl Componentwise<'_> {
+    /// The common operations each get a loop of their own, in which the compiler knows the operation and its types.
+    fn apply(&self, op: Op, from: Scalar, to: Scalar, out: &mut [u64]) {
+        macro_rules! specialize {
+            ($($from:ident $to:ident: $($op:ident)*;)*) => {
+                match (op, from, to) {
+                    $($((Op::$op, Scalar::$from, Scalar::$to) => {
+                        self.each(out, |bits| eval::scalar(Op::$op, Scalar::$from, Scalar::$to, bits))
+                    })*)*
+                    _ => self.each(out, |bits| eval::scalar(op, from, to, bits)),
+                }
+            };
+        }
+        specialize! {
+            F32 F32: Add Subtract Multiply Divide Min Max Negate Select;
+            U32 U32: Add Subtract Multiply Divide Remainder And Xor ShiftLeft ShiftRight Min Select;
+            I32 I32: Add Subtract Multiply Clamp;
+            U32 Bool: Less GreaterEqual Equal;
+            I32 Bool: Less LessEqual;
+            F32 Bool: Less Greater;
+            U32 I32: Convert;
+            I32 U32: Convert;
+            U32 F32: Convert;
+            I32 F32: Convert;
+        }
+    }
+
+    #[inline]
+    fn each(&self, out: &mut [u64], compute: impl Fn([u64; 4]) -> u64) {
+        for at in 0..self.width {
+            // The offset and count of `extractBits` are scalars, and serve every component.
+            let [a, b, c, d] = self.operands.map(|slot| Slot {
+                start: slot.start + at.min(slot.width - 1),
+                ..slot
+            });
+            // An operand that the operation ignores costs nothing once its load cannot panic.
+            let get = |slot: Slot, lane| self.below.get(slot.at(lane)).copied().unwrap_or(0);
+            for &lane in self.active {
+                out[lane * self.width + at] =
+                    compute([get(a, lane), get(b, lane), get(c, lane), get(d, lane)]);
+            }
         }
     }
 }

@@ -1,5 +1,9 @@
 //! Finds texels, and samples them by WebGPU's rules. Filters have full precision, which no device's have.
 
+use std::cell::RefCell;
+
+use smallvec::SmallVec;
+
 use super::{Lane, Machine, memory::Address};
 use crate::{AddressMode, Sample, SampleKind, Scalar, TextureShape, Type};
 
@@ -34,11 +38,15 @@ struct Lookup<'a> {
     /// The axes along which it filters: 2 or 3.
     axes: usize,
     layer: u32,
+    read: RefCell<TexelOffsets>,
 }
 
+/// The byte offsets of the texels that a look-up has read.
+type TexelOffsets = SmallVec<[u64; 16]>;
+
 impl Machine<'_> {
-    /// The bits of the four numbers that one lane samples.
-    pub(super) fn sample(&self, sample: &Sample, lane: Lane) -> [u32; 4] {
+    /// The bits of the four numbers that one lane samples, and the texels that they came from.
+    pub(super) fn sample(&self, sample: &Sample, lane: Lane) -> ([u32; 4], TexelOffsets) {
         let Type::Texture(ty) = self.kernel[sample.texture].ty else {
             unreachable!("only a texture is sampled");
         };
@@ -55,9 +63,10 @@ impl Machine<'_> {
             shape,
             axes: ty.dimension.coordinates().into(),
             layer: layer.unwrap_or(0).clamp(0, (shape.size[2] - 1).into()) as u32,
+            read: RefCell::default(),
         };
         let last = sample.operands.len() - 1;
-        match sample.kind {
+        let numbers = match sample.kind {
             SampleKind::Level => lookup.filtered(lookup.float(last, 0)),
             SampleKind::Gradient => {
                 let scale = lookup.length(last - 1).max(lookup.length(last));
@@ -69,7 +78,8 @@ impl Machine<'_> {
                     .map(|[right, down]| lookup.texel([x + right, y + down, 0], 0))
                     .map(|texel| texel[usize::from(channel)])
             }
-        }
+        };
+        (numbers, lookup.read.into_inner())
     }
 }
 
@@ -113,6 +123,7 @@ impl Lookup<'_> {
             lane: self.lane,
             offset: offset(&self.shape, position, level).expect("wrapped coordinates"),
         };
+        self.read.borrow_mut().push(address.offset);
         format.decode(memory.read(address, format.texel_size()))
     }
 

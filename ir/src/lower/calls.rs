@@ -141,7 +141,7 @@ impl Lowerer<'_> {
             }
             return Ok(());
         }
-        let mut returns = Returns::AtEnd(None);
+        let (bound, mut returns) = (self.name_arguments(function, bound), Returns::AtEnd(None));
         if function.returns_early {
             let zero = result.map(|ty| self.b.zero(ty));
             let variable = zero.map(|zero| self.b.declare(name, zero));
@@ -187,7 +187,7 @@ impl Lowerer<'_> {
     /// Ends the innermost frame, whose code has run.
     pub(super) fn leave(&mut self) {
         let frame = self.frames.pop().expect("code runs in a frame");
-        let result = match frame.returns {
+        let result: Option<Term> = match frame.returns {
             Returns::FromKernel => None,
             // A function that loops for ever needs no `return`.
             Returns::AtEnd(result) => {
@@ -200,7 +200,10 @@ impl Lowerer<'_> {
                 variable.map(|variable| self.b.load(variable).into())
             }
         };
-        self.stack.extend(result.map(Item::Term).zip(frame.caller));
+        if let Some((result, call)) = result.zip(frame.caller) {
+            let result = self.keep_apart(result.into(), None, call);
+            self.stack.push((result, call));
+        }
     }
 }
 

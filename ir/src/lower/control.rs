@@ -173,9 +173,12 @@ impl Lowerer<'_> {
                 let mut term = this.term(item)?;
                 // wgpu lets a `let` that has a constant value be a case.
                 if let Term::Computed(value, Stage::Runtime) = term
-                    && let Some(known) = this.b.constant(value)
+                    && let Some(known) = match this.is_for_debugging {
+                        true => this.b.constant_through_copies(value),
+                        false => this.b.constant(value).cloned(),
+                    }
                 {
-                    term = Term::Known(known.clone(), Stage::Const);
+                    term = Term::Known(known, Stage::Const);
                 }
                 this.constant_integer(&term).map(|_| (term, span))
             })

@@ -25,8 +25,13 @@ pub(crate) fn kernel(
     module: &Module,
     entry: &EntryPoint,
     given: &[(String, f64)],
+    is_for_debugging: bool,
 ) -> Result<Kernel> {
+    if let Some(obstacle) = &entry.interface.obstacle {
+        return Err(obstacle.clone());
+    }
     let mut lowerer = Lowerer::new(module, None, Tables::default());
+    lowerer.is_for_debugging = is_for_debugging;
     lowerer.b.kernel.workgroup_size = lowerer.instantiate(entry, given)?.workgroup_size;
     let bindings = entry
         .bindings
@@ -44,6 +49,7 @@ pub(crate) fn kernel(
         unreachable!("an entry point is a function");
     };
     let arguments = lowerer.built_in_values(function, signature)?;
+    let arguments = lowerer.name_arguments(function, arguments);
     lowerer.run(Frame::new(function, arguments, None))?;
     Ok(checked("lowering", lowerer.b.finish()))
 }

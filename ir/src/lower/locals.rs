@@ -5,7 +5,12 @@ use super::{
     atomic_composites::without_atomics,
     item::{Item, Stage, Term},
 };
-use crate::{Constant, Result, Span, Type, diagnostic::ensure, reflect::Uses, syntax::Keyword};
+use crate::{
+    Constant, Expression, Op, Result, Span, Type,
+    diagnostic::ensure,
+    reflect::Uses,
+    syntax::{Function, Keyword},
+};
 
 impl Lowerer<'_> {
     /// What a local name stands for. Its type and its value are on the stack, if it has them.
@@ -23,6 +28,7 @@ impl Lowerer<'_> {
             && let Some((item, at)) = value
         {
             let item = self.at(at, |this| this.bind(item, ty.as_ref()))?;
+            let item = self.keep_apart(item, Some(name), span);
             if let Item::Term(Term::Computed(value, _)) = item {
                 self.b.name(value, name);
             }
@@ -37,6 +43,35 @@ impl Lowerer<'_> {
         let value = self.value(term)?;
         let variable = self.b.declare(name, value);
         Ok(self.reference_to(variable, AddressSpace::Function))
+    }
+
+    /// Gives a value a statement of its own at `span`, if the kernel is lowered for debugging.
+    pub(super) fn keep_apart(&mut self, item: Item, name: Option<&str>, span: Span) -> Item {
+        let (Item::Term(Term::Computed(value, stage)), true) = (&item, self.is_for_debugging)
+        else {
+            return item;
+        };
+        let outer = std::mem::replace(&mut self.b.span, span);
+        let copy = Expression::Apply(Op::Copy, [*value][..].into());
+        let copy = self.b.emit_unfolded(copy, self.b[*value].ty.clone());
+        name.into_iter().for_each(|name| self.b.name(copy, name));
+        self.b.span = outer;
+        Term::Computed(copy, *stage).into()
+    }
+
+    /// The arguments of a function, each under its parameter's name.
+    pub(super) fn name_arguments(
+        &mut self,
+        function: &Function,
+        arguments: Vec<Item>,
+    ) -> Vec<Item> {
+        let syntax = &self.module.syntax;
+        let pairs = arguments.into_iter().zip(&function.parameters);
+        pairs
+            .map(|(item, field)| {
+                self.keep_apart(item, Some(&syntax[field.name.symbol]), field.name.span)
+            })
+            .collect()
     }
 
     /// The value that a declaration with a type, a value or both gives its name.

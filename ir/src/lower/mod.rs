@@ -63,6 +63,8 @@ struct Lowerer<'a> {
     globals: HashMap<usize, Item>,
     /// Whether a constant or an override keeps this code from running, so that its constants may fail.
     is_skipped: bool,
+    /// Whether each `let`, argument and result keeps a value of its own, which nothing is folded through.
+    is_for_debugging: bool,
     tables: Tables,
 }
 
@@ -78,6 +80,7 @@ impl<'a> Lowerer<'a> {
             depth: 0,
             globals: HashMap::default(),
             is_skipped: false,
+            is_for_debugging: false,
             tables,
         }
     }

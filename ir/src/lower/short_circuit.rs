@@ -54,7 +54,9 @@ impl Lowerer<'_> {
             let result = self.b.literal(op == Op::Or);
             return Ok(Term::Computed(result, stage));
         }
-        let is_eager = block.len() <= MOST_EAGER && block.iter().all(|it| self.is_harmless(it));
+        let is_eager = !self.is_for_debugging
+            && block.len() <= MOST_EAGER
+            && block.iter().all(|it| self.is_harmless(it));
         if is_eager || left.known().is_some() {
             self.b.append(block);
             return self.operate(op, &[left, right], Type::BOOL);

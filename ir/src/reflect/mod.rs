@@ -190,10 +190,15 @@ impl Module {
 
     /// An entry point in the IR, with these values for overrides. Its bindings are those of its [`Interface`].
     pub fn lower(&self, entry_point: usize, overrides: &[(String, f64)]) -> Result<Kernel> {
-        let entry = &self.entry_points[entry_point];
-        match &entry.interface.obstacle {
-            Some(obstacle) => Err(obstacle.clone()),
-            None => lower::kernel(self, entry, overrides),
-        }
+        lower::kernel(self, &self.entry_points[entry_point], overrides, false)
+    }
+
+    /// The same, with a value of its own for each name in the source, so that folding hides neither a value nor a bug.
+    pub fn lower_for_debugging(
+        &self,
+        entry_point: usize,
+        overrides: &[(String, f64)],
+    ) -> Result<Kernel> {
+        lower::kernel(self, &self.entry_points[entry_point], overrides, true)
     }
 }

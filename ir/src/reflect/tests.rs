@@ -70,7 +70,7 @@ fn each_entry_point_has_its_own_bindings_in_slot_order() {
     let clash = source.replace("_ = twin;", "_ = twin; _ = c;");
     let error = Module::parse(&clash).unwrap_err();
     assert!(error.message.starts_with("`other` uses `c` and `twin`"));
-    assert_eq!(error.span.position(&clash), Some((8, 44)));
+    assert!(error.render("test", &clash).contains("test:8:44"));
 }
 
 #[test]

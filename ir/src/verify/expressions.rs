@@ -54,6 +54,7 @@ impl Verifier<'_> {
                 said.part_count() == Some(parts.len() as u32)
                     && said.parts().zip(parts).all(|(part, &ty)| part.0 == *ty)
             }
+            (Op::Copy, [from]) => *from == said,
             (Op::Convert, [from]) => {
                 let to = said.scalar().filter(|_| from.scalar().is_some());
                 to.is_some_and(|to| from.with_scalar(to) == *said)

@@ -9,7 +9,7 @@ use super::{
     Shader, ShaderIndex,
 };
 use crate::graph::{GraphData, KernelKey, NodeDef, NodeKey, NodeKind, ResourceKey};
-use crate::{Graph, KernelInfo, Plan, Resource, Result};
+use crate::{Graph, KernelInfo, Location, Plan, Resource, Result};
 
 /// Where each thing of a graph is in its captures.
 pub struct Places {
@@ -121,6 +121,7 @@ impl Capture {
                 .collect(),
             parameters: graph.parameters.values().map(describe::parameter).collect(),
             nodes: nodes(plan, &places),
+            warnings: plan.warnings(),
             ..Self::default()
         };
         capture.add_kernels(graph, &places);
@@ -165,7 +166,9 @@ impl Capture {
                         .extend(kernel.shader.warnings().iter().cloned());
                     self.shaders.push(Shader {
                         name: name.clone(),
-                        source: source.clone(),
+                        source: source.text().to_owned(),
+                        start: Some(Location::from(source.start().clone()))
+                            .filter(|it| it.file != *name),
                     });
                     ShaderIndex(self.shaders.len() - 1)
                 });

@@ -28,7 +28,7 @@ pub use {
     build::Places,
     node::{Edge, EdgeKind, Node, Use},
     outputs::Wanted,
-    parts::{Device, Dispatch, Kernel, Parameter, Refusal, Shader, Transfer, TransferForm},
+    parts::{Check, Device, Dispatch, Kernel, Parameter, Refusal, Shader, Transfer, TransferForm},
     reason::Reason,
     resource::{Lifetime, Memory, Resource},
     run::{Lane, Output, Run, Span},
@@ -94,6 +94,10 @@ pub struct Capture {
     /// The timings and outputs of a run.
     #[doc(hidden)]
     pub run: Option<Run>,
+    /// What a check found.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
 }
 
 macro_rules! indices {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{NodeIndex, ShaderIndex};
 use crate::KernelInfo;
+use crate::{CheckReport, Finding, Location, Trace};
 
 /// A WGSL module.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,6 +14,47 @@ pub struct Shader {
     pub name: String,
     /// Its text.
     pub source: String,
+    /// Where its text starts, if that is within a graph file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<Location>,
+}
+
+impl Shader {
+    /// The line of its text that is this line of a file, if it has that.
+    pub fn line_of(&self, file: &str, line: u32) -> Option<u32> {
+        let Some(start) = &self.start else {
+            return (self.name == file).then_some(line);
+        };
+        let before = line
+            .checked_sub(start.line)
+            .filter(|_| start.file == file)?;
+        self.source.lines().nth(before as usize).map(|_| before + 1)
+    }
+}
+
+/// What a check on the interpreter found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// The bugs.
+    pub findings: Vec<Finding>,
+    /// Whether it ran to the end.
+    pub complete: bool,
+    /// The watched thread's values.
+    pub traces: Vec<Trace>,
+    /// What may have made the outputs other than was meant.
+    pub notes: Vec<String>,
+}
+
+impl From<CheckReport> for Check {
+    fn from(report: CheckReport) -> Self {
+        Self {
+            findings: report.findings,
+            complete: report.complete,
+            traces: report.traces,
+            notes: report.notes,
+        }
+    }
 }
 
 /// A compute entry point with its overrides.

@@ -9,7 +9,8 @@ use super::Capture;
 impl Capture {
     /// The capture with each shader's absolute path cut to the shortest end that no other shader is called.
     pub(super) fn without_absolute_paths(&self) -> Cow<'_, Self> {
-        let names = self.shaders.iter().map(|shader| shader.name.as_str());
+        let names = (self.shaders.iter())
+            .map(|it| it.start.as_ref().map_or(&it.name, |at| &at.file).as_str());
         let (mut absolute, relative): (Vec<_>, Vec<_>) = names.partition(|name| is_absolute(name));
         if absolute.is_empty() {
             return Cow::Borrowed(self);
@@ -29,15 +30,31 @@ impl Capture {
         let mut capture = self.clone();
         // One path may be the end of another, so the longer is replaced first.
         for (path, short) in shortened.into_iter().rev() {
-            let names = capture.shaders.iter_mut().map(|shader| &mut shader.name);
-            let refusals = capture.refusals.iter_mut().map(|it| &mut it.message);
-            for text in names.chain(refusals).chain(&mut capture.warnings) {
+            for text in capture.texts_with_paths() {
                 if text.contains(path) {
                     *text = text.replace(path, short);
                 }
             }
         }
         Cow::Owned(capture)
+    }
+
+    fn texts_with_paths(&mut self) -> Vec<&mut String> {
+        let mut texts = Vec::from_iter(&mut self.warnings);
+        texts.extend(self.refusals.iter_mut().map(|it| &mut it.message));
+        for shader in &mut self.shaders {
+            texts.push(&mut shader.name);
+            texts.extend(shader.start.as_mut().map(|at| &mut at.file));
+        }
+        if let Some(check) = &mut self.check {
+            for finding in &mut check.findings {
+                texts.extend([&mut finding.message, &mut finding.excerpt]);
+                texts.extend(finding.location.as_mut().map(|at| &mut at.file));
+            }
+            let values = check.traces.iter_mut().flat_map(|trace| &mut trace.values);
+            texts.extend(values.map(|value| &mut value.location.file));
+        }
+        texts
     }
 }
 

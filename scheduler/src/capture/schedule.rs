@@ -44,6 +44,7 @@ impl Capture {
                     self.shaders.push(Shader {
                         name,
                         source: code.source.clone(),
+                        start: None,
                     });
                     ShaderIndex(self.shaders.len() - 1)
                 })
@@ -102,10 +103,12 @@ impl Capture {
             .map(|(at, node)| (node.name.as_str(), NodeIndex(at)))
             .collect();
         let refusal = |refusal: &crate::Refusal| {
-            let shader = self
-                .shaders
-                .iter()
-                .position(|shader| Some(&shader.name) == refusal.module.as_ref());
+            let place = self.shaders.iter().enumerate().find_map(|(at, shader)| {
+                Some((
+                    ShaderIndex(at),
+                    shader.line_of(refusal.module.as_ref()?, refusal.line?)?,
+                ))
+            });
             let names = refusal.other.iter().chain([&refusal.node]);
             let nodes = names
                 .filter_map(|name| by_name.get(name.as_str()).copied())
@@ -113,7 +116,7 @@ impl Capture {
             Refusal {
                 nodes,
                 message: refusal.reason.clone(),
-                place: shader.map(ShaderIndex).zip(refusal.line),
+                place,
             }
         };
         let refusals: Vec<_> = rewrites.refusals.iter().map(refusal).collect();

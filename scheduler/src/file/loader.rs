@@ -152,10 +152,7 @@ impl Reader<'_> {
     }
 
     fn source(&mut self, path: &Path) -> Result<Source> {
-        let text = Text {
-            contents: self.text(path)?,
-            path: path.to_owned(),
-        };
+        let text = Text::new(path.to_owned(), self.text(path)?);
         ensure!(
             !text.contents.trim().is_empty(),
             File,

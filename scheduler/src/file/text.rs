@@ -1,8 +1,10 @@
 //! Bytes to text, and offsets in a text to lines and columns.
 
-use std::path::PathBuf;
+use std::{cell::OnceCell, path::PathBuf};
 
-use super::syntax::{Fault, Offset};
+use kernelgraph_ir::Position;
+
+use super::syntax::{Fault, Name, Offset};
 use crate::{Error, Location, Result, error};
 
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, and drops the mark.
@@ -29,28 +31,60 @@ pub fn decode_text(bytes: &[u8]) -> Result<String> {
 pub(super) struct Text {
     pub path: PathBuf,
     pub contents: String,
+    line_starts: OnceCell<Vec<usize>>,
 }
 
 impl Text {
+    pub fn new(path: PathBuf, contents: String) -> Self {
+        Self {
+            path,
+            contents,
+            line_starts: OnceCell::new(),
+        }
+    }
+
     /// The parts of the line at `at` that lie before and after it, and where that is.
     fn split(&self, at: Offset) -> (&str, &str, Location) {
         let (before, after) = self
             .contents
             .split_at(self.contents.floor_char_boundary(at as usize));
-        let line = before.matches('\n').count() + 1;
-        let before = before.rsplit('\n').next().unwrap_or_default();
+        let starts = self.line_starts.get_or_init(|| {
+            let later = self.contents.match_indices('\n').map(|(at, _)| at + 1);
+            [0].into_iter().chain(later).collect()
+        });
+        let line = starts.partition_point(|&start| start <= before.len());
+        let before = &before[starts[line - 1]..];
         let column = before.chars().count() + 1;
         let location = Location::new(self.path.display().to_string(), line as u32, column as u32);
         (before, after.lines().next().unwrap_or_default(), location)
     }
 
-    /// The line on which the contents of the string at `at` start, if the string spans lines as it is written.
-    pub fn first_line_of_string(&self, at: Offset) -> Option<u32> {
-        let (_, after, location) = self.split(at);
-        let contents = after
-            .strip_prefix("'''")
-            .or_else(|| after.strip_prefix("\"\"\""))?;
-        Some(location.line + u32::from(contents.is_empty()))
+    /// Where a string's contents start, if they stand in the file as they are, with no escapes.
+    pub fn start_of_string(&self, string: &Name) -> Option<Position> {
+        let rest = self.contents.get(string.at as usize..)?;
+        let mut quotes = [
+            "'''\r\n",
+            "'''\n",
+            "'''",
+            "\"\"\"\r\n",
+            "\"\"\"\n",
+            "\"\"\"",
+            "'",
+            "\"",
+        ]
+        .into_iter();
+        let contents = quotes.find_map(|quote| rest.strip_prefix(quote))?;
+        let [mut written, mut meant] =
+            [contents, &string.text].map(|it| it.bytes().filter(|&it| it != b'\r'));
+        meant
+            .all(|byte| written.next() == Some(byte))
+            .then_some(())?;
+        let (_, _, at) = self.split((self.contents.len() - contents.len()) as Offset);
+        Some(Position {
+            file: at.file.into(),
+            line: at.line,
+            column: at.column,
+        })
     }
 
     /// Puts the position in front of an error. One that has a position of its own, in a shader, stays as it is.

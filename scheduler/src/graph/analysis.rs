@@ -28,27 +28,33 @@ impl GraphData {
         summary.endless_loop.is_none().then_some(summary.turns)
     }
 
-    /// Marks the arguments that a launch is proved to overwrite.
+    /// Marks the arguments that a launch is proved to overwrite, and the promises that it is proved to break.
     pub(crate) fn prove_whole_writes(&self, launch: &mut Launch) {
         let bindings = &self.kernels[launch.kernel].bindings;
-        if !bindings
+        let is_promised = |it: &Argument| matches!(it, Argument::Slice(_, it) if it.is_promised());
+        if !(bindings
             .iter()
             .any(|binding| binding.access == Access::Write)
+            || launch.arguments.iter().any(is_promised))
         {
             return;
         }
         let summary = self.summary(launch);
         for (index, (argument, binding)) in launch.arguments.iter_mut().zip(bindings).enumerate() {
-            if let Argument::Slice(_, coverage) = argument {
-                let usage = summary.as_ref().and_then(|summary| summary.usage(index));
-                let proved =
-                    binding.access == Access::Write && usage.is_some_and(|usage| usage.whole);
-                match (proved, *coverage) {
-                    (true, _) => *coverage = Coverage::Proved,
-                    (false, Coverage::Proved) => *coverage = Coverage::Partial,
-                    (false, _) => {}
-                }
-            }
+            let Argument::Slice(slice, coverage) = argument else {
+                continue;
+            };
+            let usage = summary.as_ref().map(|summary| summary.usage(index));
+            // The analysis follows the stores to a texture only if it is write-only.
+            let is_buffer = self.resources[slice.resource].texture().is_none();
+            let misses = usage.is_some_and(|usage| usage.map_or(is_buffer, |usage| usage.misses));
+            let is_whole = usage.flatten().is_some_and(|usage| usage.whole);
+            *coverage = match coverage.is_promised() {
+                _ if is_whole && binding.access == Access::Write => Coverage::Proved,
+                true if misses => Coverage::Refuted,
+                true => Coverage::Promised,
+                false => Coverage::Partial,
+            };
         }
     }
 

@@ -93,7 +93,15 @@ impl Graph {
         if let Some(module) = self.data.catalogue.modules.get(source) {
             return Ok(module.clone());
         }
-        let shader = Arc::new(Shader::new(name, source)?);
+        let module = self.add_module(Shader::named(name, source)?);
+        let modules = &mut self.edit().catalogue.modules;
+        modules.insert(source.to_owned(), module.clone());
+        Ok(module)
+    }
+
+    /// Adds a module even if another has its text, as each points to its own place in the user's files.
+    pub(crate) fn add_module(&mut self, shader: Shader) -> Module {
+        let shader = Arc::new(shader);
         let data = self.edit();
         let kernels = shader.entry_points().map(|(index, entry)| {
             let key = data.insert_kernel(&Arc::new(KernelDef::new(entry, shader.clone(), index)));
@@ -105,14 +113,10 @@ impl Graph {
                 },
             )
         });
-        let module = Module {
+        Module {
             kernels: Arc::new(kernels.collect()),
             shader,
-        };
-        data.catalogue
-            .modules
-            .insert(source.to_owned(), module.clone());
-        Ok(module)
+        }
     }
 
     /// A new kernel called `name`: the same entry point, with values for its overrides.

@@ -176,6 +176,14 @@ pub enum Argument {
 }
 
 impl Argument {
+    /// The part of a resource that is bound, if one is.
+    pub(crate) fn slice(&self) -> Option<Slice> {
+        match *self {
+            Self::Slice(slice, _) => Some(slice),
+            _ => None,
+        }
+    }
+
     /// What is bound, whatever is done to it.
     pub(crate) fn target(&self) -> Self {
         match *self {
@@ -188,12 +196,21 @@ impl Argument {
 /// How much of a slice a write covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Coverage {
+    /// Not all of it, by proof, though the user says so.
+    Refuted,
     /// Any part, or none.
     Partial,
     /// All of it, on the user's word. That is enough to prune, but not to skip zeroing.
     Promised,
     /// All of it, by proof.
     Proved,
+}
+
+impl Coverage {
+    /// Whether it rests on the user's word, or goes against that.
+    pub(crate) fn is_promised(self) -> bool {
+        matches!(self, Self::Promised | Self::Refuted)
+    }
 }
 
 /// One use of a resource by a node.

@@ -148,7 +148,7 @@ impl Kernel {
 
     /// Launches as many workgroups as the first three `u32`s of a buffer or range say when the node runs.
     ///
-    /// A count past the device's limit skips the launch. Only the checked mode reports that.
+    /// A count past the device's limit skips the launch, and fails the run.
     pub fn indirect(self, counts: impl Into<Region>) -> Op {
         Op::new(OpKind::Indirect(self, counts.into()))
     }

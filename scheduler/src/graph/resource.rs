@@ -389,6 +389,25 @@ impl super::GraphData {
         })
     }
 
+    /// Checks that the host can write `given` bytes to a region.
+    pub fn writable(&self, region: Region, given: usize) -> Result<Slice> {
+        let slice = self.slice(region)?;
+        let resource = &self.resources[slice.resource];
+        let (name, needed) = (&resource.name, resource.bytes(slice.range()));
+        ensure!(
+            resource.lifetime.outlives_run(),
+            Usage,
+            "`{name}` is scratch, which the host cannot write; give it data or make it persistent"
+        );
+        ensure!(
+            given as u64 == needed,
+            Binding,
+            "the write to `{name}` needs {needed} bytes, and was given {given}"
+        );
+        self.check_words(slice)?;
+        Ok(slice)
+    }
+
     /// Checks that a buffer slice starts and ends on a whole word, or ends with its buffer.
     #[inline]
     pub fn check_words(&self, slice: Slice) -> Result<()> {

@@ -10,7 +10,7 @@ pub use dag::{Dag, DagBuilder, Hold};
 pub use flow::{Flow, Job, Outcome, Turn, Work};
 pub use linger::look_for_result;
 pub(crate) use task::TaskDraft;
-pub use task::{Body, HostData, HostTask, HostValue, TaskContext, TaskResult, Views};
+pub use task::{Body, HostData, HostTask, HostValue, TaskContext, TaskResult, Views, catch_panic};
 
 /// What `pool` and `flow` synchronise with. `tests/pool-check` compiles both over shuttle's instead.
 mod sync {

@@ -2,6 +2,7 @@
 
 use std::{
     fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -9,8 +10,8 @@ use std::{
 };
 
 use crate::{
-    Buffer, BufferRange, Count, Data, Mips, Parameter, Region, Resource, Result, Texture, Value,
-    ensure,
+    Buffer, BufferRange, Count, Data, Error, Mips, Parameter, Region, Resource, Result, Texture,
+    Value, ensure, error,
     graph::{GraphData, ParameterKey, Slice},
     sealed::Sealed,
 };
@@ -189,11 +190,38 @@ type Untyped = dyn Fn(&mut dyn Views<'_>, &TaskContext<'_>) -> TaskResult + Send
 pub struct Body(Arc<Untyped>);
 
 impl Body {
-    /// Runs the closure.
+    /// Runs the closure. Its panic is an error too.
     #[inline]
-    pub fn call(&self, views: &mut dyn Views<'_>, context: &TaskContext<'_>) -> TaskResult {
-        (self.0)(views, context)
+    pub fn call(&self, views: &mut dyn Views<'_>, context: &TaskContext<'_>) -> Result<()> {
+        catch_panic(|| (self.0)(views, context).map_err(describe))
     }
+}
+
+/// Turns a panic into an error.
+#[inline]
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(error!(
+            Task,
+            "it panicked: {}",
+            text.unwrap_or("no message")
+        ))
+    })
+}
+
+/// A task's error, with its causes.
+#[cold]
+fn describe(error: Box<dyn std::error::Error + Send + Sync>) -> Error {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    error!(Task, "{text}").caused_by(error)
 }
 
 impl fmt::Debug for Body {

@@ -10,7 +10,7 @@ use std::{
 };
 
 pub use obstacles::Obstacle;
-pub(crate) use obstacles::{has_room_for_a_buffer, limit_obstacles, obstacles, refuse};
+pub(crate) use obstacles::{has_room_for_buffers, limit_obstacles, obstacles, refuse};
 pub(crate) use per_device::PerDevice;
 use serde::{Deserialize, Serialize};
 

@@ -99,10 +99,10 @@ pub(crate) fn limit_obstacles(code: &KernelCode, device: &DeviceFacts) -> Vec<Ob
 }
 
 /// Whether a kernel with these bindings can bind another storage buffer.
-pub(crate) fn has_room_for_a_buffer(bindings: &[BindingDef], limits: &Limits) -> bool {
-    let storage = count(bindings, BindingKind::Storage);
-    storage < limits.max_storage_buffers.into()
-        && storage + count(bindings, BindingKind::Uniform) < limits.max_buffers.into()
+pub(crate) fn has_room_for_buffers(more: u64, bindings: &[BindingDef], limits: &Limits) -> bool {
+    let storage = count(bindings, BindingKind::Storage) + more;
+    storage <= limits.max_storage_buffers.into()
+        && storage + count(bindings, BindingKind::Uniform) <= limits.max_buffers.into()
 }
 
 /// An error that gives a kernel's obstacles, if it has any.

@@ -24,15 +24,6 @@ pub struct Renaming {
     pub resources: HashMap<ResourceKey, ResourceKey>,
 }
 
-/// What can be seen of a run, besides its outputs and what outlives it.
-#[derive(Clone, Copy)]
-pub(crate) struct Observed<'a> {
-    /// The resources that the host uses directly.
-    pub exported: &'a [ResourceKey],
-    /// Whether uninitialised scratch starts as poison.
-    pub poison: bool,
-}
-
 /// Resources that have become one.
 struct Class {
     /// The member that gets the memory.
@@ -86,8 +77,8 @@ type Members = indexmap::IndexSet<ResourceKey, foldhash::fast::RandomState>;
 
 impl Plan {
     /// This plan with copies renamed away, if any can be.
-    pub(crate) fn coalesce(&self, observed: Observed<'_>) -> Option<(Self, Renaming)> {
-        let renaming = self.find_renaming(observed)?;
+    pub(crate) fn coalesce(&self, exported: &[ResourceKey]) -> Option<(Self, Renaming)> {
+        let renaming = self.find_renaming(exported)?;
         let gone: HashSet<_> = renaming.copies.iter().copied().collect();
         let nodes = self.live().map(|node| node.key);
         let graph = self.graph.data().renamed(
@@ -99,13 +90,13 @@ impl Plan {
         Some((plan, renaming))
     }
 
-    fn find_renaming(&self, observed: Observed<'_>) -> Option<Renaming> {
+    fn find_renaming(&self, exported: &[ResourceKey]) -> Option<Renaming> {
         let (graph, mut members) = (self.graph.data(), Members::default());
         let candidates = self.candidates(&mut members);
         if candidates.is_empty() {
             return None;
         }
-        let mut classes = self.classes(&members, &candidates, observed);
+        let mut classes = self.classes(&members, &candidates, exported);
         let (mut sets, mut refused) = (UnionFind::new(members.len()), HashSet::default());
         let mut copies = Vec::new();
         for &(_, ends) in &candidates {
@@ -177,20 +168,15 @@ impl Plan {
         &self,
         members: &Members,
         candidates: &[(Index, [usize; 2])],
-        observed: Observed<'_>,
+        exported: &[ResourceKey],
     ) -> HashMap<usize, Class> {
         let lifetime = |key| self.graph.data().resources[key].lifetime;
-        let outputs: HashSet<_> = self
-            .outputs
-            .iter()
-            .chain(observed.exported)
-            .copied()
-            .collect();
+        let outputs: HashSet<_> = self.outputs.iter().chain(exported).copied().collect();
         let visible = |key| outputs.contains(&key) || lifetime(key).outlives_run();
         let mut lives = liveness(self, members.iter().map(|&key| (key, visible(key))));
         let class = |&key| {
             let Liveness { after, on_entry } = lives.remove(&key).unwrap_or_default();
-            let defined = observed.poison || lifetime(key) != Lifetime::Uninitialized;
+            let defined = lifetime(key) != Lifetime::Uninitialized;
             Class {
                 keeper: key,
                 visible: visible(key),

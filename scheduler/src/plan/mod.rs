@@ -12,11 +12,11 @@ mod prune;
 mod sets;
 #[cfg(test)]
 mod tests;
+mod warnings;
 mod waves;
 
 use std::fmt;
 
-pub(crate) use coalesce::Observed;
 pub use coalesce::Renaming;
 pub use edges::EdgeKind;
 pub use phases::MissingPhase;
@@ -245,19 +245,6 @@ impl Plan {
     /// The plan as Graphviz source. Pruned nodes are grey.
     pub fn to_dot(&self) -> String {
         dot::Dot(self).to_string()
-    }
-
-    /// Says so if every node is in a phase other than the one that was planned.
-    #[doc(hidden)]
-    pub fn warning(&self) -> Option<String> {
-        let data = self.graph.data();
-        let missed = self.program.entries.is_empty() && !data.phases.is_empty();
-        missed.then(|| {
-            format!(
-                "nothing runs, as every node is in another phase; the phases are {}",
-                crate::error::quoted(&data.phases)
-            )
-        })
     }
 
     /// The outputs' keys.

@@ -67,7 +67,7 @@ impl Plan {
             let covers = uses.drain(..).filter(|used| {
                 is_certain
                     && used.access.writes()
-                    && used.coverage != Coverage::Partial
+                    && used.coverage > Coverage::Partial
                     && used.slice == data.whole(used.slice.resource)
             });
             overwritten.extend(covers.map(|used| used.slice.resource));

@@ -23,15 +23,13 @@ const MOST_WORDS: usize = 256;
 
 /// Gives launches the code that has their constants in it.
 pub(super) fn bake(graph: &GraphData, waves: &mut Waves, options: &ScheduleOptions) {
-    if options.optimize != Optimize::Off {
-        let mut baker = Baker {
-            graph,
-            options,
-            known: known_words(graph),
-            baked: SecondaryMap::new(),
-        };
-        baker.waves(waves);
-    }
+    let mut baker = Baker {
+        graph,
+        options,
+        known: known_words(graph),
+        baked: SecondaryMap::new(),
+    };
+    baker.waves(waves);
 }
 
 /// The words that all launches of a kernel agree on, for each of its bindings.

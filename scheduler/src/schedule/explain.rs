@@ -224,8 +224,8 @@ impl Explanation {
             let NodeKind::Launch(launch) = &graph.nodes[node].kind else {
                 return None;
             };
-            let shader = &graph.kernels[launch.kernel].shader;
-            Some((shader.name.clone(), span.position(&shader.source)?.0))
+            let at = graph.kernels[launch.kernel].shader.locate(span)?;
+            Some((at.file, at.line))
         });
         let (module, line) = place.unzip();
         Refusal {

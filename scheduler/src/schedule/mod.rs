@@ -6,6 +6,7 @@ mod bake;
 mod check;
 mod explain;
 mod gate;
+mod instrument;
 mod lower;
 mod memory;
 mod optimize;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 
 pub use check::check_resource;
 pub use gate::Report;
+pub use instrument::FindingsReport;
 pub use memory::{Allocation, AllocationKind, Memory, Place};
 pub use pipelines::{Pipeline, Refused};
 pub use rewrites::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
@@ -47,7 +49,7 @@ use crate::{
     Plan, Result,
     device_facts::DeviceFacts,
     graph::{NodeKind, ResourceKey},
-    plan::{Observed, Renaming},
+    plan::Renaming,
     shader::KernelDef,
 };
 
@@ -64,13 +66,25 @@ pub enum Optimize {
     Off,
 }
 
+/// What a schedule does to show bugs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Checks {
+    /// Nothing.
+    #[default]
+    Off,
+    /// It poisons uninitialised scratch.
+    Poison,
+    /// It also makes each kernel report stray indices and new NaNs. This is the checked mode.
+    All,
+}
+
 /// What, besides the plan and the device, decides a schedule.
 #[derive(Clone, Debug, Default)]
 pub struct ScheduleOptions {
     /// How freely to rewrite.
     pub optimize: Optimize,
-    /// Whether to poison uninitialised scratch.
-    pub checked: bool,
+    /// What to check. Any check runs the nodes as written.
+    pub checks: Checks,
     /// Whether other executables see the persistent resources, so that each needs an allocation of its own.
     pub shared_state: bool,
     /// Resources that the host application uses directly. Each needs an allocation of its own.
@@ -84,6 +98,10 @@ pub struct ScheduleOptions {
 }
 
 impl ScheduleOptions {
+    fn rewrites(&self) -> bool {
+        self.optimize != Optimize::Off && self.checks == Checks::Off
+    }
+
     fn recipe(&self) -> &Recipe {
         static DEFAULT: Recipe = Recipe::DEFAULT;
         self.tuned.as_ref().map_or(&DEFAULT, |tuned| &tuned.recipe)
@@ -99,6 +117,8 @@ pub struct Form {
     pub report: Option<Report>,
     /// For each `while`, whether it stopped at its greatest count in the last run.
     pub exhausted: Option<Report>,
+    /// What the checked mode found in the last run.
+    pub findings: Option<FindingsReport>,
 }
 
 /// A plan, made concrete for one device.
@@ -142,12 +162,8 @@ impl Schedule {
         if options.recipe().base == Base::AsWritten {
             options.optimize = Optimize::Off;
         }
-        let (optimized, options) = (options.optimize != Optimize::Off, &options);
-        let observed = Observed {
-            exported: &options.exported,
-            poison: options.checked,
-        };
-        let coalesced = optimized.then(|| plan.coalesce(observed));
+        let options = &options;
+        let coalesced = options.rewrites().then(|| plan.coalesce(&options.exported));
         let Some((renamed, renaming)) = coalesced.flatten() else {
             return Self::fitting(plan, device, options);
         };
@@ -225,6 +241,8 @@ struct Draft {
     waves: Waves,
     packs: Vec<Pack>,
     reports: gate::Reports,
+    findings: Option<FindingsReport>,
+    warnings: Vec<String>,
     explanation: Explanation,
 }
 
@@ -234,22 +252,29 @@ impl Attempt<'_> {
         let (resources, outcome) = (&mut self.resources, &mut self.outcome);
         let mut waves = lower::lower(plan, None);
         check::check_work(graph, resources, &waves, device)?;
-        bake::bake(graph, &mut waves, options);
-        let counters = (self.packing, &mut outcome.kernels);
-        let (packs, excuses) =
-            optimize::optimize(plan, &mut waves, resources, device, options, counters);
-        restructure::restructure(
-            plan,
-            &mut waves,
-            (resources, &packs),
-            device,
-            options,
-            outcome,
-        );
+        let (mut packs, mut excuses): (Vec<Pack>, _) = Default::default();
+        if options.rewrites() {
+            bake::bake(graph, &mut waves, options);
+            let counters = (self.packing, &mut outcome.kernels);
+            (packs, excuses) =
+                optimize::optimize(plan, &mut waves, resources, device, options, counters);
+            restructure::restructure(
+                plan,
+                &mut waves,
+                (resources, &packs),
+                device,
+                options,
+                outcome,
+            );
+        }
         let explanation = Explanation::new(plan.graph(), &waves, excuses);
+        let (findings, warnings) = match options.checks {
+            Checks::All => instrument::instrument(graph, &mut waves, resources, device)?,
+            Checks::Off | Checks::Poison => Default::default(),
+        };
         samplers::adapt(&mut waves, resources, device);
         zero::zero(&mut waves, resources, plan.output_keys(), options);
-        if options.optimize != Optimize::Off {
+        if options.rewrites() {
             transfers::into_launches(&mut waves, resources, device);
         }
         let (waves, reports) = gate::gate(waves, resources, device)?;
@@ -258,14 +283,16 @@ impl Attempt<'_> {
             waves,
             packs,
             reports,
+            findings,
+            warnings,
             explanation,
         })
     }
 
     /// A form for the initial sizes and one for any, if knowing them makes a difference. Otherwise just the second.
     fn forms(&mut self, plan: &Plan, kept: &[ResourceKey]) -> Result<(Vec<Draft>, Sizes)> {
-        let restructures = self.options.optimize != Optimize::Off
-            && self.options.recipe().base == Base::Restructured;
+        let restructures =
+            self.options.rewrites() && self.options.recipe().base == Base::Restructured;
         let sizes = restructures
             .then(|| sizes::size_parameters(plan))
             .filter(|it| it.iter().next().is_some());
@@ -307,6 +334,7 @@ impl Attempt<'_> {
             .iter()
             .flat_map(|it| it.reports.indirect.iter().chain(&it.reports.exhausted));
         kept.extend(reports.map(|report| report.words.resource));
+        kept.extend(drafts[0].findings.as_ref().map(|it| it.words.resource));
         let lengths = Vec::from_iter(drafts.iter().map(|it| it.waves.len()));
         let mut waves = Vec::from_iter(
             drafts
@@ -319,6 +347,7 @@ impl Attempt<'_> {
         let kernels = kernels_in(plan, &waves);
         let mut warnings = options.refused.warnings.clone();
         warnings.extend(kernels.iter().flat_map(|kernel| kernel.warnings()).cloned());
+        warnings.append(&mut drafts[0].warnings);
         let Some(pipelines) = pipelines::print(&waves, device, &mut options.refused)? else {
             return Ok(None);
         };
@@ -332,6 +361,7 @@ impl Attempt<'_> {
             steps: assembler.steps(waves.by_ref().take(length).collect()),
             report: draft.reports.indirect.take(),
             exhausted: draft.reports.exhausted.take(),
+            findings: draft.findings.take(),
         });
         let forms = forms.collect();
         Ok(Some(Schedule {

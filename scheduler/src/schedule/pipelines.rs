@@ -12,7 +12,7 @@ use crate::{
     device_facts::DeviceFacts,
     error,
     graph::NodeKey,
-    kernel_info::{has_room_for_a_buffer, limit_obstacles, refuse},
+    kernel_info::{has_room_for_buffers, limit_obstacles, refuse},
     shader::{DeviceCode, KernelCode},
 };
 
@@ -131,7 +131,7 @@ impl Launches<'_> {
             }
         }
         let code = print(true)?;
-        if !code.reports_cut_loops || has_room_for_a_buffer(&kernel.bindings, &device.limits) {
+        if !code.reports_cut_loops || has_room_for_buffers(1, &kernel.bindings, &device.limits) {
             return Ok(code);
         }
         Err(error!(

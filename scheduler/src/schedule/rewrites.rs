@@ -77,7 +77,7 @@ pub struct Refusal {
     pub other: Option<String>,
     /// The reason, in words.
     pub reason: String,
-    /// The module with the code that shows it, if some does.
+    /// The file with the code that shows it, if some does.
     pub module: Option<String>,
     /// That code's line, from 1.
     pub line: Option<u32>,

@@ -243,6 +243,17 @@ pub(crate) fn temporary(
     }
 }
 
+/// Gives a temporary a new size, and returns all of it.
+pub(crate) fn resize(resources: &mut Resources, slice: Slice, words: usize) -> Slice {
+    let end = 4 * words as u64;
+    resources[slice.resource].shape = Shape::Buffer {
+        size: end,
+        element_size: 4,
+        number: None,
+    };
+    Slice { end, ..slice }
+}
+
 /// A grid of `count` workgroups along x.
 pub(crate) fn row_of(count: u32) -> Workgroups {
     Workgroups::Direct([count, 1, 1].map(Amount::Fixed))

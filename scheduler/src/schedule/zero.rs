@@ -4,7 +4,7 @@ use rangemap::RangeSet;
 use slotmap::SecondaryMap;
 
 use super::{
-    Optimize, ScheduleOptions,
+    Checks, Optimize, ScheduleOptions,
     work::{Nodes, Resources, Waves, Work, walk},
 };
 use crate::graph::{Coverage, Lifetime, ResourceKey, Slice};
@@ -52,7 +52,7 @@ pub(super) fn zero(
         let word = match resources[resource].lifetime {
             // New memory is zeros, and stays so if nothing writes it.
             Lifetime::Scratch if history.written => 0,
-            Lifetime::Uninitialized if options.checked => POISON,
+            Lifetime::Uninitialized if options.checks != Checks::Off => POISON,
             _ => return None,
         };
         history.exposed.then_some((whole(resource), word))

@@ -8,9 +8,10 @@ use std::{
 
 use foldhash::HashMap;
 use kernelgraph_ir::{
-    Diagnostic, Interface, Scalar, Shape,
+    self as ir, Diagnostic, Interface, Scalar, Shape,
     analysis::{Facts, KernelProperties, Summary, analyze, divergent_barriers, size_inputs},
     passes::{KnownWords, simplify},
+    sanitize::{RecordKind, instrument},
 };
 
 use super::{BindingDef, KernelCode, Shader};
@@ -56,9 +57,19 @@ struct Lowered {
     code: Arc<KernelCode>,
     properties: OnceLock<KernelProperties>,
     warnings: OnceLock<Vec<String>>,
+    for_debugging: OnceLock<Result<ir::Kernel>>,
+    instrumented: OnceLock<Arc<Instrumented>>,
     size_inputs: OnceLock<Vec<(usize, u64)>>,
     summaries: Cache<Facts, Option<Arc<Summary>>>,
     baked: Cache<Vec<KnownWords>, Option<Arc<KernelCode>>>,
+}
+
+/// A kernel as the checked mode runs it.
+#[derive(Debug)]
+pub struct Instrumented {
+    /// It has one more binding, for its records.
+    pub(crate) code: Arc<KernelCode>,
+    pub(crate) records: Vec<RecordKind>,
 }
 
 #[derive(Debug)]
@@ -177,6 +188,8 @@ impl KernelDef {
             code: Arc::new(code),
             properties: OnceLock::new(),
             warnings: OnceLock::new(),
+            for_debugging: OnceLock::new(),
+            instrumented: OnceLock::new(),
             size_inputs: OnceLock::new(),
             summaries: Cache::new(MOST_SUMMARIES),
             baked: Cache::new(MOST_BAKED),
@@ -210,6 +223,29 @@ impl KernelDef {
     /// The kernel in the IR. This and the methods below are only for a kernel that can be launched.
     pub fn code(&self) -> &Arc<KernelCode> {
         &self.lowered().code
+    }
+
+    /// The kernel in the IR, with nothing folded away that a check should see.
+    pub(crate) fn for_debugging(&self) -> Result<&ir::Kernel> {
+        let lower = || {
+            let kernel =
+                (self.shader.module).lower_for_debugging(self.entry_index, &self.overrides);
+            kernel.map_err(|cause| self.lowering_error(&cause))
+        };
+        let kernel = self.lowered().for_debugging.get_or_init(lower);
+        kernel.as_ref().map_err(Error::clone)
+    }
+
+    /// The kernel for the checked mode.
+    pub(crate) fn instrumented(&self) -> Result<&Arc<Instrumented>> {
+        let original = self.for_debugging()?;
+        Ok(self.lowered().instrumented.get_or_init(|| {
+            let (kernel, records) = instrument(original);
+            let report = ir::describe_bindings(&kernel).pop();
+            let bindings = self.bindings.iter().cloned().chain(report).collect();
+            let code = Arc::new(KernelCode::written(&self.name, kernel, bindings, self.id()));
+            Arc::new(Instrumented { code, records })
+        }))
     }
 
     /// What is true of it whatever it is launched on.

@@ -9,8 +9,10 @@ use std::{
 };
 
 pub use code::{DeviceCode, KernelCode};
-pub use kernel::{KernelDef, KernelId};
-use kernelgraph_ir::{self as ir, Diagnostic, Span, analysis::divergent_barriers};
+pub use kernel::{Instrumented, KernelDef, KernelId};
+use kernelgraph_ir::{
+    self as ir, Diagnostic, Position, Source, Span, analysis::divergent_barriers,
+};
 pub use kernelgraph_ir::{
     Access, BindingDef, BindingType, BufferSpace, Feature, SampleType, ViewDimension,
 };
@@ -22,8 +24,8 @@ use crate::{Error, ErrorKind, Location, Result};
 pub struct Shader {
     /// The module's path or label, for messages.
     pub name: String,
-    /// The source as the user wrote it.
-    pub source: String,
+    /// Its text, and where the user wrote that.
+    pub source: Source,
     pub(crate) module: ir::Module,
     warnings: OnceLock<Vec<String>>,
     source_hash: u64,
@@ -31,17 +33,25 @@ pub struct Shader {
 
 impl Shader {
     /// Parses and checks `source`.
-    pub fn new(name: &str, source: &str) -> Result<Self> {
-        let source = source.trim_start_matches('\u{feff}');
-        let module = ir::Module::parse(source)
-            .map_err(|cause| located(ErrorKind::Shader, &cause, name, source))?;
+    pub fn new(name: &str, source: Source) -> Result<Self> {
+        let module = ir::Module::parse(source.text());
         Ok(Self {
             name: name.to_owned(),
-            source: source.to_owned(),
-            module,
+            module: module.map_err(|cause| located(ErrorKind::Shader, &cause, &source))?,
             warnings: OnceLock::new(),
-            source_hash: foldhash::fast::FixedState::default().hash_one(source),
+            source_hash: foldhash::fast::FixedState::default().hash_one(source.text()),
+            source,
         })
+    }
+
+    /// The same for the text of one file.
+    pub(crate) fn named(name: &str, text: &str) -> Result<Self> {
+        Self::new(name, Source::new(text, Position::start_of(name)))
+    }
+
+    /// Where the user wrote the code at `span`. It is `None` for code that a pass added.
+    pub(crate) fn locate(&self, span: Span) -> Option<Location> {
+        self.source.position(span).map(Location::from)
     }
 
     /// The compute entry points: each one's index, and its name.
@@ -76,21 +86,21 @@ impl Shader {
     fn barrier_warnings(&self, mut barriers: Vec<Span>) -> Vec<String> {
         barriers.sort_unstable();
         barriers.dedup();
-        let positions = barriers
-            .into_iter()
-            .filter_map(|span| span.position(&self.source));
-        let warning = |(line, column)| {
-            let at = Location::new(&*self.name, line, column);
+        let warning = |at| {
             format!(
                 "{at}: not every thread of a workgroup may reach this barrier; browsers refuse that"
             )
         };
-        positions.map(warning).collect()
+        barriers
+            .into_iter()
+            .filter_map(|span| self.locate(span))
+            .map(warning)
+            .collect()
     }
 
     /// An error that quotes this module's source.
     pub(crate) fn error(&self, kind: ErrorKind, cause: &Diagnostic) -> Error {
-        located(kind, cause, &self.name, &self.source)
+        located(kind, cause, &self.source)
     }
 }
 
@@ -98,7 +108,7 @@ impl Shader {
 impl PartialEq for Shader {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
-            || (self.source_hash == other.source_hash && self.source == other.source)
+            || (self.source_hash == other.source_hash && self.source.text() == other.source.text())
     }
 }
 
@@ -110,11 +120,17 @@ impl Hash for Shader {
     }
 }
 
+impl From<Position> for Location {
+    fn from(position: Position) -> Self {
+        Self::new(&*position.file, position.line, position.column)
+    }
+}
+
 #[cold]
-fn located(kind: ErrorKind, cause: &Diagnostic, name: &str, source: &str) -> Error {
-    let error = Error::new(kind, cause.render(name, source));
-    match cause.span.position(source) {
-        Some((line, column)) => error.at(Location::new(name, line, column)),
+fn located(kind: ErrorKind, cause: &Diagnostic, source: &Source) -> Error {
+    let error = Error::new(kind, source.render(cause));
+    match source.position(cause.span) {
+        Some(position) => error.at(position.into()),
         None => error,
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use egui::{Button, Color32, ComboBox, Label, RichText, Theme, Ui, vec2};
 
 use super::Viewer;
-use super::shortcuts::{OPEN, RUN};
+use super::shortcuts::{CHECK, OPEN, RUN};
 use crate::engine::Command;
 use crate::export::Export;
 use crate::panels::Tab;
@@ -40,7 +40,7 @@ impl Viewer {
             if self.title.is_some() {
                 ui.separator();
                 for (tab, icon, name) in Tab::ALL {
-                    let text = if width > 1120.0 {
+                    let text = if width > 1220.0 {
                         format!("{icon}  {name}")
                     } else {
                         icon.to_owned()
@@ -67,7 +67,7 @@ impl Viewer {
                 }
                 if self.view.shared.has_graph {
                     ui.spacing_mut().item_spacing.x = 8.0;
-                    self.run_controls(ui, width > 860.0);
+                    self.run_controls(ui, width > 900.0);
                 }
             });
         });
@@ -96,6 +96,20 @@ impl Viewer {
             .clicked()
         {
             self.run();
+        }
+        let hint = format!(
+            "Find races, stray indices and NaNs on the CPU ({})",
+            ui.format_shortcut(&CHECK)
+        );
+        if self.is_checking {
+            if ui.button("Stop").clicked() {
+                self.engine.send(Command::Interrupt);
+            }
+        } else if (ui.add_enabled(self.can_check(), Button::new("Check")))
+            .on_hover_text(hint)
+            .clicked()
+        {
+            self.check();
         }
         let Some(Ok(names)) = self.devices.as_ref().filter(|_| has_room) else {
             return;

@@ -31,6 +31,7 @@ pub struct Viewer {
     optimize: bool,
     /// What the engine is doing, or what was last saved.
     status: String,
+    is_checking: bool,
     shows_shortcuts: bool,
     /// What the user asked for that would lose unsaved edits.
     leaving: Option<Leaving>,
@@ -63,6 +64,7 @@ impl Viewer {
             device: 0,
             optimize: true,
             status: String::new(),
+            is_checking: false,
             shows_shortcuts: false,
             leaving: None,
             has_fonts: false,
@@ -84,6 +86,18 @@ impl Viewer {
     /// Runs the graph on the chosen device. From then on it runs again after each change.
     pub fn run(&mut self) {
         self.engine.send(Command::Run);
+    }
+
+    /// Checks the graph on the CPU, and marks the findings on the graph and in the source. It needs no device.
+    pub fn check(&mut self) {
+        self.engine.send(Command::Check(None));
+    }
+
+    /// Checks the graph, and shows beside the source each value that one thread of a node computes.
+    pub fn watch(&mut self, node: &str, thread: [u32; 3]) {
+        self.view.shared.thread = thread;
+        self.engine
+            .send(Command::Check(Some((node.to_owned(), thread))));
     }
 
     /// Tunes and runs, with the optimiser on.
@@ -140,6 +154,7 @@ impl Viewer {
             match request {
                 Request::Change(change) => self.engine.send(Command::Change(change)),
                 Request::Tune => self.tune(),
+                Request::Watch(node, thread) => self.watch(&node, thread),
                 Request::Save(export) => self.save(export),
             }
         }
@@ -175,6 +190,12 @@ impl Viewer {
                     self.problem = problem;
                 }
                 Event::Status(status) => self.status = status,
+                Event::Checking(is_checking) => {
+                    self.is_checking = is_checking;
+                    if !is_checking {
+                        self.view.show_watched_values();
+                    }
+                }
             }
         }
         if !self.is_busy() {
@@ -215,11 +236,12 @@ impl Viewer {
         platform::spawn(async move || _ = reply.save_as(&export).await);
     }
 
+    fn can_check(&self) -> bool {
+        self.view.shared.has_graph && self.capture().is_some_and(|it| !it.nodes.is_empty())
+    }
+
     fn can_run(&self) -> bool {
-        let has_nodes = self
-            .capture()
-            .is_some_and(|capture| !capture.nodes.is_empty());
-        has_nodes && self.view.shared.has_graph && matches!(self.devices, Some(Ok(_)))
+        self.can_check() && matches!(self.devices, Some(Ok(_)))
     }
 
     fn go_to(&mut self, tab: Tab) {

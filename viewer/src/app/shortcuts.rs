@@ -8,6 +8,7 @@ use crate::theme;
 
 pub const OPEN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::O);
 pub const RUN: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::Enter);
+pub const CHECK: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::K);
 const TUNE: KeyboardShortcut =
     KeyboardShortcut::new(Modifiers::COMMAND.plus(Modifiers::SHIFT), Key::Enter);
 const SAVE: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::S);
@@ -28,6 +29,9 @@ impl Viewer {
         }
         if chord(RUN) && self.can_run() {
             self.run();
+        }
+        if chord(CHECK) && self.can_check() {
+            self.check();
         }
         if chord(SAVE) {
             self.view.sources.save_all(&mut self.view.shared);
@@ -69,6 +73,7 @@ pub fn list(ui: &mut Ui) {
     let chords = [
         (OPEN, "Open"),
         (RUN, "Run"),
+        (CHECK, "Check"),
         (TUNE, "Tune"),
         (SAVE, "Save edits"),
         (SEARCH, "Search"),

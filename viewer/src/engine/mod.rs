@@ -3,6 +3,7 @@
 //! The app sends [`Command`]s and gets [`Event`]s back. The worker takes all the commands that
 //! wait before it does any work, so a drag costs one run at a time however fast it goes.
 
+mod checking;
 pub mod document;
 pub mod folder;
 pub mod runner;
@@ -11,7 +12,7 @@ mod worker;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc;
 
 use egui::Context;
@@ -37,6 +38,10 @@ pub enum Command {
     },
     Run,
     Tune,
+    /// Run the graph on the interpreter, and perhaps watch a thread.
+    Check(Option<checking::Watch>),
+    /// Stop a check, and keep what it has found.
+    Interrupt,
     /// The viewer is gone.
     Stop,
 }
@@ -54,6 +59,8 @@ pub enum Event {
     },
     Problem(Option<Problem>),
     Status(String),
+    /// A check has started, or ended.
+    Checking(bool),
 }
 
 /// Sends commands, and counts those not yet carried out.
@@ -61,11 +68,14 @@ pub enum Event {
 struct Commands {
     sender: UnboundedSender<Command>,
     unfinished: Arc<AtomicUsize>,
+    /// Any command sets it, and so ends a check that is under way.
+    interrupt: Arc<AtomicBool>,
 }
 
 impl Commands {
     fn send(&self, command: Command) {
         self.unfinished.fetch_add(1, Ordering::SeqCst);
+        self.interrupt.store(true, Ordering::SeqCst);
         if self.sender.unbounded_send(command).is_err() {
             self.unfinished.fetch_sub(1, Ordering::SeqCst);
         }
@@ -114,6 +124,7 @@ impl Engine {
         let commands = Commands {
             sender: command_sender,
             unfinished: Arc::default(),
+            interrupt: Arc::default(),
         };
         let replies = Replies {
             sender: event_sender,

@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering;
 
 use futures_channel::mpsc::UnboundedReceiver;
 use futures_util::{FutureExt, StreamExt};
-use kernelgraph_wgpu::capture::Capture;
+use kernelgraph_wgpu::capture::{Capture, Check};
 use kernelgraph_wgpu::{Device, file};
 
+use super::checking::{self, Watch};
 use super::document::Document;
 use super::runner::Runner;
 use super::source::{Loaded, Source};
@@ -47,6 +48,10 @@ pub struct Worker {
     /// The user has run the graph, so it runs again after each change.
     follows: bool,
     due: Due,
+    /// A check that was asked for, with the thread to watch.
+    due_check: Option<Option<Watch>>,
+    /// The last check, until a change makes it stale.
+    check: Option<Check>,
 }
 
 impl Worker {
@@ -63,6 +68,8 @@ impl Worker {
             watcher: None,
             follows: false,
             due: Due::Nothing,
+            due_check: None,
+            check: None,
         }
     }
 
@@ -70,6 +77,7 @@ impl Worker {
         while let Some(first) = inbox.next().await {
             let waiting = std::iter::from_fn(|| inbox.next().now_or_never().flatten());
             let commands: Vec<Command> = std::iter::once(first).chain(waiting).collect();
+            self.commands.interrupt.store(false, Ordering::SeqCst);
             let count = commands.len();
             for command in commands {
                 if matches!(command, Command::Stop) {
@@ -78,12 +86,21 @@ impl Worker {
                 self.take(command).await;
             }
             self.catch_up().await;
+            if let Some(watch) = self.due_check.take() {
+                self.check(watch).await;
+            }
             self.commands.unfinished.fetch_sub(count, Ordering::SeqCst);
             self.replies.context.request_repaint();
         }
     }
 
     async fn take(&mut self, command: Command) {
+        if matches!(
+            command,
+            Command::Open(_) | Command::Add(_) | Command::Reload | Command::Change(_)
+        ) {
+            self.check = None;
+        }
         let due = match (command, &mut self.source, &mut self.document) {
             (Command::Open(subject), ..) => self.open(subject),
             (Command::Reload, Some(_), _) => Due::Load,
@@ -131,6 +148,10 @@ impl Worker {
             (Command::Run, ..) => {
                 self.follows = true;
                 Due::Run
+            }
+            (Command::Check(watch), ..) => {
+                self.due_check = Some(watch);
+                Due::Nothing
             }
             _ => Due::Nothing,
         };
@@ -311,7 +332,32 @@ impl Worker {
         Ok(())
     }
 
-    fn show(&mut self, capture: Capture) {
+    async fn check(&mut self, watch: Option<Watch>) {
+        let (Some(document), Some(shown), None) = (&self.document, &self.shown, &self.load_problem)
+        else {
+            return;
+        };
+        self.replies.send(Event::Checking(true));
+        self.status("Checking…").await;
+        let progress = |done: u64, all: u64| {
+            let percent = 100.0 * done as f64 / all.max(1) as f64;
+            self.replies
+                .send(Event::Status(format!("Checking… {percent:.0}%")));
+        };
+        let checked = checking::check(document, watch, &self.commands.interrupt, progress).await;
+        let (capture, problem) = (shown.capture.clone(), checked.as_ref().err().cloned());
+        self.check = checked.ok();
+        self.show(capture);
+        self.replies
+            .send(Event::Problem(problem.map(Problem::from)));
+        self.replies.send(Event::Checking(false));
+        self.status("").await;
+    }
+
+    fn show(&mut self, mut capture: Capture) {
+        if self.document.is_some() {
+            capture.check.clone_from(&self.check);
+        }
         let model = Arc::clone(self.shown.insert(Arc::new(Model::new(capture))));
         self.replies.send(Event::Model {
             model,

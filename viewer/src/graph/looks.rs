@@ -139,6 +139,15 @@ impl Looks<'_> {
         }
     }
 
+    /// How many findings of a check are on a node, or within a group.
+    fn findings(&self, item: Item) -> usize {
+        match item {
+            Item::Node(node) => self.model.findings_of(node).count(),
+            Item::Group(group) => self.model.groups[group].findings,
+            _ => 0,
+        }
+    }
+
     fn fade(&self, colour: Color32, by: f32) -> Color32 {
         colour.lerp_to_gamma(self.palette.canvas, by)
     }
@@ -160,8 +169,10 @@ impl Looks<'_> {
         let heat = timing
             .zip(self.seconds(vertex.item))
             .map(|(timing, seconds)| (seconds / timing.most().max(1e-12)) as f32);
+        let has_findings = self.findings(vertex.item) > 0;
         let mark = match vertex.item {
             _ if !live => palette.edge,
+            _ if has_findings => palette.error,
             Item::Resource(_) if vertex.is_input => palette.weak,
             Item::Resource(_) => palette.good,
             _ if timing.is_some() => heat.map_or(palette.edge, Palette::heat),
@@ -170,6 +181,7 @@ impl Looks<'_> {
         let fill = match (vertex.item, heat) {
             _ if !live => palette.canvas,
             (Item::Resource(_), _) => palette.tint(mark),
+            _ if has_findings => palette.tint(mark),
             (_, Some(heat)) => palette
                 .card
                 .lerp_to_gamma(mark, 0.06 + 0.26 * heat.min(1.0)),
@@ -178,7 +190,7 @@ impl Looks<'_> {
         let light = self.lights.get(at).copied().unwrap_or(Light::Unrelated);
         let lit = match light {
             Light::Selected => Some((palette.accent, 2.5)),
-            _ if self.is_critical(at) => Some((palette.error, 2.0)),
+            _ if has_findings || self.is_critical(at) => Some((palette.error, 2.0)),
             Light::Upstream => Some((palette.upstream, 1.5)),
             Light::Downstream => Some((palette.downstream, 1.5)),
             Light::Unrelated => None,
@@ -274,6 +286,12 @@ impl Looks<'_> {
                 (format!("{icon}  {}", self.model.name(item)), String::new())
             }
         };
+        if let count @ 1.. = self.findings(vertex.item) {
+            return (
+                title,
+                format!("{} {}", icons::WARNING, units::plural(count, "finding")),
+            );
+        }
         match self.seconds(vertex.item).filter(|_| self.overlays.heat) {
             Some(seconds) => (
                 title,

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use kernelgraph_wgpu::capture::{Capture, NodeIndex};
 
 use super::Timing;
+use crate::lists::Lists;
 
 /// A name with more folders than this keeps the rest in its last part.
 const DEEPEST: usize = 32;
@@ -24,6 +25,8 @@ pub struct Group {
     pub live: usize,
     pub seconds: f64,
     pub critical: bool,
+    /// How many findings of a check its nodes have.
+    pub findings: usize,
 }
 
 impl Group {
@@ -45,7 +48,7 @@ pub struct Groups {
 type Known<'a> = HashMap<(Option<GroupIndex>, &'a str), GroupIndex>;
 
 impl Groups {
-    pub fn new(capture: &Capture, timing: Option<&Timing>) -> Self {
+    pub fn new(capture: &Capture, timing: Option<&Timing>, findings: &Lists) -> Self {
         let mut groups = Self::default();
         let mut known = Known::default();
         for at in 0..capture.nodes.len() {
@@ -57,6 +60,7 @@ impl Groups {
             group.nodes += 1;
             group.live += usize::from(capture.nodes[at].is_live());
             group.seconds += timing.and_then(|timing| timing.seconds[at]).unwrap_or(0.0);
+            group.findings += findings[at].len();
             group.critical |= timing.is_some_and(|timing| timing.is_critical[at]);
         }
         for at in (0..groups.list.len()).rev() {
@@ -66,6 +70,7 @@ impl Groups {
                 live,
                 seconds,
                 critical,
+                findings,
                 ..
             } = groups.list[at];
             let Some(parent) = parent.map(|parent| &mut groups.list[parent.0]) else {
@@ -75,6 +80,7 @@ impl Groups {
             parent.live += live;
             parent.seconds += seconds;
             parent.critical |= critical;
+            parent.findings += findings;
         }
         let mut outline: Vec<_> = (0..groups.list.len()).map(GroupIndex).collect();
         outline.sort_by_cached_key(|&group| {
@@ -128,6 +134,7 @@ impl Groups {
                     live: 0,
                     seconds: 0.0,
                     critical: false,
+                    findings: 0,
                 });
                 GroupIndex(self.list.len() - 1)
             });

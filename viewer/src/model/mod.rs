@@ -8,6 +8,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 
 use foldhash::fast::FixedState;
+use kernelgraph_wgpu::Finding;
 use kernelgraph_wgpu::capture::{Capture, KernelIndex, NodeIndex, ResourceIndex};
 
 pub use digest::{Digest, Picture};
@@ -59,6 +60,8 @@ pub struct Model {
     pub dispatches: Lists,
     /// The optimiser's refusals that name each node.
     pub refusals: Lists,
+    /// The findings of a check that name each node.
+    findings: Lists,
     /// The waves from each resource's first use by a live node to its last.
     pub lifetimes: Vec<Option<RangeInclusive<u32>>>,
     /// The resources that a node writes: those asked for or never read again, then the rest.
@@ -115,7 +118,7 @@ impl Model {
             .iter()
             .zip(&lifetimes)
             .filter(|(_, waves)| waves.is_some());
-        let timing = Timing::new(&capture);
+        let (timing, findings) = (Timing::new(&capture), findings(&capture));
         let mut digests: Vec<_> = capture
             .run
             .iter()
@@ -124,7 +127,7 @@ impl Model {
             .collect();
         digests.sort_by_key(|digest| digest.resource);
         Self {
-            groups: Groups::new(&capture, timing.as_ref()),
+            groups: Groups::new(&capture, timing.as_ref(), &findings),
             timing,
             digests,
             outgoing: Lists::new(count, edges.clone().map(|(at, edge)| (edge.from.0, at))),
@@ -138,6 +141,7 @@ impl Model {
                 capture.dispatches.iter().map(|dispatch| &dispatch.nodes),
             ),
             refusals: by_node(count, capture.refusals.iter().map(|refusal| &refusal.nodes)),
+            findings,
             live_bytes: used.fold(0, |sum, (resource, _)| sum.saturating_add(resource.bytes)),
             lifetimes,
             results,
@@ -198,6 +202,15 @@ impl Model {
         )
     }
 
+    pub fn findings_of(&self, node: NodeIndex) -> impl Iterator<Item = &Finding> {
+        let all = self
+            .capture
+            .check
+            .as_ref()
+            .map_or(&[][..], |it| &it.findings);
+        self.findings[node.0].iter().map(|&at| &all[at])
+    }
+
     /// The time that a node took, if it ran and was timed.
     pub fn seconds(&self, node: NodeIndex) -> Option<f64> {
         self.timing.as_ref()?.seconds[node.0]
@@ -211,6 +224,20 @@ fn by_node<'a>(count: usize, lists: impl Iterator<Item = &'a Vec<NodeIndex>> + C
             .enumerate()
             .flat_map(|(at, nodes)| nodes.iter().map(move |node| (node.0, at))),
     )
+}
+
+fn findings(capture: &Capture) -> Lists {
+    let mut by_name = foldhash::HashMap::<&str, Vec<usize>>::default();
+    for (at, finding) in capture.check.iter().flat_map(|it| &it.findings).enumerate() {
+        for node in finding.other_nodes.iter().chain([&finding.occasion.node]) {
+            by_name.entry(node).or_default().push(at);
+        }
+    }
+    let pairs = capture.nodes.iter().enumerate().flat_map(|(node, def)| {
+        let own = by_name.get(def.name.as_str()).into_iter().flatten();
+        own.map(move |&at| (node, at))
+    });
+    Lists::new(capture.nodes.len(), pairs)
 }
 
 /// For each resource, whether any node writes it, and whether the last to use it does.

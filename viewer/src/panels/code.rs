@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use egui::text::{CCursor, LayoutJob};
 use egui::{
-    Align, Align2, FontId, Frame, Galley, Margin, Rect, ScrollArea, Stroke, TextBuffer, TextEdit,
-    Ui, pos2, vec2,
+    Align, Align2, FontId, Frame, Galley, Label, Margin, Rect, RichText, ScrollArea, Stroke,
+    TextBuffer, TextEdit, Ui, UiBuilder, pos2, vec2,
 };
 
 use kernelgraph_wgpu::capture::Shader;
@@ -18,17 +18,25 @@ use crate::theme::Palette;
 pub const LONGEST_EDITABLE: usize = 200_000;
 const GUTTER: f32 = 46.0;
 
-/// An error to show in the text.
-pub struct Mark<'a> {
+/// A remark beside a line.
+pub struct Mark {
     pub line: u32,
-    pub column: u32,
-    pub message: &'a str,
+    pub message: String,
+    pub tone: Tone,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    /// An error or a finding, which is underlined.
+    Fault { column: u32 },
+    /// What the watched thread computed.
+    Values,
 }
 
 pub struct Code<'a> {
     /// The file's name. It picks the language, and the scroll position is kept by it.
     pub name: &'a str,
-    pub mark: Option<Mark<'a>>,
+    pub marks: Vec<Mark>,
     /// A line to scroll to in this frame.
     pub go_to: Option<u32>,
 }
@@ -111,8 +119,8 @@ impl Code<'_> {
         shown.inner
     }
 
-    fn decorate(&self, ui: &Ui, galley: &Galley, origin: egui::Pos2) {
-        let (palette, painter) = (Palette::of(ui), ui.painter());
+    fn decorate(&self, ui: &mut Ui, galley: &Galley, origin: egui::Pos2) {
+        let (palette, painter) = (Palette::of(ui), ui.painter().clone());
         let line_rect = |line: u32| {
             let row = galley
                 .rows
@@ -140,44 +148,26 @@ impl Code<'_> {
                 egui::style::ScrollAnimation::none(),
             );
         }
-        let Some((mark, rect)) = self
-            .mark
-            .as_ref()
-            .and_then(|mark| Some((mark, line_rect(mark.line)?)))
-        else {
-            return;
-        };
-        painter.rect_filled(
-            Rect::from_x_y_ranges(ui.clip_rect().x_range(), rect.y_range()),
-            0.0,
-            palette.error.gamma_multiply(0.14),
-        );
-        let lines = galley
-            .text()
-            .split_inclusive('\n')
-            .take(mark.line.saturating_sub(1) as usize);
-        let first = lines.map(|line| line.chars().count()).sum::<usize>()
-            + mark.column.saturating_sub(1) as usize;
-        let word = galley
-            .text()
-            .chars()
-            .skip(first)
-            .take_while(|&c| c.is_alphanumeric() || c == '_')
-            .count();
-        let left = origin.x + galley.pos_from_cursor(CCursor::new(first)).left();
-        painter.hline(
-            left..=left + 7.5 * word.max(1) as f32,
-            rect.bottom(),
-            Stroke::new(2.0, palette.error),
-        );
-        let at = rect.right_center() + vec2(20.0, 0.0);
-        painter.text(
-            at,
-            Align2::LEFT_CENTER,
-            mark.message,
-            FontId::proportional(12.0),
-            palette.error,
-        );
+        let mut ends = foldhash::HashMap::default();
+        for mark in &self.marks {
+            let Some(rect) = line_rect(mark.line) else {
+                continue;
+            };
+            if let Tone::Fault { column } = mark.tone {
+                let band = Rect::from_x_y_ranges(ui.clip_rect().x_range(), rect.y_range());
+                ui.painter()
+                    .rect_filled(band, 0.0, palette.error.gamma_multiply(0.14));
+                let (left, width) = word_at(galley, mark.line, column);
+                let left = origin.x + left;
+                ui.painter().hline(
+                    left..=left + width,
+                    rect.bottom(),
+                    Stroke::new(2.0, palette.error),
+                );
+            }
+            let end = ends.entry(mark.line).or_insert(rect.right());
+            *end = mark.show(ui, pos2(*end, rect.top())).right();
+        }
     }
 
     /// Draws only the lines in view.
@@ -205,10 +195,14 @@ impl Code<'_> {
                     palette,
                 ));
                 let (_, rect) = ui.allocate_space(vec2(GUTTER + 20.0 + galley.size().x, HEIGHT));
-                let is_marked = self
-                    .mark
-                    .as_ref()
-                    .is_some_and(|mark| mark.line as usize == at + 1);
+                let marks = self
+                    .marks
+                    .iter()
+                    .filter(|mark| mark.line as usize == at + 1);
+                let is_marked = marks.clone().any(|mark| mark.tone != Tone::Values);
+                marks.fold(rect.right(), |end, mark| {
+                    mark.show(ui, pos2(end, rect.top())).right()
+                });
                 let colour = if is_marked {
                     palette.error
                 } else {
@@ -225,6 +219,42 @@ impl Code<'_> {
                     .galley(rect.min + vec2(GUTTER + 20.0, 0.0), galley, palette.text);
             }
         });
+    }
+}
+
+/// Where the word at a line and column starts, and about how wide it is.
+fn word_at(galley: &Galley, line: u32, column: u32) -> (f32, f32) {
+    let lines = galley
+        .text()
+        .split_inclusive('\n')
+        .take(line.saturating_sub(1) as usize);
+    let first =
+        lines.map(|line| line.chars().count()).sum::<usize>() + column.saturating_sub(1) as usize;
+    let word = galley.text().chars().skip(first);
+    let letters = word
+        .take_while(|&c| c.is_alphanumeric() || c == '_')
+        .count();
+    (
+        galley.pos_from_cursor(CCursor::new(first)).left(),
+        7.5 * letters.max(1) as f32,
+    )
+}
+
+impl Mark {
+    /// Shows it a little way after `at`, and widens what can be scrolled to.
+    fn show(&self, ui: &mut Ui, at: egui::Pos2) -> Rect {
+        let (palette, corner) = (Palette::of(ui), at + vec2(20.0, 0.0));
+        let text = RichText::new(&self.message)
+            .size(12.0)
+            .color(match self.tone {
+                Tone::Fault { .. } => palette.error,
+                Tone::Values => palette.accent,
+            });
+        let mut own =
+            ui.new_child(UiBuilder::new().max_rect(Rect::from_min_size(corner, vec2(1.0, 15.0))));
+        let rect = own.add(Label::new(text).extend().selectable(false)).rect;
+        ui.expand_to_include_x(rect.right());
+        rect
     }
 }
 
@@ -257,8 +287,6 @@ pub fn excerpt(ui: &mut Ui, shader: &Shader, line: u32, shared: &mut Shared) {
         .inner_margin(8)
         .show(ui, |ui| {
             let area = ScrollArea::horizontal().auto_shrink([false, true]);
-            area.show(ui, |ui| {
-                ui.add(egui::Label::new(job).extend().selectable(true))
-            });
+            area.show(ui, |ui| ui.add(Label::new(job).extend().selectable(true)));
         });
 }

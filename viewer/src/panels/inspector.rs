@@ -4,7 +4,7 @@ use egui::{Label, RichText, ScrollArea, Ui};
 use kernelgraph_wgpu::capture::{Edge, EdgeKind, KernelIndex, NodeIndex, ResourceIndex};
 
 use super::data::{self, Data};
-use super::{Shared, Tab, code, kernels, resources, schedule};
+use super::{Shared, Tab, code, findings, kernels, resources, schedule};
 use crate::model::{GroupIndex, Item, Model};
 use crate::theme::{self, Palette};
 use crate::widgets::{badge, callout, fact, list, section};
@@ -223,6 +223,13 @@ impl Page<'_> {
                         ""
                     },
             );
+        }
+        for finding in model.findings_of(index).take(4) {
+            ui.add_space(4.0);
+            callout(ui, &finding.message, palette.error);
+        }
+        if node.is_live() && node.kernel.is_some() && self.shared.has_graph {
+            findings::watch_controls(ui, &node.name, self.shared);
         }
         if node.is_live() && path.len() > 1 {
             self.nodes(ui, "Path to the output", &path[1..], |&node| node);

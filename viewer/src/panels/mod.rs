@@ -2,6 +2,7 @@
 
 mod code;
 pub mod data;
+pub mod findings;
 mod highlight;
 pub mod inspector;
 pub mod kernels;
@@ -50,6 +51,8 @@ impl Tab {
 pub enum Request {
     /// Measure other ways to run the graph, and use the quickest.
     Tune,
+    /// Check the graph, and record the values of this thread of this node.
+    Watch(String, [u32; 3]),
     Change(Change),
     Save(crate::export::Export),
 }
@@ -92,6 +95,9 @@ pub struct Shared {
     pub shown_output: Option<String>,
     /// There is a graph behind the capture, so outputs and parameters can change.
     pub has_graph: bool,
+    /// The thread to watch, and which of its launches is shown.
+    pub thread: [u32; 3],
+    pub trace: usize,
     pub requests: Vec<Request>,
 }
 

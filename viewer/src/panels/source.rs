@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use egui::{Button, ComboBox, Ui};
+use kernelgraph_wgpu::Location;
 use kernelgraph_wgpu::capture::Shader;
 
-use super::code::{Code, LONGEST_EDITABLE, Mark};
-use super::{Change, Shared};
+use super::code::{Code, LONGEST_EDITABLE, Mark, Tone};
+use super::{Change, Shared, findings};
 use crate::model::Model;
 use crate::problem::Problem;
 use crate::{icons, widgets};
@@ -116,6 +117,11 @@ impl Sources {
             return widgets::empty(ui, icons::SOURCE, "No source", "This graph has no shaders.");
         }
         let go_to = shared.go_to.take().map(|(name, line)| {
+            // A capture has no graph file, only the shaders that stood in it.
+            let is_open = self.files.iter().any(|file| is_named(&file.path, &name));
+            let mut within = shaders.iter().filter(|_| !is_open);
+            let within = within.find_map(|it| Some((it.name.clone(), it.line_of(&name, line)?)));
+            let (name, line) = within.unwrap_or((name, line));
             self.chosen = Some(name);
             line
         });
@@ -134,28 +140,46 @@ impl Sources {
             .and_then(find)
             .or(first_shader)
             .unwrap_or(0);
+        let check = model.and_then(|model| model.capture.check.as_ref());
         egui::Panel::top("source tools")
             .frame(widgets::panel(ui, 8, 7))
             .show(ui, |ui| {
                 ui.horizontal(|ui| {
                     self.chooser(ui, &names, at);
-                    widgets::trailing(ui, |ui| self.buttons(ui, at, shared));
+                    widgets::trailing(ui, |ui| {
+                        self.buttons(ui, at, shared);
+                        check
+                            .into_iter()
+                            .for_each(|it| findings::trace_chooser(ui, it, shared));
+                    });
                 });
             });
-        let mark = problem.and_then(|problem| {
-            let place = problem
-                .place
-                .as_ref()
-                .filter(|place| is_named(Path::new(&names[at]), &place.file))?;
+        let line_of = |place: &Location| match at.checked_sub(self.files.len()) {
+            Some(shader) => shaders[shader].line_of(&place.file, place.line),
+            None => is_named(Path::new(&names[at]), &place.file).then_some(place.line),
+        };
+        let error = problem.and_then(|problem| {
+            let place = problem.place.as_ref()?;
             Some(Mark {
-                line: place.line,
-                column: place.column,
-                message: problem.headline(),
+                line: line_of(place)?,
+                message: problem.headline().to_owned(),
+                tone: Tone::Fault {
+                    column: place.column,
+                },
             })
         });
+        // An edit moves the lines before the check is dropped.
+        let is_current =
+            problem.is_none_or(|it| !it.is_stale) && self.files.iter().all(|it| it.due.is_none());
+        let checked = check
+            .filter(|_| is_current)
+            .map(|it| findings::marks(it, shared.trace, line_of));
         let code = Code {
             name: &names[at],
-            mark,
+            marks: error
+                .into_iter()
+                .chain(checked.unwrap_or_default())
+                .collect(),
             go_to,
         };
         match self.files.get_mut(at) {

@@ -70,6 +70,16 @@ impl WebViewer {
         self.with(Viewer::run)
     }
 
+    /// Checks the graph on the CPU, as the button does.
+    pub fn check(&self) -> Result<(), JsError> {
+        self.with(Viewer::check)
+    }
+
+    /// Checks the graph, and shows the values of the thread with this global invocation id.
+    pub fn watch(&self, node: &str, x: u32, y: u32, z: u32) -> Result<(), JsError> {
+        self.with(|viewer| viewer.watch(node, [x, y, z]))
+    }
+
     /// Whether it is loading, laying out, compiling or running.
     pub fn busy(&self) -> Result<bool, JsError> {
         self.with(|viewer| viewer.is_busy())

@@ -13,7 +13,7 @@ fn refused(text: &str, words: &str) {
     let source = module(text);
     let error = lower(&source, &[]).map(drop).unwrap_err();
     assert!(error.message.contains(words), "{words}: {error}");
-    assert!(error.span.position(&source).is_some(), "{error}");
+    assert!(error.render("test", &source).contains("─ test:"), "{error}");
 }
 
 /// `link` for each number `#` below `length`, in which `$` is the next number. Then `last`, in which `#` is `length`.

@@ -1,12 +1,13 @@
 //! Kernels: loading each shader once, and choosing the entry point.
 
 use foldhash::HashMap;
+use kernelgraph_ir::Source;
 
 use super::{Builder, Scope, qualify};
 use crate::file::document::{self, Shader};
 use crate::file::suggest::unknown;
 use crate::file::syntax::Name;
-use crate::{Kernel, Module, Result, error, error::quoted};
+use crate::{Kernel, Module, Result, error, error::quoted, shader};
 
 /// Kernels by their declaration and the bits of their overrides, so that instances of a subgraph share them.
 pub(super) type Specialized = HashMap<(*const document::Kernel, Vec<u64>), Kernel>;
@@ -47,7 +48,14 @@ impl<'a> Builder<'a, '_> {
         }
         let module = match &declared.shader {
             Shader::File(path) => self.module_from_file(scope, path)?,
-            Shader::Inline(source) => self.inline_module(scope, name, source)?,
+            Shader::Inline(source) => match self.inline_modules.get(&key.0) {
+                Some(module) => module.clone(),
+                None => {
+                    let module = self.inline_module(scope, name, source)?;
+                    self.inline_modules.insert(key.0, module.clone());
+                    module
+                }
+            },
         };
         let (entry, mut kernel) = entry_point(scope, &module, name, declared)?;
         let is_taken = self.file.kernels.contains_key(name);
@@ -87,24 +95,13 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn inline_module(&mut self, scope: &Scope, kernel: &str, source: &Name) -> Result<Module> {
-        let (graph, text) = (&mut self.file.graph, &scope.source.text);
-        graph
-            .named_module(&format!("kernels.{kernel}"), &source.text)
-            .map_err(|error| {
-                // Parsed again behind blank lines, the shader's error has the graph file's line numbers.
-                let padded = text
-                    .first_line_of_string(source.at)
-                    .map(|line| "\n".repeat(line as usize - 1) + &source.text);
-                let again = padded.and_then(|padded| {
-                    graph
-                        .named_module(&text.path.display().to_string(), &padded)
-                        .err()
-                });
-                text.locate(
-                    source.at,
-                    again.unwrap_or_else(|| error!(Shader, "{error}")),
-                )
-            })
+        let (text, name) = (&scope.source.text, format!("kernels.{kernel}"));
+        let shader = match text.start_of_string(source) {
+            Some(start) => shader::Shader::new(&name, Source::new(&source.text, start))?,
+            None => shader::Shader::named(&name, &source.text)
+                .map_err(|error| text.locate(source.at, error!(Shader, "{error}")))?,
+        };
+        Ok(self.file.graph.add_module(shader))
     }
 }
 

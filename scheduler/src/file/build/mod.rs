@@ -31,6 +31,8 @@ struct Builder<'a, 'files> {
     replacements: &'a Replacements,
     file: GraphFile,
     modules: HashMap<PathBuf, Module>,
+    /// By their declaration, so that the instances of a subgraph share them.
+    inline_modules: HashMap<*const super::document::Kernel, Module>,
     arrays: contents::Decoded,
     kernels: kernels::Specialized,
     order: order::Order<'a>,
@@ -51,6 +53,7 @@ pub(super) fn graph_file(
         replacements,
         file: GraphFile::default(),
         modules: HashMap::default(),
+        inline_modules: HashMap::default(),
         arrays: contents::Decoded::default(),
         kernels: kernels::Specialized::default(),
         order: order::Order::default(),

@@ -5,7 +5,7 @@ mod ranges;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use slotmap::SecondaryMap;
 
-use super::{Observed, Plan};
+use super::Plan;
 use crate::{
     Buffer, Graph, Lifetime, Op, Result,
     graph::{GraphData, NodeKey, NodeKind, ResourceKey, Slice},
@@ -13,10 +13,10 @@ use crate::{
 
 type Memory = SecondaryMap<ResourceKey, Vec<u8>>;
 
-/// Memory as the first run finds it. What is uninitialised holds one pattern, as in the checked mode.
-fn fresh(graph: &GraphData) -> Memory {
+/// Memory as the first run finds it. What is uninitialised holds `garbage` in each byte.
+fn fresh(graph: &GraphData, garbage: u8) -> Memory {
     let contents = graph.resources.iter().map(|(key, def)| {
-        let byte = u8::from(def.lifetime == Lifetime::Uninitialized);
+        let byte = garbage * u8::from(def.lifetime == Lifetime::Uninitialized);
         let blank = vec![byte; def.extent() as usize];
         (key, def.data.as_ref().map_or(blank, |data| data.to_vec()))
     });
@@ -53,10 +53,14 @@ fn run(graph: &GraphData, nodes: &[NodeKey], block: Option<NodeKey>, memory: &mu
 
 /// The outputs after each of three runs of `nodes`.
 fn outputs(plan: &Plan, nodes: &[NodeKey]) -> Vec<Vec<u8>> {
+    outputs_with(plan, nodes, 1)
+}
+
+fn outputs_with(plan: &Plan, nodes: &[NodeKey], garbage: u8) -> Vec<Vec<u8>> {
     let graph = plan.graph().data();
-    let (mut memory, mut seen) = (fresh(graph), Vec::new());
+    let (mut memory, mut seen) = (fresh(graph, garbage), Vec::new());
     for _ in 0..3 {
-        let scratch = fresh(graph).into_iter();
+        let scratch = fresh(graph, garbage).into_iter();
         memory.extend(scratch.filter(|(key, _)| !graph.resources[*key].lifetime.outlives_run()));
         run(graph, nodes, None, &mut memory);
         seen.extend(plan.output_keys().iter().map(|&key| memory[key].clone()));
@@ -140,17 +144,15 @@ fn random_plan(seed: u64) -> Result<Plan> {
 
 #[test]
 fn pruning_and_coalescing_change_no_output() -> Result<()> {
-    let observed = Observed {
-        exported: &[],
-        poison: true,
-    };
     let mut renamed_in_blocks = 0;
     for seed in 0..5000 {
         let plan = random_plan(seed)?;
         let graph = plan.graph().data();
         let expected = outputs(&plan, &Vec::from_iter(graph.program_order().map(|it| it.0)));
         assert_eq!(outputs(&plan, &live(&plan)), expected, "seed {seed}");
-        if let Some((renamed, renaming)) = plan.coalesce(observed) {
+        let is_defined =
+            [0, 2].map(|it| outputs_with(&plan, &live(&plan), it) == expected) == [true; 2];
+        if let Some((renamed, renaming)) = plan.coalesce(&[]).filter(|_| is_defined) {
             assert_eq!(outputs(&renamed, &live(&renamed)), expected, "seed {seed}");
             let mut copies = renaming.copies.iter();
             renamed_in_blocks += u32::from(copies.any(|&key| graph.nodes[key].parent.is_some()));

@@ -19,7 +19,8 @@ static KERNELS: LazyLock<Vec<Arc<KernelCode>>> =
 
 /// The entry points of a module that the scheduler wrote.
 pub fn kernels(source: &str) -> Vec<Arc<KernelCode>> {
-    let shader = Arc::new(Shader::new("kernelgraph", source).expect("built-in kernels are valid"));
+    let shader =
+        Arc::new(Shader::named("kernelgraph", source).expect("built-in kernels are valid"));
     shader
         .entry_points()
         .map(|(index, name)| KernelDef::new(name, shader.clone(), index).code().clone())
@@ -152,9 +153,21 @@ pub(super) fn after_while(flag: Slice, outer: Slice, gathers: bool, report: Slic
     call("after_while", row_of(1), arguments, &slices, Nodes::new())
 }
 
+/// Counts a loop's turn in each of the checked mode's `records` that has no finding yet.
+pub fn count_turn(records: Slice, record_words: u32) -> Call {
+    let count = records.len() / 4 / u64::from(record_words);
+    let (grid, line) = grid_for(4 * count, 64);
+    let arguments = words(&[line, record_words]);
+    call("count_turn", grid, arguments, &[records], Nodes::new())
+}
+
 /// Whether a launch only looks for something to report, and does none of the graph's work.
 pub fn is_check(call: &Call) -> bool {
-    call.nodes.is_empty() && matches!(call.kernel.name.as_str(), "guard" | "after_while")
+    call.nodes.is_empty()
+        && matches!(
+            call.kernel.name.as_str(),
+            "guard" | "after_while" | "count_turn"
+        )
 }
 
 pub fn fill(target: Slice, word: u32, nodes: Nodes) -> Call {

@@ -3,6 +3,7 @@
 struct Gate { flag: u32, outer: u32, axes: array<vec2u> }
 struct Guard { counts: u32, outer: u32, limit: u32, report: u32 }
 struct AfterWhile { flag: u32, outer: u32, gathers: u32, report: u32 }
+struct Turn { line: u32, record_words: u32 }
 struct Fill { line: u32, start: u32, words: u32, word: u32 }
 struct Copy { line: u32, source: u32, output: u32, words: u32 }
 struct Rows { line: u32, source: u32, source_pitch: u32, output: u32, output_pitch: u32, rows: u32 }
@@ -10,6 +11,7 @@ struct Rows { line: u32, source: u32, source_pitch: u32, output: u32, output_pit
 @group(0) @binding(0) var<storage> gate_args: Gate;
 @group(0) @binding(0) var<uniform> guard_args: Guard;
 @group(0) @binding(0) var<uniform> while_args: AfterWhile;
+@group(0) @binding(0) var<uniform> turn_args: Turn;
 @group(0) @binding(0) var<uniform> fill_args: Fill;
 @group(0) @binding(0) var<uniform> copy_args: Copy;
 @group(0) @binding(0) var<uniform> rows_args: Rows;
@@ -53,6 +55,15 @@ fn after_while() {
     let exhausted = source[while_args.flag] != 0u && outer[while_args.outer] != 0u;
     if exhausted || while_args.gathers == 0u {
         report[while_args.report] = u32(exhausted);
+    }
+}
+
+// A record's first word counts its findings, and its second stops at the turn of the first.
+@compute @workgroup_size(64)
+fn count_turn(@builtin(global_invocation_id) id: vec3u) {
+    let at = (id.y * turn_args.line + id.x) * turn_args.record_words;
+    if at < arrayLength(&report) && report[at] == 0u {
+        report[at + 1u]++;
     }
 }
 

@@ -11,12 +11,12 @@ use smallvec::smallvec;
 
 use super::{
     check::check_resource,
-    work::{Call, Nodes, Resources, Waves, Work, temporary},
+    work::{Call, Nodes, Resources, Waves, Work, resize, temporary},
 };
 use crate::{
     Result,
     device_facts::{DeviceFacts, Limits},
-    graph::{Amount, Control, Lifetime, NodeKey, Shape, Slice, Workgroups},
+    graph::{Amount, Control, Lifetime, NodeKey, Slice, Workgroups},
 };
 
 /// Words in which the device tells the host of something, one for each of some nodes.
@@ -247,15 +247,4 @@ impl Gater<'_> {
         }
         out.push(Work::Launch(call));
     }
-}
-
-/// Gives a temporary a new size, and returns all of it.
-fn resize(resources: &mut Resources, slice: Slice, words: usize) -> Slice {
-    let end = 4 * words as u64;
-    resources[slice.resource].shape = Shape::Buffer {
-        size: end,
-        element_size: 4,
-        number: None,
-    };
-    Slice { end, ..slice }
 }

@@ -88,9 +88,7 @@ impl<'a, 'w> Gathered<'a, 'w> {
         let graph = plan.graph().data();
         let keys: Vec<_> = graph.resources.keys().collect();
         let resources = graph.resources.values().map(|def| {
-            // The checked mode must be able to poison it.
-            let scratch = def.lifetime == Lifetime::Scratch
-                || (def.lifetime == Lifetime::Uninitialized && !options.checked);
+            let scratch = !def.lifetime.outlives_run();
             let owned = scratch || (def.lifetime == Lifetime::Persistent && !options.shared_state);
             Resource {
                 size: def.extent().next_multiple_of(4),

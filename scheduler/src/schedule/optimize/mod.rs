@@ -66,9 +66,8 @@ pub(super) fn optimize(
     (packing, kernels): (Packing, &mut usize),
 ) -> (Vec<Pack>, Excuses) {
     let fusing = match options.optimize {
-        Optimize::On => Fusing::On,
         Optimize::Exact => Fusing::Exact,
-        Optimize::Off => return Default::default(),
+        _ => Fusing::On,
     };
     let limits = Limits::of(device);
     let gathered = Gathered::new(plan, waves, limits, fusing, options);

@@ -89,7 +89,7 @@ pub(super) fn restructure(
     options: &ScheduleOptions,
     outcome: &mut Outcome,
 ) {
-    if options.optimize == Optimize::Off || options.recipe().base != Base::Restructured {
+    if options.recipe().base != Base::Restructured {
         return;
     }
     let graph = plan.graph().data();

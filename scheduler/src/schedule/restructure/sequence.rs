@@ -93,9 +93,8 @@ impl Sequence {
         for item in &items {
             each_event(&item.work, context.resources, |key, _| {
                 let lifetime = context.resources[key].lifetime;
-                let is_poisoned = lifetime == Lifetime::Uninitialized && context.options.checked;
                 let is_seen = context.kept.contains(&key) || around.live.contains(&key);
-                if is_seen || is_poisoned || lifetime.outlives_run() {
+                if is_seen || lifetime.outlives_run() {
                     observed.insert(key);
                 }
                 let is_scratch = lifetime == Lifetime::Scratch;

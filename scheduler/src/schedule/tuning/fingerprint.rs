@@ -28,12 +28,7 @@ impl Hasher for Bytes {
 /// A name for a plan's kernels, constants and sizes, with a device, its driver, the mode and this release.
 pub fn fingerprint(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions) -> String {
     let (graph, all) = (plan.graph().data(), &mut Bytes::default());
-    let settings = (
-        &device.limits,
-        &device.features,
-        options.optimize,
-        options.checked,
-    );
+    let settings = (&device.limits, &device.features, options.optimize);
     (
         env!("CARGO_PKG_VERSION"),
         &device.name,
@@ -61,7 +56,7 @@ pub fn fingerprint(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions)
                 (launch.kernel, launch.workgroups).hash(all);
                 if shaders.insert(launch.kernel) {
                     (
-                        &kernel.shader.source,
+                        kernel.shader.source.text(),
                         kernel.entry_index,
                         format!("{:?}", kernel.overrides),
                     )

@@ -1,11 +1,24 @@
 //! An output's values, as JSON and as one line of a summary.
 
+use std::io::{self, Write};
+
 use kernelgraph_wgpu::Element;
 use kernelgraph_wgpu::file::Array;
 use serde::{Serialize, Serializer};
 
+/// The outputs as one JSON object.
+pub fn by_name<S: Serializer>(outputs: &[(&str, Array)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(outputs.iter().map(|(name, array)| (name, Values(array))))
+}
+
+/// A line for each output.
+pub fn print(out: &mut dyn Write, outputs: &[(&str, Array)]) -> io::Result<()> {
+    let row = |(name, array): &(&str, Array)| vec![(*name).to_owned(), kind(array), summary(array)];
+    crate::print::table(out, "", outputs.iter().map(row))
+}
+
 /// Every element, in one flat list. JSON has no NaN or infinity, so those are strings.
-pub struct Values<'a>(pub &'a Array);
+struct Values<'a>(&'a Array);
 
 struct Number(Element, f64);
 
@@ -36,12 +49,12 @@ impl Serialize for Number {
 }
 
 /// The type and shape: `f32[480, 640]`.
-pub fn kind(array: &Array) -> String {
+fn kind(array: &Array) -> String {
     format!("{}{:?}", array.layout().element, array.layout().shape)
 }
 
 /// All the values if they are few, else the first of them and their range.
-pub fn summary(array: &Array) -> String {
+fn summary(array: &Array) -> String {
     const ALL: usize = 12;
     const FIRST: usize = 4;
     let is_float = matches!(array.layout().element, Element::F16 | Element::F32);

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use kernelgraph::Node;
+use crate::{
+    Node,
+    graph::{GraphData, NodeKey},
+};
 
 /// A `while` that stopped at its greatest count with its flag still set, as a solver does that has not converged.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +15,16 @@ pub struct ExhaustedLoop {
     pub node: Node,
     /// Its name.
     pub name: String,
+}
+
+impl ExhaustedLoop {
+    #[doc(hidden)]
+    pub fn new(graph: &GraphData, node: NodeKey) -> Self {
+        Self {
+            node: graph.node(node),
+            name: graph.node_name(node),
+        }
+    }
 }
 
 impl fmt::Display for ExhaustedLoop {
