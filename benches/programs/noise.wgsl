@@ -29,10 +29,12 @@ fn fill_words(@builtin(global_invocation_id) id: vec3u) {
 
 @compute @workgroup_size(16, 16)
 fn fill_picture(@builtin(global_invocation_id) id: vec3u) {
+    if any(id.xy >= textureDimensions(picture)) { return; }
     textureStore(picture, id.xy, unpack4x8unorm(mixed(id.y * 8192u + id.x)));
 }
 
 @compute @workgroup_size(16, 16)
 fn fill_field(@builtin(global_invocation_id) id: vec3u) {
+    if any(id.xy >= textureDimensions(field)) { return; }
     textureStore(field, id.xy, vec4f(unit(id.y * 8192u + id.x)));
 }

@@ -417,3 +417,15 @@ impl Model {
         })
     }
 }
+
+#[test]
+fn a_check_finds_nothing() -> crate::Result<()> {
+    let model = Model::new(&Weights::random(301, 256, 1)?, (0.8, 1))?;
+    let checker = model.graph.checker().setup("prefill").phase("decode");
+    let checker = checker
+        .write(model.tokens.range(..3), &[5, 300, 9])
+        .set(model.rows, 2);
+    let report = checker.check((model.tokens, model.logits))?;
+    assert!(report.findings.is_empty() && report.complete, "{report}");
+    Ok(())
+}

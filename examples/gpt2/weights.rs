@@ -53,8 +53,13 @@ impl Weights {
 
     /// Random weights of the small GPT-2's shapes, for timing.
     pub fn generate(layers: usize) -> Result<Self> {
+        Self::random(50_257, 768, layers)
+    }
+
+    /// Random weights of any shapes.
+    pub fn random(vocabulary: usize, width: usize, layers: usize) -> Result<Self> {
         let mut random = SmallRng::seed_from_u64(0);
-        Self::gather(50_257, 768, layers, |_, shape| {
+        Self::gather(vocabulary, width, layers, |_, shape| {
             Ok((0..shape.iter().product())
                 .map(|_| random.random_range(-0.04..0.04))
                 .collect())

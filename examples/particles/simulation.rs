@@ -120,3 +120,20 @@ impl Simulation {
         Ok(())
     }
 }
+
+#[test]
+fn a_check_finds_nothing() -> Result<()> {
+    let simulation = Simulation::new(&Device::best()?, Optimize::On)?;
+    let checker = simulation
+        .program
+        .plan()
+        .graph()
+        .checker()
+        .setup("setup")
+        .runs(3);
+    let report = checker
+        .set(simulation.count, 1000)
+        .check(simulation.positions)?;
+    assert!(report.findings.is_empty() && report.complete, "{report}");
+    Ok(())
+}

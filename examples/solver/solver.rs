@@ -127,3 +127,26 @@ fn dot(
     }
     Ok((ops, sums))
 }
+
+#[test]
+fn a_check_finds_nothing() -> crate::Result<()> {
+    let stop = Stop {
+        tolerance: 1e-4,
+        max_iterations: 100,
+    };
+    let solver = Solver::new(
+        &Device::best()?,
+        &Matrix::poisson(17)?,
+        &[1.0; 289],
+        stop,
+        Optimize::On,
+    )?;
+    let report = solver
+        .program
+        .plan()
+        .graph()
+        .check((solver.x, solver.status))?;
+    assert!(report.findings.is_empty(), "{report}");
+    assert_eq!(report.read(solver.status)?[0].running, 0);
+    Ok(())
+}

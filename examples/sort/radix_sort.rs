@@ -41,3 +41,20 @@ pub fn radix_sort(len: usize) -> Result<Graph> {
     }
     Ok(graph)
 }
+
+#[test]
+fn a_check_finds_nothing() -> Result<()> {
+    let (mut graph, mut data) = (
+        Graph::new(),
+        Vec::from_iter((0..4100_u32).map(|i| i.wrapping_mul(0x9E37_79B9))),
+    );
+    let keys = graph.buffer_from("keys", &data);
+    graph.add(radix_sort(data.len())?.instance().bind("keys", keys))?;
+    let report = graph.check(keys)?;
+    data.sort_unstable();
+    assert!(
+        report.findings.is_empty() && report.read(keys)? == data,
+        "{report}"
+    );
+    Ok(())
+}

@@ -3,7 +3,10 @@
 use std::{fmt, ops::Deref};
 
 use foldhash::{HashMap, HashSet};
-use kernelgraph_ir::sanitize::{Fault, FaultKind};
+use kernelgraph_ir::{
+    Span,
+    sanitize::{Fault, FaultKind},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind, Location, error::quoted, shader::Shader};
@@ -123,8 +126,19 @@ pub struct Findings {
     list: Vec<Finding>,
     /// The index of each, by its kind and its file and line, or its node.
     lines: HashMap<(FindingKind, String, u32), usize>,
+    /// The places that each one's excerpt marks.
+    labels: Vec<Vec<(Span, String)>>,
     nodes: HashSet<(usize, String)>,
     kinds: HashSet<FaultKind>,
+}
+
+/// The most places that one excerpt marks.
+const MOST_LABELS: usize = 4;
+
+fn excerpt(shader: &Shader, labels: &[(Span, String)]) -> String {
+    shader
+        .source
+        .excerpt(labels.iter().map(|(span, label)| (*span, &**label)))
 }
 
 impl Findings {
@@ -143,14 +157,28 @@ impl Findings {
             if *node != known.occasion.node && self.nodes.insert((index, node.clone())) {
                 known.other_nodes.push(node.clone());
             }
+            // Another stray index on the line is of another array, which the message would not name.
+            let labels = &mut self.labels[index];
+            if let Some(shader) = shader
+                && kind == FindingKind::OutOfBounds
+                && *node == known.occasion.node
+                && labels.len() < MOST_LABELS
+                && labels.iter().all(|label| label.0 != fault.span)
+            {
+                labels.push((fault.span, fault.message.clone()));
+                known.excerpt = excerpt(shader, labels);
+            }
             return;
         }
         // After the first NaN the data is spoiled, and later ones say little.
         if kind == FindingKind::NonFinite && !is_first_of_kind {
             return;
         }
-        let related = fault.related.iter().map(|(span, label)| (*span, &**label));
-        let labels = [(fault.span, "")].into_iter().chain(related);
+        let labels = Vec::from_iter(
+            [(fault.span, String::new())]
+                .into_iter()
+                .chain(fault.related.clone()),
+        );
         self.lines.insert(key, self.list.len());
         self.list.push(Finding {
             kind,
@@ -158,12 +186,11 @@ impl Findings {
             thread: fault.thread,
             location,
             message: format!("{occasion}: {}", fault.message),
-            excerpt: shader
-                .map(|it| it.source.excerpt(labels))
-                .unwrap_or_default(),
+            excerpt: shader.map(|it| excerpt(it, &labels)).unwrap_or_default(),
             count: fault.count,
             other_nodes: Vec::new(),
         });
+        self.labels.push(labels);
     }
 
     pub(crate) fn into_list(self) -> Vec<Finding> {

@@ -2,6 +2,7 @@
 //!
 //! `list.rs` names them all. Tests that need threads, files or no GPU are in `tests/suite`.
 
+mod checking;
 mod control;
 mod faults;
 mod host;
@@ -25,7 +26,7 @@ use optimizer::{
     across, batching, copies, fusing, growth, language, mapping, random_kernels, random_programs,
     tuning,
 };
-pub use random::{check_random_placements, check_random_plans};
+pub use random::{check_random_interpretations, check_random_placements, check_random_plans};
 
 /// One end-to-end test. It fails with an error or a panic.
 pub struct Case {

@@ -18,6 +18,12 @@ macro_rules! with_cases {
                 shared_memory_is_little_more_than_what_is_live,
                 a_loop_keeps_what_its_next_turn_reads,
             }
+            checking {
+                stray_indices_are_found_in_every_kind_of_memory,
+                a_new_nan_is_blamed_on_its_operation,
+                guarded_code_has_no_findings_and_the_same_results,
+                the_first_nan_has_its_run_node_and_turn,
+            }
             copies {
                 a_copy_back_is_renamed_away,
                 a_target_that_is_still_read_keeps_its_copy,

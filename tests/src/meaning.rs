@@ -47,7 +47,10 @@ pub(crate) async fn a_broken_promise_shows_zeros(device: &Device) -> Result<()> 
     let (mut graph, ops) = graph();
     let x = graph.buffer::<u32>("x", 2);
     graph.add(ops.fill(x, 7))?;
-    graph.add(ops.mark(x, 1).overwrites("output"))?;
+    // Two threads might write both elements, so the promise is not known to be false.
+    let mark = ops.kernel("mark").threads(2).bind("output", x);
+    let index = graph.parameter("index", 1_u32);
+    graph.add(mark.bind("value", index).overwrites("output"))?;
     graph.add(ops.increase(x, 1))?;
     let mut program = device.compile(&graph, x)?;
     for _ in 0..2 {

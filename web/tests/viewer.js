@@ -15,6 +15,7 @@ import { eventually, open } from "./support.js";
  * @property {{ name: string }[]} nodes
  * @property {{ name: string }[]} resources
  * @property {{ name: string, kernels: { kernel: string, workgroup_size: number[], obstacles: unknown[] }[] }[]} devices
+ * @property {{ findings: { kind: string }[], traces: { values: { name: string, value: string }[] }[] }} [check]
  * @property {{ change: string, kept: boolean }[]} [measurements]
  * @property {{ spans: { seconds: number }[], outputs: { resource: number, base64: string }[] } | null} run
  */

@@ -167,6 +167,19 @@ test("picked files run, and their output and capture can be downloaded", async (
   assert.deepEqual([...new Uint32Array(Uint8Array.from(output.bytes.subarray(-16)).buffer)], [2, 4, 6, 8]);
 });
 
+test("a check marks its findings and shows a thread's values, with no WebGPU", async (t) => {
+  const viewer = await Viewer.open(t, "", withoutWebGpu);
+  await viewer.drop({ ...FILES, "scale.wgsl": kernel("let twice = 2u * x[i];\n    y[i / 2u] = twice + x[i + 1u];") });
+  await viewer.shows(({ title }) => assert.equal(title, "mes données.toml"));
+  await viewer.press("Control+k");
+  await viewer.shows(({ check }) => assert.deepEqual(check?.findings.map(({ kind }) => kind), ["out_of_bounds", "race"]));
+  await screenshot(viewer.page, "viewer-findings");
+
+  await viewer.handle.evaluate((viewer) => viewer.watch("scale#0", 2, 0, 0));
+  await viewer.shows(({ check }) => assert.ok(check?.traces[0]?.values.some(({ name, value }) => name === "twice" && value === "6")));
+  await screenshot(viewer.page, "viewer-watch");
+});
+
 for (const without of [withoutWebGpu, withoutAdapter]) {
   test(`graphs and a desktop's capture are shown ${without.name}`, async (t) => {
     const viewer = await Viewer.open(t, "", without);

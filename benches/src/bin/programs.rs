@@ -38,6 +38,9 @@ struct Arguments {
     /// How many new processes time each first result
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     cold_samples: u8,
+    /// Measures the checked mode and the interpreter, in place of the optimiser
+    #[arg(long)]
+    checks: bool,
     /// Prints the seconds to one first result, with the optimiser or without
     #[arg(long, hide = true)]
     cold: Option<bool>,
@@ -111,6 +114,25 @@ impl<'a> Program<'a> {
         });
         all.collect()
     }
+
+    /// Fails unless the outputs are near those of the program as written.
+    fn compare(&self, running: &Running, expected: &[(Vec<f64>, f64)], path: &Path) -> Result<()> {
+        for ((found, _), (expected, allowed)) in self.outputs(running)?.iter().zip(expected) {
+            if !found
+                .iter()
+                .zip(expected)
+                .all(|(a, b)| (a - b).abs() <= *allowed)
+            {
+                return Err(format!(
+                    "{}: the outputs have changed\n{}",
+                    path.display(),
+                    running.0.rewrites()
+                )
+                .into());
+            }
+        }
+        Ok(())
+    }
 }
 
 fn main() -> Result<()> {
@@ -138,6 +160,9 @@ fn main() -> Result<()> {
             seconds(|| program.start(optimize, &Tuning::default()))?
         );
         return Ok(());
+    }
+    if arguments.checks {
+        return checks(&arguments, &device);
     }
     heading(&format!("Ordinary programs on {}", device.info().name));
     let mut table = Table::new([
@@ -180,6 +205,53 @@ fn main() -> Result<()> {
     Ok(())
 }
 
+/// The checked mode against the nodes as written, and the interpreter's speed on programs of an eighth of the side.
+fn checks(arguments: &Arguments, device: &Device) -> Result<()> {
+    heading(&format!("Checks on {}", device.info().name));
+    let mut table = Table::new([
+        "program",
+        "as written",
+        "checked",
+        "cost",
+        "interpreter, steps a second",
+    ]);
+    for path in &arguments.files {
+        let file = load(path, arguments.shrink)?;
+        let (plain, checked) = (Program::new(&file, device)?, Program::new(&file, device)?);
+        let program = checked
+            .compiler()
+            .checked(true)
+            .compile(&file.graph, &file.outputs[..])?;
+        let mut sides = [
+            plain.start(Optimize::Off, &Tuning::default())?,
+            Running(program),
+        ];
+        sides[1].sample(1)?;
+        checked.compare(&sides[1], &plain.outputs(&sides[0])?, path)?;
+        let timings = compare(sides.iter_mut().map(|side| side as &mut dyn Timed), 0.05)?;
+        let [written, checked] = [0, 1].map(|side| timings[side].latency);
+
+        let small = load(path, arguments.shrink.max(8))?;
+        let (took, report) = timed(|| {
+            let phases = small.graph.data().phases.iter();
+            let checker = phases.fold(small.graph.checker(), |checker, phase| checker.setup(phase));
+            Ok(checker.check(&small.outputs)?)
+        })?;
+        if !report.findings.is_empty() {
+            return Err(report.to_string().into());
+        }
+        table.row([
+            path.file_stem().unwrap_or_default().display().to_string(),
+            duration(written),
+            duration(checked),
+            number(checked / written) + "×",
+            number(report.steps as f64 / took / 1e6) + " million",
+        ]);
+    }
+    table.print();
+    Ok(())
+}
+
 fn load(path: &Path, shrink: u32) -> Result<GraphFile> {
     let mut loader = Loader::new();
     if shrink > 1 {
@@ -207,20 +279,7 @@ fn measure(arguments: &Arguments, device: &Device, path: &Path) -> Result<([f64;
     ];
     let expected = programs[0].outputs(&sides[0])?;
     for (program, side) in programs.iter().zip(&sides).skip(1) {
-        for ((found, _), (expected, allowed)) in program.outputs(side)?.iter().zip(&expected) {
-            if !found
-                .iter()
-                .zip(expected)
-                .all(|(a, b)| (a - b).abs() <= *allowed)
-            {
-                return Err(format!(
-                    "{}: the optimiser changed the outputs\n{}",
-                    path.display(),
-                    side.0.rewrites()
-                )
-                .into());
-            }
-        }
+        program.compare(side, &expected, path)?;
     }
     let timings = compare(sides.iter_mut().map(|side| side as &mut dyn Timed), 0.05)?;
     let tuning = format!("{} in {}", tuning.candidates(), duration(took));

@@ -3,6 +3,8 @@
 //! - A block that starts with `# NAME.toml` or `// NAME.wgsl` is saved under that name.
 //! - A `toml` block is a whole graph file, or a Cargo manifest. A line `# Gives NAME = [values]` is checked.
 //! - In an `sh` block, each `kernelgraph` command must succeed, and `view` must get as far as the window.
+//!   One whose line ends in `# fails` must have the status 1.
+//! - A `text` block after such a command must be part of what that printed.
 
 use std::path::Path;
 
@@ -13,6 +15,8 @@ struct Page {
     /// The `cd` commands so far.
     moves: String,
     snippets: usize,
+    /// What the last command printed, if it was meant to fail.
+    failure: Option<String>,
 }
 
 impl Page {
@@ -29,6 +33,7 @@ impl Page {
             folder,
             moves: String::new(),
             snippets: 0,
+            failure: None,
         }
     }
 
@@ -44,6 +49,10 @@ impl Page {
                 .replace("\\\n", " ")
                 .lines()
                 .for_each(|line| self.command(line)),
+            ("text", _) => {
+                let printed = self.failure.as_deref().unwrap_or(text);
+                assert!(printed.contains(text), "{printed}");
+            }
             _ => {}
         }
     }
@@ -85,6 +94,13 @@ impl Page {
         };
         self.snippets += 1;
         let shell = |line: String| self.folder.shell(&format!("{}{line}", self.moves));
+        self.failure = None;
+        if let Some(arguments) = arguments.strip_suffix("# fails") {
+            let (status, printed) = shell(format!("kernelgraph {arguments} >&2"));
+            assert_eq!(status, Some(1), "{line}\n{printed}");
+            self.failure = Some(printed);
+            return;
+        }
         let (status, message) = shell(format!("kernelgraph {arguments}"));
         match arguments.strip_prefix("view") {
             None => assert_eq!(status, Some(0), "{line}\n{message}"),

@@ -78,8 +78,16 @@ impl SymbolicExecutor<'_> {
                 .insert(counter.local.index(), Symbolic::Integer(form));
         }
         let (outer, waiting) = (replace(&mut self.weight, inner), self.exits.len());
+        let earlier = self.findings.strays.len();
         self.block(body, top);
         self.weight = outer;
+        // Only the loop's test says which turns are certain, so nothing before it is.
+        let head = body.iter().take_while(|it| matches!(it, Statement::Let(_)));
+        let head = HashSet::from_iter(head.map(|it| self.kernel.span(it)));
+        let found = self.findings.strays.split_off(earlier).into_iter();
+        self.findings
+            .strays
+            .extend(found.filter(|it| !head.contains(&it.0)));
         self.exits.drain(waiting..).map(|exit| exit.0).collect()
     }
 

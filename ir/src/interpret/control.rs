@@ -1,6 +1,6 @@
 //! Runs statements. Each takes the active lanes in rising order, and leaves those that reach its end.
 
-use super::{Lane, Machine, Observer, Stop, unravel};
+use super::{Lane, Machine, Observer, RunningLoop, Stop, unravel};
 use crate::{Label, Span, Statement, Value};
 
 type Result = std::result::Result<(), Stop>;
@@ -114,20 +114,26 @@ impl Machine<'_> {
         observer: &mut dyn Observer,
     ) -> Result {
         let depth = self.loops.len();
-        self.loops.push((0, span));
+        self.loops.push(RunningLoop {
+            span,
+            turns: 0,
+            first_step: self.steps,
+        });
         while !active.is_empty() {
             self.steps += active.len() as u64;
             if observer.is_interrupted() {
                 return Err(Stop::Interrupted);
             }
             if self.steps > self.options.step_limit {
-                // An endless loop may hold short ones, so the error is at the one that has turned most.
-                let (turns, span) = self.loops.iter().copied().max().unwrap_or_default();
+                // An endless loop may hold short ones, so the error is at the innermost that has taken most of the steps.
+                let is_long = |it: &&RunningLoop| it.first_step <= self.steps / 2;
+                let RunningLoop { span, turns, .. } =
+                    *self.loops.iter().rfind(is_long).unwrap_or(&self.loops[0]);
                 let lane = active[0];
                 return Err(Stop::StepLimit { span, turns, lane });
             }
             self.block(body, active, observer)?;
-            self.loops[depth].0 += 1;
+            self.loops[depth].turns += 1;
         }
         self.loops.pop();
         Ok(())

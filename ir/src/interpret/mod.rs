@@ -130,7 +130,7 @@ impl Observer for () {}
 
 /// Why a workgroup did not reach its end.
 pub(crate) enum Stop {
-    /// It passed the step limit. This is the loop that has turned most, and a lane that is in it.
+    /// It passed the step limit. This is the loop to blame, and a lane that is in it.
     StepLimit {
         span: Span,
         turns: u64,
@@ -159,9 +159,17 @@ pub(crate) struct Machine<'a> {
     waiting: Vec<Vec<Lane>>,
     /// Empty lists of lanes, kept so that a branch need not allocate.
     spare_lists: Vec<Vec<Lane>>,
-    /// The turns so far, and the source, of each loop that is running.
-    pub loops: Vec<(u64, Span)>,
+    /// The outermost is first.
+    pub loops: Vec<RunningLoop>,
     pub steps: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct RunningLoop {
+    pub span: Span,
+    pub turns: u64,
+    /// The workgroup's steps when the loop began.
+    first_step: u64,
 }
 
 impl<'a> Machine<'a> {

@@ -63,13 +63,18 @@ fn integer(machine: &Machine<'_>, value: Value, component: usize, lane: Lane) ->
 /// The first of a place's indices that is out of bounds for one lane.
 fn in_place(machine: &Machine<'_>, place: &Place, writes: bool, lane: Lane) -> Option<Stray> {
     let kernel = machine.kernel;
-    let name = format!("`{}`", kernel[place.variable].name);
-    let stray = |axis, index, length| Stray::new(&name, writes, axis, index, length);
+    let mut name = format!("`{}`", kernel[place.variable].name);
     let Type::Texture(texture) = kernel[place.variable].ty else {
         return kernel.steps(place).find_map(|(whole, index)| {
             let runtime = || machine.memory.array_length(kernel, place.variable);
             let length = whole.part_count().map_or_else(runtime, u64::from);
-            stray(Axis::Index, integer(machine, index, 0, lane), length)
+            Stray::new(
+                &name,
+                writes,
+                Axis::Index,
+                integer(machine, index, 0, lane),
+                length,
+            )
         });
     };
     let shape = machine.memory.shape(place.variable);
@@ -84,6 +89,10 @@ fn in_place(machine: &Machine<'_>, place: &Place, writes: bool, lane: Lane) -> O
             Axis::Layer => size[2],
             _ => size[component],
         };
-        stray(axis, index, length.into())
+        let stray = Stray::new(&name, writes, axis, index, length.into());
+        if axis == Axis::Level && index != 0 {
+            name = format!("mip level {index} of {name}");
+        }
+        stray
     })
 }

@@ -113,8 +113,8 @@ impl<'a> Faults<'a> {
         }
         let thread = Thread(machine.global_id(lane));
         let mut fault = Fault::new(kind, span, Some(thread), describe(self.source));
-        if let Some(&(turn, span)) = machine.loops.last() {
-            let at = line(self.source, span);
+        if let Some(inner) = machine.loops.last() {
+            let (turn, at) = (inner.turns, line(self.source, inner.span));
             fault.message += &format!(" (in turn {turn} of the loop at {at})");
         }
         self.push(fault);

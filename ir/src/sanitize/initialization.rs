@@ -48,7 +48,7 @@ impl<'a> Initialization<'a> {
     ) {
         let kernel = machine.kernel;
         let mut report = |lane, what: &dyn Fn() -> String| {
-            let describe = |_: &_| format!("{}, which nothing has written", what()).into();
+            let describe = |_: &_| what().into();
             faults.add(
                 FaultKind::Uninitialized,
                 kernel.span(statement),
@@ -59,9 +59,13 @@ impl<'a> Initialization<'a> {
         };
         if let Some(place) = kernel.accessed(statement) {
             if let Statement::Let(_) = statement {
-                self.read(machine, place, active, |lane| {
+                self.read(machine, place, active, |lane, is_partly_written| {
                     report(lane, &|| {
-                        format!("reads `{}`", describe::place(machine, place, lane))
+                        let part = if is_partly_written { "part of " } else { "" };
+                        format!(
+                            "reads `{}`, {part}which nothing has written",
+                            describe::place(machine, place, lane)
+                        )
                     });
                 });
             }
@@ -78,7 +82,9 @@ impl<'a> Initialization<'a> {
                     .all(|tap| mask.contains(start + tap.1..start + tap.1 + 1))
                 {
                     let name = &kernel[sample.texture].name;
-                    report(taps[0].0, &|| format!("samples a texel of `{name}`"));
+                    report(taps[0].0, &|| {
+                        format!("samples a texel of `{name}`, which nothing has written")
+                    });
                 }
             }
         }
@@ -95,7 +101,7 @@ impl<'a> Initialization<'a> {
         machine: &Machine<'_>,
         place: &Place,
         active: &[Lane],
-        mut report: impl FnMut(Lane),
+        mut report: impl FnMut(Lane, bool),
     ) {
         let Some((mask, start)) = self.mask(machine, place.variable) else {
             return;
@@ -108,7 +114,10 @@ impl<'a> Initialization<'a> {
             };
             let holds_data = |byte| !(is_padded && ty.is_padding(byte - first));
             if mask.gaps(first..first + size).flatten().any(holds_data) {
-                report(lane);
+                report(
+                    lane,
+                    mask.gaps(first..first + size).next() != Some(first..first + size),
+                );
             }
         }
     }
@@ -147,7 +156,7 @@ impl<'a> Initialization<'a> {
                 }
             });
             let message = format!(
-                "`overwrites` names `{}`, and no thread writes {}",
+                "`overwrites` names `{}`, but the launch does not write {}",
                 def.name,
                 describe_gap(machine, promise.variable, gap)
             );
@@ -174,10 +183,13 @@ fn describe_gap(machine: &Machine<'_>, variable: Variable, gap: Range<u64>) -> S
             ];
             format!("its texel ({x}, {y}, {z})")
         }
-        Type::Array(array) => {
+        Type::Array(array)
+            if [gap.start, gap.end]
+                .iter()
+                .all(|it| it % u64::from(array.stride) == 0) =>
+        {
             let stride = u64::from(array.stride);
-            let (first, end) = (gap.start / stride, gap.end.div_ceil(stride));
-            format!("all of its elements {first}..{end}")
+            format!("its elements {}..{}", gap.start / stride, gap.end / stride)
         }
         _ => format!("its bytes {gap:?}"),
     }

@@ -3,8 +3,9 @@
 //! Each thread keeps what it has seen in local variables, and writes to memory only at its end, and only if something was
 //! wrong. So an index costs one `max`, and loops stay free of side effects that would keep a driver from unrolling them.
 //!
-//! A NaN or an infinity counts as new if a thread stores it and has loaded only finite numbers. It is blamed on the first
-//! division or function that gave one from finite operands, or else on the store.
+//! A NaN or an infinity counts as new if a thread stores it and has been given only finite numbers, by loads and by
+//! constants. A NaN also counts if a division or function of that thread gave one from finite operands. It is blamed on
+//! the first such operation, or else on the store.
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -27,6 +28,9 @@ use crate::{
 /// The words in a record. The first counts the threads that showed the fault, and the second is the caller's to use.
 /// Then come the id of one such thread, and what it saw.
 pub const RECORD_WORDS: usize = 16;
+
+/// The bits of an `f32`'s exponent.
+const EXPONENT: u32 = 0x7F80_0000;
 
 /// The most numbers in a loaded or stored value that are looked at.
 const MOST_NUMBERS: u64 = 64;
@@ -86,17 +90,18 @@ pub fn instrument(kernel: &Kernel) -> (Kernel, Vec<RecordKind>) {
     };
     let body = b.nested(|b| copier.inline(b, &mut pass));
     b.span = Span::default();
-    let own = (pass
+    let own = pass
         .indices
         .values()
         .flatten()
         .chain(&pass.stored)
-        .chain(&pass.made))
-    .chain([&pass.has_loaded_non_finite]);
+        .chain(&pass.made);
     for &variable in own {
         let zero = b.zero(&b[variable].ty.clone());
         b.push(Statement::Declare(variable, zero));
     }
+    let is_given = b.literal(has_non_finite_constant(kernel));
+    b.push(Statement::Declare(pass.has_loaded_non_finite, is_given));
     b.append(body);
     let mut kinds = Vec::new();
     for ((site, limit), [index, size]) in pass.indices {
@@ -124,6 +129,20 @@ pub fn instrument(kernel: &Kernel) -> (Kernel, Vec<RecordKind>) {
         kinds.push(RecordKind(Kind::NonFinite(pass.stores, pass.operations)));
     }
     (checked("instrumenting", b.finish()), kinds)
+}
+
+fn has_non_finite_constant(kernel: &Kernel) -> bool {
+    kernel.values.iter().any(|def| {
+        let Expression::Constant(constant) = &def.expression else {
+            return false;
+        };
+        let (mut numbers, mut found) = (constant.components(), false);
+        def.ty.for_each_scalar(0, &mut |scalar, _| {
+            let own = numbers.next().filter(|_| scalar.is_float());
+            found |= own.is_some_and(|bits| !scalar.float(bits).is_finite());
+        });
+        found
+    })
 }
 
 /// A local variable that is declared later, at the kernel's start.
@@ -266,7 +285,7 @@ impl Rewrite for Instrumenter {
     fn store(&mut self, b: &mut Builder, place: Place, value: Value) {
         self.check_place(b, &place, true);
         if b[place.variable].space != Space::Local {
-            self.check_store(b, value);
+            self.check_store(b, place.variable, value);
         }
         b.store(place, value);
     }
@@ -308,7 +327,6 @@ fn bits(b: &mut Builder, float: Value) -> Value {
 
 /// Looks at the bits where it can, as a driver may fold a comparison on the assumption that floats are finite.
 fn is_non_finite(b: &mut Builder, float: Value) -> Value {
-    const EXPONENT: u32 = 0x7F80_0000;
     if b[float].ty == Type::Scalar(Scalar::F64) {
         let magnitude = b.apply(Op::Abs, [float]);
         let is_finite = b.apply_number(Op::LessEqual, magnitude, f64::MAX);
@@ -327,18 +345,26 @@ fn any_non_finite(b: &mut Builder, so_far: Value, floats: &[Value]) -> Value {
     })
 }
 
-/// Sets `variables` to `number` and the bits of `floats`, if `is_new` holds and they have not been set before.
-fn keep_first(
+/// Whether the bits of an `f32` are those of a NaN.
+fn is_nan(b: &mut Builder, bits: Value) -> Value {
+    let magnitude = b.apply_number(Op::And, bits, i32::MAX as u32);
+    b.apply_number(Op::Greater, magnitude, EXPONENT)
+}
+
+fn is_unset(b: &mut Builder, variable: Variable) -> Value {
+    let number = b.load(variable);
+    b.apply_number(Op::Equal, number, 0)
+}
+
+/// Sets `variables` to `number` and the bits of `floats`, if `condition` holds.
+fn keep(
     b: &mut Builder,
-    is_new: Value,
+    condition: Value,
     variables: &[Variable],
     number: usize,
     floats: &[Value],
 ) {
-    let before = b.load(variables[0]);
-    let is_unset = b.apply_number(Op::Equal, before, 0);
-    let is_first = b.all([is_new, is_unset]);
-    b.when(is_first, |b| {
+    b.when(condition, |b| {
         let number = b.literal(number as u32);
         b.store(variables[0], number);
         for (&variable, &float) in variables[1..].iter().zip(floats) {
@@ -450,22 +476,39 @@ impl Instrumenter {
                 let no = b.literal(false);
                 let is_inherited = any_non_finite(b, no, &seen[1..]);
                 let is_new = b.apply(Op::Not, [is_inherited]);
-                keep_first(b, is_new, &self.made, self.operations.len(), &seen);
+                // An infinity is often made on purpose and replaced, so a later NaN takes the blame from it.
+                let (old, new) = (b.load(self.made[1]), bits(b, result));
+                let (old, new) = (is_nan(b, old), is_nan(b, new));
+                let is_worse = b.apply(Op::Select, [new, no, old]);
+                let is_first = is_unset(b, self.made[0]);
+                let is_wanted = b.apply(Op::Or, [is_first, is_worse]);
+                let is_early = is_unset(b, self.stored[0]);
+                let condition = b.all([is_new, is_wanted, is_early]);
+                keep(b, condition, &self.made, self.operations.len(), &seen);
             });
         }
     }
 
-    fn check_store(&mut self, b: &mut Builder, value: Value) {
-        let Some(floats) = floats(b, value).filter(|it| !it.is_empty()) else {
+    fn check_store(&mut self, b: &mut Builder, variable: Variable, value: Value) {
+        let Some(mut floats) = floats(b, value).filter(|it| !it.is_empty()) else {
             return;
         };
+        if let Some(format) = non_finite::storage_format(&b[variable].ty) {
+            floats.truncate(format.channels() as usize);
+        }
         self.stores.push(b.span);
         for float in floats {
-            let (strays, is_inherited) =
-                (is_non_finite(b, float), b.load(self.has_loaded_non_finite));
-            let is_own = b.apply(Op::Not, [is_inherited]);
-            let is_new = b.all([strays, is_own]);
-            keep_first(b, is_new, &self.stored, self.stores.len(), &[float]);
+            let strays = is_non_finite(b, float);
+            b.when(strays, |b| {
+                let (made, stored) = (b.load(self.made[1]), bits(b, float));
+                let nans = [is_nan(b, made), is_nan(b, stored)];
+                let (is_made, yes) = (b.all(nans), b.literal(true));
+                let is_given = b.load(self.has_loaded_non_finite);
+                let is_new = b.apply(Op::Select, [yes, is_made, is_given]);
+                let is_first = is_unset(b, self.stored[0]);
+                let condition = b.all([is_new, is_first]);
+                keep(b, condition, &self.stored, self.stores.len(), &[float]);
+            });
         }
     }
 }
@@ -492,7 +535,8 @@ impl RecordKind {
                 );
                 let origin = seen[2]
                     .checked_sub(1)
-                    .and_then(|at| operations.get(at as usize));
+                    .and_then(|at| operations.get(at as usize))
+                    .filter(|_| stored.is_nan() || !float(seen[3]).is_nan());
                 let made = origin.map(|origin| {
                     let operands = seen[4..][..origin.operands].iter();
                     let operands = operands.map(|&bits| describe::number(Scalar::F32, bits.into()));

@@ -12,6 +12,8 @@ mod initialization;
 mod instrument;
 mod non_finite;
 mod races;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -1,10 +1,11 @@
 //! Finds a NaN or an infinity that is made from finite operands and then stored, and the operation that made it.
 //!
 //! One that is thrown away, as in `select(0.0, 1.0 / x, x != 0.0)`, is no fault. Nor is one that was loaded, or that
-//! `bitcast` made on purpose. So each value and local variable that holds a new one is marked with its origin.
+//! `bitcast` made on purpose. So each number that holds a new one, as a float or as its bits, is marked with its origin.
+
+use std::rc::Rc;
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
 
 use super::{
     FaultKind,
@@ -12,57 +13,34 @@ use super::{
     fault::{Description, Faults},
 };
 use crate::{
-    Channel, Expression, Kernel, Op, Place, Scalar, Source, Space, Span, Statement, Type, Value,
-    Variable, eval,
+    Channel, Expression, Format, Op, Place, Scalar, Source, Space, Span, Statement, TextureClass,
+    TextureType, Type, Value, Variable, eval,
     interpret::{Lane, Machine},
 };
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Holder {
-    Value(Value),
-    Local(Variable),
-}
+/// The least number that rounds to infinity in 16 bits.
+const F16_OVERFLOW: f64 = 65_520.0;
 
 /// An operation that gave a NaN or an infinity.
-#[derive(Clone)]
 struct Origin {
-    value: Value,
-    /// The numbers of all its operands, one after another.
-    operands: SmallVec<[u64; 4]>,
-    /// Whether the operation works on each component by itself, so that the operands are those of one.
-    is_one_component: bool,
+    span: Span,
+    /// The operation with its operands.
+    text: String,
     result: f64,
 }
 
-/// An entry counts only while its holder has a number that is not finite.
+/// The marked numbers of one value or variable, by lane and then by component or byte offset.
+type Marks = HashMap<(Lane, u64), Rc<Origin>>;
+
+/// The marks of the running workgroup.
 #[derive(Default)]
-pub(super) struct NonFinite(HashMap<(Holder, Lane), Origin>);
-
-/// The first number in a value that is not finite.
-#[inline]
-fn first_non_finite(ty: &Type, bits: &[u64]) -> Option<f64> {
-    let test = |scalar: Scalar, bits| Some(scalar.float(bits)).filter(|it| !it.is_finite());
-    if let Some(scalar) = ty.scalar() {
-        return (bits.iter().filter(|_| scalar.is_float())).find_map(|&bits| test(scalar, bits));
-    }
-    let (mut bits, mut found) = (bits.iter(), None);
-    ty.for_each_scalar(0, &mut |scalar, _| {
-        let own = bits.next().filter(|_| scalar.is_float());
-        found = found.or(own.and_then(|&bits| test(scalar, bits)));
-    });
-    found
-}
-
-#[inline]
-fn in_value(machine: &Machine<'_>, value: Value, lane: Lane) -> Option<f64> {
-    first_non_finite(
-        &machine.kernel[value].ty,
-        machine.registers.get(value, lane),
-    )
+pub(super) struct NonFinite {
+    values: HashMap<Value, Marks>,
+    locals: HashMap<Variable, Marks>,
 }
 
 /// Whether an operation computes floats, as opposed to moving them or reading them from bits.
-pub(super) fn computes_floats(op: Op, result: &Type) -> bool {
+fn computes_floats(op: Op, result: &Type) -> bool {
     use Op::*;
     result.scalar().is_some_and(Scalar::is_float)
         && !matches!(
@@ -71,9 +49,43 @@ pub(super) fn computes_floats(op: Op, result: &Type) -> bool {
         )
 }
 
+/// One component of a value, if it is a float that is not finite.
+#[inline]
+fn non_finite(machine: &Machine<'_>, value: Value, lane: Lane, at: usize) -> Option<f64> {
+    let scalar = machine.kernel[value]
+        .ty
+        .scalar()
+        .filter(|it| it.is_float())?;
+    Some(scalar.float(*machine.registers.get(value, lane).get(at)?)).filter(|it| !it.is_finite())
+}
+
+fn is_finite(machine: &Machine<'_>, value: Value, lane: Lane) -> bool {
+    (0..machine.registers.get(value, lane).len())
+        .all(|at| non_finite(machine, value, lane, at).is_none())
+}
+
+/// The byte offset of each number in a type.
+fn offsets(ty: &Type) -> Vec<u64> {
+    let mut all = Vec::new();
+    ty.for_each_scalar(0, &mut |_, offset| all.push(offset));
+    all
+}
+
+/// The format of a storage texture.
+pub(super) fn storage_format(ty: &Type) -> Option<Format> {
+    match *ty {
+        Type::Texture(TextureType {
+            class: TextureClass::Storage(format, _),
+            ..
+        }) => Some(format),
+        _ => None,
+    }
+}
+
 impl NonFinite {
     pub fn start_workgroup(&mut self) {
-        self.0.clear();
+        self.values.clear();
+        self.locals.clear();
     }
 
     pub fn check(
@@ -85,134 +97,284 @@ impl NonFinite {
     ) {
         let kernel = machine.kernel;
         match *statement {
-            Statement::Let(value) => self.compute(machine, value, active),
-            Statement::Declare(local, value) => self.assign(machine, local, value, active),
+            Statement::Let(value) => match &kernel[value].expression {
+                Expression::Atomic(_, place, operands) => {
+                    if let Some(&stored) = operands.last() {
+                        self.store(machine, (place, stored, kernel[value].span), active, faults);
+                    }
+                }
+                _ => self.compute(machine, value, active),
+            },
+            Statement::Declare(local, value) => self.assign(machine, &local.into(), value, active),
             Statement::Store(ref place, value, _)
                 if kernel[place.variable].space == Space::Local =>
             {
-                self.assign(machine, place.variable, value, active);
+                self.assign(machine, place, value, active);
             }
             Statement::Store(ref place, value, span) => {
-                self.store(machine, value, span, active, faults);
+                self.store(machine, (place, value, span), active, faults);
                 check_texels(machine, (place, value, span), active, faults);
             }
             _ => {}
         }
     }
 
-    fn origin(&self, machine: &Machine<'_>, value: Value, lane: Lane) -> Option<&Origin> {
-        let origin = self.0.get(&(Holder::Value(value), lane))?;
-        in_value(machine, value, lane).and(Some(origin))
+    fn mark(&self, value: Value, lane: Lane, at: usize) -> Option<Rc<Origin>> {
+        self.values.get(&value)?.get(&(lane, at as u64)).cloned()
     }
 
-    fn set(&mut self, holder: Holder, lane: Lane, origin: Option<Origin>) {
-        match origin {
-            Some(origin) => self.0.insert((holder, lane), origin),
-            None => self.0.remove(&(holder, lane)),
-        };
+    fn any_mark(&self, machine: &Machine<'_>, value: Value, lane: Lane) -> Option<Rc<Origin>> {
+        (0..machine.registers.get(value, lane).len()).find_map(|at| self.mark(value, lane, at))
     }
 
     fn compute(&mut self, machine: &mut Machine<'_>, value: Value, active: &[Lane]) {
         let def = &machine.kernel[value];
-        let computed = match &def.expression {
-            Expression::Apply(op, operands) if computes_floats(*op, &def.ty) => {
-                Some((*op, operands))
+        let may_make = match def.expression {
+            Expression::Apply(Op::Pow, ref operands) => {
+                undefine_negative_powers(machine, value, operands, active);
+                true
             }
-            _ if self.0.is_empty() => return,
-            _ => None,
+            Expression::Apply(op, _) => computes_floats(op, &def.ty),
+            Expression::Subgroup(..) => true,
+            _ => false,
         };
-        if let Some((Op::Pow, operands)) = computed {
-            undefine_negative_powers(machine, value, operands, active);
+        let may_make = matches!(def.expression, Expression::Apply(Op::Pack2x16Float, _))
+            || may_make && !active.iter().all(|&lane| is_finite(machine, value, lane));
+        let may_inherit = || {
+            let local = def.expression.place().map(|place| &place.variable);
+            local.is_some_and(|it| self.locals.contains_key(it))
+                || (def.expression.operands().chain([value]))
+                    .any(|it| self.values.contains_key(&it))
+        };
+        if !may_make && (self.values.is_empty() && self.locals.is_empty() || !may_inherit()) {
+            return;
         }
-        for &lane in active {
-            if in_value(machine, value, lane).is_none() {
-                continue;
+        let mut marks = self.values.remove(&value).unwrap_or_default();
+        for (index, &lane) in active.iter().enumerate() {
+            for (origin, at) in self
+                .origins(machine, value, active, index)
+                .into_iter()
+                .zip(0..)
+            {
+                set(&mut marks, (lane, at), origin);
             }
-            let inherited = match &def.expression {
-                Expression::Load(place) => self.0.get(&(Holder::Local(place.variable), lane)),
-                Expression::Subgroup(_, operands) => {
-                    (active.iter()).find_map(|&other| self.origin(machine, operands[0], other))
-                }
-                Expression::Apply(Op::Select, of) if machine.kernel[of[2]].ty == Type::BOOL => {
-                    let chosen = machine.registers.scalar(of[2], lane);
-                    self.origin(machine, of[chosen as usize], lane)
-                }
-                Expression::Apply(_, operands) => {
-                    (operands.iter()).find_map(|&operand| self.origin(machine, operand, lane))
-                }
-                _ => None,
-            };
-            let made = || computed.and_then(|(op, of)| made_here(machine, value, op, of, lane));
-            self.set(Holder::Value(value), lane, inherited.cloned().or_else(made));
+        }
+        if !marks.is_empty() {
+            self.values.insert(value, marks);
         }
     }
 
-    fn assign(&mut self, machine: &Machine<'_>, local: Variable, value: Value, active: &[Lane]) {
-        if self.0.is_empty() {
+    /// The origin of each component of a value that has just been computed, in the `index`th active lane.
+    fn origins(
+        &self,
+        machine: &Machine<'_>,
+        value: Value,
+        active: &[Lane],
+        index: usize,
+    ) -> Vec<Option<Rc<Origin>>> {
+        let (def, lane) = (&machine.kernel[value], active[index]);
+        let each = |origin: &dyn Fn(usize) -> Option<Rc<Origin>>| {
+            Vec::from_iter((0..def.ty.components() as usize).map(origin))
+        };
+        let made = |text: String, result| {
+            Rc::new(Origin {
+                span: def.span,
+                text,
+                result,
+            })
+        };
+        match def.expression {
+            Expression::Load(ref place) => {
+                let (start, offsets) = (start(machine, place, index), offsets(&def.ty));
+                each(&|at| {
+                    self.locals
+                        .get(&place.variable)?
+                        .get(&(lane, start? + offsets[at]))
+                        .cloned()
+                })
+            }
+            Expression::Subgroup(op, ref of) => each(&|at| {
+                let result = non_finite(machine, value, lane, at)?;
+                let subgroup = |lane| lane / machine.options.subgroup_size as usize;
+                let peers = || active.iter().filter(|&&it| subgroup(it) == subgroup(lane));
+                peers()
+                    .find_map(|&it| self.mark(of[0], it, at))
+                    .or_else(|| {
+                        let are_finite =
+                            peers().all(|&it| non_finite(machine, of[0], it, at).is_none());
+                        are_finite.then(|| made(format!("{}(…)", op.name()), result))
+                    })
+            }),
+            Expression::Apply(Op::Construct | Op::Copy, ref of) => {
+                let count = |part| machine.registers.get(part, lane).len();
+                let all = of
+                    .iter()
+                    .flat_map(|&part| (0..count(part)).map(move |at| (part, at)));
+                all.map(|(part, at)| self.mark(part, lane, at)).collect()
+            }
+            Expression::Apply(Op::Extract, ref of) => {
+                let whole = &machine.kernel[of[0]].ty;
+                let part = u32::try_from(machine.registers.scalar(of[1], lane)).ok();
+                let first = part
+                    .filter(|&it| Some(it) < whole.part_count())
+                    .map(|it| whole.first_component(it));
+                each(&|at| self.mark(of[0], lane, first? as usize + at))
+            }
+            Expression::Apply(Op::Select, ref of) => each(&|at| {
+                let condition = machine.registers.get(of[2], lane);
+                self.mark(
+                    of[condition[at.min(condition.len() - 1)] as usize],
+                    lane,
+                    at,
+                )
+            }),
+            Expression::Apply(Op::Bitcast, ref of)
+                if machine.kernel[of[0]].ty.components() == def.ty.components() =>
+            {
+                each(&|at| self.mark(of[0], lane, at))
+            }
+            Expression::Apply(op @ (Op::Bitcast | Op::Pack2x16Float), ref of) => each(&|_| {
+                self.any_mark(machine, of[0], lane).or_else(|| {
+                    let numbers = machine
+                        .registers
+                        .get(of[0], lane)
+                        .iter()
+                        .filter(|_| op != Op::Bitcast);
+                    let large = numbers
+                        .map(|&bits| Scalar::F32.float(bits))
+                        .find(|&it| overflows_f16(it))?;
+                    Some(made(
+                        operation(machine, value, op, of, lane, None),
+                        large * f64::INFINITY,
+                    ))
+                })
+            }),
+            Expression::Apply(Op::Unpack2x16Float, ref of) => {
+                each(&|at| non_finite(machine, value, lane, at).and(self.mark(of[0], lane, 0)))
+            }
+            Expression::Apply(op, ref of) if eval::is_componentwise(op) => each(&|at| {
+                let result = non_finite(machine, value, lane, at)?;
+                of.iter()
+                    .find_map(|&it| self.mark(it, lane, at))
+                    .or_else(|| {
+                        let are_finite = of
+                            .iter()
+                            .all(|&it| non_finite(machine, it, lane, at).is_none());
+                        are_finite.then(|| {
+                            made(operation(machine, value, op, of, lane, Some(at)), result)
+                        })
+                    })
+            }),
+            Expression::Apply(op, ref of) => each(&|at| {
+                let result = non_finite(machine, value, lane, at)?;
+                of.iter()
+                    .find_map(|&it| self.any_mark(machine, it, lane))
+                    .or_else(|| {
+                        let are_finite = of.iter().all(|&it| is_finite(machine, it, lane));
+                        are_finite
+                            .then(|| made(operation(machine, value, op, of, lane, None), result))
+                    })
+            }),
+            _ => each(&|_| None),
+        }
+    }
+
+    fn assign(&mut self, machine: &Machine<'_>, place: &Place, value: Value, active: &[Lane]) {
+        if !self.values.contains_key(&value) && !self.locals.contains_key(&place.variable) {
             return;
         }
-        for &lane in active {
-            if in_value(machine, value, lane).is_some() {
-                let origin = self.origin(machine, value, lane).cloned();
-                self.set(Holder::Local(local), lane, origin);
+        let mut marks = self.locals.remove(&place.variable).unwrap_or_default();
+        let offsets = offsets(&machine.kernel[value].ty);
+        for (index, &lane) in active.iter().enumerate() {
+            if let Some(start) = start(machine, place, index) {
+                for (at, offset) in offsets.iter().enumerate() {
+                    set(
+                        &mut marks,
+                        (lane, start + offset),
+                        self.mark(value, lane, at),
+                    );
+                }
             }
+        }
+        if !marks.is_empty() {
+            self.locals.insert(place.variable, marks);
         }
     }
 
     fn store(
         &self,
         machine: &Machine<'_>,
-        value: Value,
-        store: Span,
+        (place, value, span): (&Place, Value, Span),
         active: &[Lane],
         faults: &mut Faults<'_>,
     ) {
-        if self.0.is_empty() {
+        if !self.values.contains_key(&value) {
             return;
         }
+        let kernel = machine.kernel;
+        let format = storage_format(&kernel[place.variable].ty);
+        let count = format.map_or(kernel[value].ty.components() as usize, |it| {
+            it.channels() as usize
+        });
         for &lane in active {
-            if let Some(origin) = self.origin(machine, value, lane)
-                && let Some(stored) = in_value(machine, value, lane)
+            if let Some((at, origin)) =
+                (0..count).find_map(|at| Some((at, self.mark(value, lane, at)?)))
             {
-                let span = machine.kernel[origin.value].span;
-                faults.add(kind(stored), span, machine, lane, |source| {
-                    let made = (origin.describe(machine.kernel), origin.result);
-                    description(source, Some(made), store, stored)
+                let stored = non_finite(machine, value, lane, at).unwrap_or(origin.result);
+                faults.add(kind(stored), origin.span, machine, lane, |source| {
+                    description(
+                        source,
+                        Some((origin.text.clone(), origin.result)),
+                        span,
+                        stored,
+                    )
                 });
             }
         }
     }
 }
 
-/// The origin of a value that is not finite, if it is so where the operands are finite.
-fn made_here(
+fn set(marks: &mut Marks, key: (Lane, u64), origin: Option<Rc<Origin>>) {
+    match origin {
+        Some(origin) => marks.insert(key, origin),
+        None => marks.remove(&key),
+    };
+}
+
+/// Where in its variable the `index`th active lane has just accessed a place, if that was in bounds.
+fn start(machine: &Machine<'_>, place: &Place, index: usize) -> Option<u64> {
+    match place.indices.is_empty() {
+        true => Some(0),
+        false => machine.offsets[index],
+    }
+}
+
+fn overflows_f16(number: f64) -> bool {
+    number.is_finite() && number.abs() >= F16_OVERFLOW
+}
+
+/// An operation with one lane's operands written in, either whole or for one component.
+fn operation(
     machine: &Machine<'_>,
     value: Value,
     op: Op,
     operands: &[Value],
     lane: Lane,
-) -> Option<Origin> {
-    let (kernel, registers) = (machine.kernel, &machine.registers);
-    if !eval::is_componentwise(op) {
-        let are_finite = (operands.iter()).all(|&it| in_value(machine, it, lane).is_none());
-        let all = operands.iter().flat_map(|&it| registers.get(it, lane));
-        return Some(Origin {
-            value,
-            operands: all.copied().collect(),
-            is_one_component: false,
-            result: in_value(machine, value, lane).filter(|_| are_finite)?,
-        });
-    }
-    (0..registers.get(value, lane).len()).find_map(|at| {
-        let bits = |of| registers.get(of, lane)[at];
-        let test = |of: Value| first_non_finite(&kernel[of].ty, &[bits(of)]);
-        Some(Origin {
-            value,
-            operands: operands.iter().map(|&it| bits(it)).collect(),
-            is_one_component: true,
-            result: test(value).filter(|_| operands.iter().all(|&it| test(it).is_none()))?,
-        })
-    })
+    component: Option<usize>,
+) -> String {
+    let narrowed = |value: Value| {
+        let (ty, bits) = (
+            &machine.kernel[value].ty,
+            machine.registers.get(value, lane),
+        );
+        match component.zip(ty.scalar()) {
+            Some((at, scalar)) => (Type::Scalar(scalar), &bits[at.min(bits.len() - 1)..]),
+            None => (ty.clone(), bits),
+        }
+    };
+    let operands = operands.iter().map(|&it| narrowed(it));
+    let operands = Vec::from_iter(operands.map(|(ty, bits)| describe::numbers(&ty, bits)));
+    describe::operation(op, &narrowed(value).0, &operands)
 }
 
 /// Devices compute `pow(x, y)` as `exp2(y * log2(x))`, unless they can see that `y` is a whole number.
@@ -247,44 +409,20 @@ fn check_texels(
     active: &[Lane],
     faults: &mut Faults<'_>,
 ) {
-    if !matches!(machine.kernel[place.variable].ty, Type::Texture(_)) {
+    let format = storage_format(&machine.kernel[place.variable].ty);
+    let Some(format) = format.filter(|it| it.channel() == Channel::Float && it.channel_size() == 2)
+    else {
         return;
-    }
-    let format = machine.memory.shape(place.variable).format;
-    if format.channel() != Channel::Float || format.channel_size() != 2 {
-        return;
-    }
-    let overflows = |&&bits: &&u64| {
-        let number = Scalar::F32.float(bits);
-        number.is_finite() && number.abs() >= 65_520.0
     };
+    let overflows = |&&bits: &&u64| overflows_f16(Scalar::F32.float(bits));
     for &lane in active {
-        let stored = &machine.registers.get(value, lane)[..format.texel_size() as usize / 2];
+        let stored = &machine.registers.get(value, lane)[..format.channels() as usize];
         if let Some(&bits) = stored.iter().find(overflows) {
             faults.add(FaultKind::Infinity, span, machine, lane, |_| {
                 let number = describe::number(Scalar::F32, bits);
                 format!("stores {number}, which is an infinity in a texture of {format}").into()
             });
         }
-    }
-}
-
-impl Origin {
-    fn describe(&self, kernel: &Kernel) -> String {
-        let Expression::Apply(op, operands) = &kernel[self.value].expression else {
-            unreachable!("only an operation is an origin");
-        };
-        let ty = |value: Value| match (self.is_one_component, kernel[value].ty.scalar()) {
-            (true, Some(scalar)) => Type::Scalar(scalar),
-            _ => kernel[value].ty.clone(),
-        };
-        let mut rest = &self.operands[..];
-        let operands = operands.iter().map(|&operand| {
-            let own;
-            (own, rest) = rest.split_at(ty(operand).components() as usize);
-            describe::numbers(&ty(operand), own)
-        });
-        describe::operation(*op, &ty(self.value), &Vec::from_iter(operands))
     }
 }
 

@@ -83,13 +83,33 @@ struct Epoch {
     fence: u64,
     /// For each cell that two threads have read since then, the second read.
     second_reads: Vec<(usize, Stamp)>,
+    /// The reads of each cell since then. They are kept only if barriers of subgroups order some and not others.
+    reads: HashMap<usize, Witnesses>,
     /// For each cell, the threads that have stored the value that was there already.
     same_stores: HashMap<usize, SameStores>,
 }
 
 struct SameStores {
     first: Stamp,
+    witnesses: Witnesses,
     lanes: SmallVec<[u64; 2]>,
+}
+
+/// Of some accesses, the latest, the latest by another thread than that, and the latest by another subgroup. If any of
+/// the accesses races with a later one, then one of these does.
+struct Witnesses([Stamp; 3]);
+
+impl Witnesses {
+    fn add(&mut self, now: Stamp, subgroup_size: usize) {
+        let [latest, other_thread, other_subgroup] = &mut self.0;
+        if latest.lane() != now.lane() {
+            *other_thread = *latest;
+        }
+        if latest.lane() / subgroup_size != now.lane() / subgroup_size {
+            *other_subgroup = *latest;
+        }
+        *latest = now;
+    }
 }
 
 /// The earlier of two accesses that race.
@@ -109,6 +129,7 @@ pub(super) struct Races<'a> {
     /// By [`Barrier`], but for the subgroup's.
     epochs: [Epoch; 3],
     subgroup_size: usize,
+    has_subgroup_barrier: bool,
     /// The time of each subgroup's last barrier.
     subgroup_fences: Vec<u64>,
     workgroup: u64,
@@ -142,7 +163,9 @@ impl<'a> Races<'a> {
             "a workgroup has {threads} threads, and a check allows {most}"
         );
         let mut uses = vec![[false; 2]; kernel.variables.len()];
+        let mut has_subgroup_barrier = false;
         walk(&kernel.body, &mut |statement| {
+            has_subgroup_barrier |= matches!(statement, Statement::Barrier(Barrier::Subgroup, _));
             let is_plain = |it: &&Place| !matches!(kernel.place_type(it), Type::Atomic(_));
             if let Some(place) = kernel.accessed(statement).filter(is_plain) {
                 uses[place.variable.index()][usize::from(kernel.written(statement).is_some())] =
@@ -185,6 +208,7 @@ impl<'a> Races<'a> {
             same_value_races,
             regions,
             subgroup_size: subgroup_size as usize,
+            has_subgroup_barrier,
             subgroup_fences: vec![0; threads.div_ceil(subgroup_size) as usize],
             workgroup: 0,
             workgroup_start: 0,
@@ -206,6 +230,7 @@ impl<'a> Races<'a> {
         for epoch in &mut self.epochs {
             epoch.fence = now;
             epoch.second_reads.clear();
+            epoch.reads.clear();
             epoch.same_stores.clear();
         }
     }
@@ -241,6 +266,7 @@ impl<'a> Races<'a> {
             Some(epoch) => {
                 epoch.fence = now;
                 epoch.second_reads.clear();
+                epoch.reads.clear();
             }
             None => (active.iter())
                 .for_each(|lane| self.subgroup_fences[lane / self.subgroup_size] = now),
@@ -325,6 +351,10 @@ impl<'a> Races<'a> {
             &mut self.epochs[region.barrier as usize],
             region.reads? + cell,
         );
+        if self.has_subgroup_barrier {
+            let witnesses = epoch.reads.entry(at).or_insert(Witnesses([now; 3]));
+            witnesses.add(now, self.subgroup_size);
+        }
         let read = Stamp(self.shadow.stamps[at]);
         if read.time() >= epoch.fence {
             if read.lane() != lane && !read.is_shared() {
@@ -349,9 +379,16 @@ impl<'a> Races<'a> {
         let (epoch, lane) = (&self.epochs[region.barrier as usize], now.lane());
         let at = region.writes + cell;
         let write = Stamp(self.shadow.stamps[at]);
+        let racing = |among: &Witnesses| {
+            (among.0.into_iter()).find(|&it| self.is_concurrent(epoch, it, lane))
+        };
         let second = || {
-            let same = write.is_shared().then(|| epoch.same_stores.get(&at))??;
-            Some(same.first).filter(|&it| self.is_concurrent(epoch, it, lane))
+            racing(
+                &write
+                    .is_shared()
+                    .then(|| epoch.same_stores.get(&at))??
+                    .witnesses,
+            )
         };
         let other = self
             .is_concurrent(epoch, write, lane)
@@ -366,8 +403,10 @@ impl<'a> Races<'a> {
             if self.is_concurrent(epoch, read, lane) {
                 return Some(Rival::Read(read));
             }
-            let subgroup_fence = self.subgroup_fences[lane / self.subgroup_size];
-            let has_second = read.is_shared() && read.time() >= epoch.fence.max(subgroup_fence);
+            if self.has_subgroup_barrier {
+                return racing(epoch.reads.get(&(reads + cell))?).map(Rival::Read);
+            }
+            let has_second = read.is_shared() && read.time() >= epoch.fence;
             has_second.then_some(Rival::SecondRead(reads + cell))
         });
         self.shadow.stamps[at] = now.0;
@@ -383,8 +422,10 @@ impl<'a> Races<'a> {
         let words = (self.subgroup_fences.len() * self.subgroup_size).div_ceil(64);
         let same = same_stores.entry(at).or_insert_with(|| SameStores {
             first: now,
+            witnesses: Witnesses([now; 3]),
             lanes: smallvec![0; words],
         });
+        same.witnesses.add(now, self.subgroup_size);
         same.lanes[now.lane() / 64] |= 1 << (now.lane() % 64);
     }
 

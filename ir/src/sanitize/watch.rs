@@ -2,7 +2,7 @@
 
 use super::describe;
 use crate::{
-    Expression, Kernel, Op, Source, Space, Span, Statement, Value, Variable,
+    Expression, Kernel, Op, Place, Source, Space, Span, Statement, Value, Variable,
     interpret::{Lane, Machine},
     walk,
 };
@@ -55,6 +55,12 @@ impl<'a> Watch<'a> {
 
     /// Shows each named value, and each expression that does more than repeat a value which has a row already.
     fn choose(&mut self, kernel: &Kernel, statement: &Statement) {
+        let has_row = match *statement {
+            Statement::Declare(variable, _) | Statement::Store(Place { variable, .. }, ..) => {
+                self.is_declared(kernel, variable)
+            }
+            _ => false,
+        };
         let mut hide = |value: Value| self.is_shown[value.index()] &= kernel[value].name.is_some();
         match *statement {
             Statement::Let(value) => {
@@ -77,7 +83,7 @@ impl<'a> Watch<'a> {
                 };
             }
             Statement::Declare(_, value) | Statement::Store(_, value, _)
-                if !matches!(kernel[value].expression, Expression::Load(_)) =>
+                if has_row && !matches!(kernel[value].expression, Expression::Load(_)) =>
             {
                 hide(value)
             }

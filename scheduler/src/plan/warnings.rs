@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::Plan;
 use crate::{
     error::quoted,
-    graph::{Argument, Coverage, NodeKind},
+    graph::{Amount, Argument, Coverage, NodeKind},
 };
 
 impl Plan {
@@ -19,6 +19,10 @@ impl Plan {
             let NodeKind::Launch(launch) = &graph.nodes[key].kind else {
                 continue;
             };
+            let never_runs = |block| matches!(graph.nodes[block].kind, NodeKind::Block(control) if control.times == Amount::Fixed(0));
+            if graph.ancestors(key).any(never_runs) {
+                continue;
+            }
             let (kernel, node) = (&graph.kernels[launch.kernel], || graph.node_name(key));
             for (binding, argument) in kernel.bindings.iter().zip(&launch.arguments) {
                 if matches!(argument, Argument::Slice(_, Coverage::Refuted))

@@ -123,7 +123,12 @@ impl Trial {
                 );
             }
         }
-        assert!(program.warnings().is_empty(), "{:?}", program.warnings());
+        // Some kernels stray on purpose. Any other warning would be of a rewrite that failed.
+        let warnings = program.warnings();
+        assert!(
+            warnings.iter().all(|it| it.contains("is out of bounds")),
+            "{warnings:?}"
+        );
     }
 
     /// Runs as written, by default, and with fusing and batching alone, which must take just so many dispatches.

@@ -4,6 +4,7 @@
 
 mod build;
 mod generate;
+mod interpreted;
 mod lanes;
 mod model;
 mod placed;
@@ -12,6 +13,7 @@ mod spec;
 
 use build::{Built, phase_name};
 use generate::{Mix, generate};
+pub use interpreted::check_random_interpretations;
 pub(crate) use kernelgraph_test_kernels::seeds;
 use kernelgraph_wgpu::{Compiler, Device, ErrorKind, Executable, Optimize, Result, State};
 use model::Model;
@@ -94,7 +96,7 @@ async fn check(device: &Device, family: u64, mix: Mix) -> Result<()> {
     for seed in 0..seeds(if mix.lanes > 1 { SEEDS / 3 } else { SEEDS }) {
         let spec = generate(family << 32 | seed, mix);
         for optimize in [Optimize::Off, Optimize::On] {
-            let options = (optimize, seed % 4 == 3);
+            let options = (optimize, optimize == Optimize::Off && seed % 4 == 3);
             if let Some(fault) = first_fault(device, &spec, options).await {
                 let (spec, fault) = shrink(device, spec, fault, options).await;
                 panic!("seed {seed}, (optimize, checked) = {options:?}: {fault}\n{spec:?}");

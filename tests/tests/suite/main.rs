@@ -3,6 +3,7 @@
 //! `KERNELGRAPH_TEST_DEVICE` picks the adapter, by index or name. With no adapter, GPU tests fail.
 
 mod allocations;
+mod checks;
 mod devices;
 mod interop;
 mod modest;

@@ -106,12 +106,17 @@ fn only_a_certain_whole_write_prunes_earlier_writers() -> Result<()> {
         let (mut graph, ops) = graph();
         let [x, other] = buffers(&mut graph, ["x", "other"]);
         let count = graph.count("count", 1, 1)?;
-        let promising = |op: Op| op.bind("output", x).bind("value", 0).overwrites("output");
+        let index = graph.parameter("index", 0_u32);
+        let promising = |op: Op| {
+            op.bind("output", x)
+                .bind("value", index)
+                .overwrites("output")
+        };
         let mark = ops.kernel("mark");
         let (later, whole) = match case {
             0 => (Op::clear(x), true),
             1 => (Op::copy(other, x), true),
-            2 => (promising(mark.threads(1)), true),
+            2 => (promising(mark.threads(1024)), true),
             3 => (
                 Op::repeat(2, [Op::clear(x.range(..9)), Op::clear(x.range(9..))]),
                 true,

@@ -33,7 +33,10 @@ fn a_mistake_is_an_error_and_never_a_panic() {
         let source = module(&mutant.join(" "));
         match lower(&source, &[]) {
             Ok(kernel) => accepted += verify(&kernel).map(|()| 1).unwrap(),
-            Err(error) => assert!(error.render("test", &source).contains('^'), "{source}"),
+            Err(error) => assert!(
+                error.render("test", &source).contains("─ test:"),
+                "{source}"
+            ),
         }
     }
     assert!((50..500).contains(&accepted), "{accepted} were accepted");

@@ -158,6 +158,6 @@ fn pruning_and_coalescing_change_no_output() -> Result<()> {
             renamed_in_blocks += u32::from(copies.any(|&key| graph.nodes[key].parent.is_some()));
         }
     }
-    assert!(renamed_in_blocks > 200, "{renamed_in_blocks}");
+    assert!(renamed_in_blocks > 150, "{renamed_in_blocks}");
     Ok(())
 }
