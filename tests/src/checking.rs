@@ -177,10 +177,10 @@ pub(crate) async fn a_new_nan_is_blamed_on_its_operation(device: &Device) -> Res
             "3.0 / 0.0 = inf",
         ),
         (
-            "let v = log(vec2(1, a[i] + 0.5));\no[i] = v.y;",
+            "let v = sqrt(vec2(1, a[i] + 0.5));\no[i] = v.y;",
             10,
             0,
-            "log(-0.5) = NaN",
+            "sqrt(-0.5) = NaN",
         ),
         (
             "var r = 1 / (a[i] + 1); if a[i] == -1 { r = 0; }\nr += sqrt(a[i]); o[i] = r;",
