@@ -21,52 +21,40 @@
 // In the browser wgpu's types are not `Send`, and the same code shares them through `Arc`.
 #![cfg_attr(target_arch = "wasm32", allow(clippy::arc_with_non_send_sync))]
 
-mod adapter;
-mod bound;
-mod budget;
-#[cfg(feature = "files")]
-mod capturing;
-mod compiler;
-mod convert;
-mod device;
-#[cfg(all(feature = "driver-stats", not(target_arch = "wasm32")))]
-mod driver_stats;
-mod encode;
-mod engine;
-mod executable;
-mod gpu;
-mod loop_report;
-mod loops;
-mod memory;
-#[cfg(doctest)]
-mod misuse;
-mod pending;
-mod pipeline_cache;
-mod pipelines;
-mod placed;
+// The folders depend only on those above them.
 mod platform;
-mod saved_state;
-mod single;
+
+mod pool;
+
+mod gpu;
+
+mod device;
+
 mod state;
-mod stats;
-mod tenancy;
-mod timeline;
-mod timing;
-mod transfer;
+
+mod engine;
+
+mod runner;
+
+mod executable;
+
 mod tuner;
-mod verdict;
-mod watchdog;
 pub mod wgpu_30;
 
-pub use adapter::{Adapter, Backend, DeviceInfo, DeviceKind};
-pub use compiler::Compiler;
-pub use device::Device;
+#[cfg(doctest)]
+mod misuse;
+
 #[cfg(all(feature = "driver-stats", not(target_arch = "wasm32")))]
-pub use driver_stats::{DriverStats, Statistic, StatisticValue};
-pub use executable::Executable;
+pub use device::driver_stats::{DriverStats, Statistic, StatisticValue};
+pub use device::{
+    Device,
+    adapter::{Adapter, Backend, DeviceInfo, DeviceKind},
+};
+pub use engine::profile::{Lane, Profile, Span, Transfer};
+pub use executable::{Compiler, Executable, Stats};
+pub use gpu::pending::Pending;
 #[doc(hidden)]
 pub use kernelgraph::internal;
-pub use stats::Stats;
 // Not a glob, which would bring the hidden `error!` and `ensure!` into programs that use one themselves.
 pub use kernelgraph::{
     Access, AddressMode, Binding, BindingInfo, BindingKind, Buffer, BufferRange, CheckReport,
@@ -79,9 +67,11 @@ pub use kernelgraph::{
 };
 #[cfg(feature = "files")]
 pub use kernelgraph::{capture, file};
-pub use pending::Pending;
-pub use placed::Transfer;
-pub use saved_state::SavedState;
-pub use state::State;
-pub use timing::{Lane, Profile, Span};
+pub use state::{State, saved::SavedState};
 pub use tuner::Tuner;
+
+#[cfg(not(target_arch = "wasm32"))]
+const _: () = {
+    const fn shared<T: Send + Sync>() {}
+    shared::<(Device, Executable, State, Graph, Plan)>();
+};

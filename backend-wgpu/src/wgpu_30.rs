@@ -13,23 +13,16 @@ use kernelgraph::{
 };
 pub use wgpu;
 
+pub use crate::device::adapter::device_descriptor;
 use crate::{
-    Compiler, Device, DeviceInfo, Executable, convert,
-    engine::Setting,
-    gpu::Gpu,
-    memory::{Object, Usage},
+    Compiler, Device, DeviceInfo, Executable,
+    engine::EngineContext,
+    gpu::{
+        Gpu, convert,
+        memory::{Object, Usage},
+    },
     platform,
 };
-
-/// The limits and features that kernelgraph would ask `adapter` for. A host can open its device with them.
-pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'static> {
-    wgpu::DeviceDescriptor {
-        label: Some("kernelgraph"),
-        required_features: adapter.features() & convert::useful_features(),
-        required_limits: adapter.limits(),
-        ..Default::default()
-    }
-}
 
 /// Runs graphs on the host's device and queue, within the limits and features that it was opened with.
 pub fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Device {
@@ -147,8 +140,8 @@ fn import(executable: &mut Executable, key: ResourceKey, object: Object) -> Resu
 }
 
 /// Imports and exports are the first device's.
-fn first_device(executable: &Executable) -> Result<&Setting> {
-    let first = executable.parts().next().map(|part| &part.setting);
+fn first_device(executable: &Executable) -> Result<&EngineContext> {
+    let first = executable.programs().next().map(|part| &part.context);
     first.ok_or_else(|| {
         error!(
             NoDevice,
@@ -198,16 +191,16 @@ pub fn exported_texture(executable: &Executable, texture: Texture) -> Result<wgp
 }
 
 fn exported(executable: &Executable, resource: Resource) -> Result<Object> {
-    let (key, setting) = (
+    let (key, context) = (
         executable.graph().resource_key(resource)?,
         first_device(executable)?,
     );
-    let scratch = setting.lasting_scratch.lock().get(key).cloned();
+    let scratch = context.lasting_scratch.lock().get(key).cloned();
     let object =
-        scratch.or_else(|| Some(setting.contents.lock().residents.get(key)?.object.clone()));
+        scratch.or_else(|| Some(context.contents.lock().residents.get(key)?.object.clone()));
     let (name, usage) = (
         &executable.graph().resources[key].name,
-        setting.exports.get(key),
+        context.exports.get(key),
     );
     let (object, usage) = object.zip(usage).ok_or_else(|| {
         error!(

@@ -47,7 +47,7 @@ pub enum Command {
 
 /// A graph file, and what replaces its own data and values.
 #[derive(Args)]
-pub struct Source {
+pub struct GraphArguments {
     /// A graph file, TOML or JSON
     pub file: PathBuf,
     /// Fill a buffer or texture from a .npy, .bin, PNG or JPEG file
@@ -62,7 +62,7 @@ pub struct Source {
 #[derive(Args)]
 pub struct Request {
     #[command(flatten)]
-    pub source: Source,
+    pub source: GraphArguments,
     /// Ask for this resource, in place of the file's outputs
     #[arg(long = "output", value_name = "NAME")]
     outputs: Vec<String>,
@@ -195,7 +195,7 @@ pub struct Plan {
 #[command(mut_arg("file", |file| file.help("A graph file, or a .wgsl file")))]
 pub struct Info {
     #[command(flatten)]
-    pub source: Source,
+    pub source: GraphArguments,
     /// Show only this kernel
     #[arg(long = "kernel", value_name = "NAME")]
     pub kernels: Vec<String>,
@@ -255,7 +255,7 @@ fn probe(text: &str) -> std::result::Result<String, &'static str> {
     }
 }
 
-impl Source {
+impl GraphArguments {
     /// The graph file, and the paths of all that was read for it.
     pub fn load(&self) -> Result<(GraphFile, Vec<PathBuf>)> {
         let mut loader = Loader::new();
@@ -274,7 +274,7 @@ impl Source {
 }
 
 impl Request {
-    /// As [`Source::load`], with the outputs that were asked for.
+    /// As [`GraphArguments::load`], with the outputs that were asked for.
     pub fn load(&self) -> Result<(GraphFile, Vec<PathBuf>)> {
         let (mut file, read) = self.source.load()?;
         if !self.outputs.is_empty() {

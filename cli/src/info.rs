@@ -15,7 +15,7 @@ use crate::{Result, devices};
 
 /// One kernel on one device.
 #[derive(Serialize)]
-struct Entry<'a> {
+struct KernelRow<'a> {
     #[serde(flatten)]
     info: &'a KernelInfo,
     device_index: usize,
@@ -43,10 +43,10 @@ pub fn info(arguments: &Info, out: &mut dyn Write) -> Result {
     let on_each = |&kernel| {
         devices
             .iter()
-            .map(|device| Entry::new(arguments, &file, kernel, device))
+            .map(|device| KernelRow::new(arguments, &file, kernel, device))
             .collect()
     };
-    let entries: Vec<Vec<Entry>> = kernels.iter().map(on_each).collect::<Result<_>>()?;
+    let entries: Vec<Vec<KernelRow>> = kernels.iter().map(on_each).collect::<Result<_>>()?;
     if arguments.json {
         return Ok(print::json(
             out,
@@ -80,7 +80,7 @@ pub fn info(arguments: &Info, out: &mut dyn Write) -> Result {
     Ok(())
 }
 
-impl<'a> Entry<'a> {
+impl<'a> KernelRow<'a> {
     #[cfg_attr(not(feature = "driver-stats"), expect(unused_variables))]
     fn new(
         arguments: &Info,
@@ -107,7 +107,7 @@ fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
-fn print_kernel(entries: &[Entry], out: &mut dyn Write) -> Result {
+fn print_kernel(entries: &[KernelRow], out: &mut dyn Write) -> Result {
     let info = entries[0].info;
     writeln!(out, "\n{}", plain(&info.kernel))?;
     let size = info
@@ -207,8 +207,8 @@ fn binding_row(
 }
 
 /// A row for each fact, and a column for each device.
-fn device_rows(entries: &[Entry]) -> Vec<Vec<String>> {
-    let row = |title: &str, cell: &dyn Fn(&Entry) -> String| {
+fn device_rows(entries: &[KernelRow]) -> Vec<Vec<String>> {
+    let row = |title: &str, cell: &dyn Fn(&KernelRow) -> String| {
         [title.to_owned()]
             .into_iter()
             .chain(entries.iter().map(cell))

@@ -3,7 +3,7 @@
 use crate::{
     Channel, Expression, Format, Kernel, Op, Operands, Place, Scalar, Space, StorageAccess,
     TextureClass, TextureShape, TextureType, Type, Value, Variable, VariableDef, ViewDimension,
-    builder::Builder, passes::KnownWords,
+    builder::Builder, constant::KnownWords,
 };
 
 /// What is bound to a binding, as far as it is the same on every run.

@@ -110,3 +110,6 @@ impl Hash for Constant {
             .for_each(|bits| state.write_u64(bits));
     }
 }
+
+/// The first words that are bound to a binding. Each is `None` if it may differ between launches or runs.
+pub type KnownWords = Vec<Option<u32>>;

@@ -2,8 +2,6 @@
 
 use std::{fmt, ops::Range};
 
-use crate::{Position, Source};
-
 /// A range of bytes in a module's source. The default is empty, and stands for code that a pass added.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
@@ -50,11 +48,6 @@ impl Diagnostic {
             message: message.to_string().into(),
             span,
         }
-    }
-
-    /// The message, then the line of the file `name` with a caret under the place.
-    pub fn render(&self, name: &str, source: &str) -> String {
-        Source::new(source, Position::start_of(name)).render(self)
     }
 }
 

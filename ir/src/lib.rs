@@ -1,4 +1,6 @@
 //! A compiler for WGSL compute kernels. It knows no graphs and no devices.
+//!
+//! It is a part of `kernelgraph`, and only the types that `kernelgraph` re-exports are stable.
 
 pub mod analysis;
 mod array;
@@ -7,9 +9,7 @@ mod constant;
 mod copy;
 mod diagnostic;
 mod eval;
-mod fold;
 mod format;
-mod grid;
 mod interpret;
 mod kernel;
 mod lower;
@@ -32,24 +32,25 @@ pub mod tiling;
 mod types;
 mod verify;
 mod visit;
+mod workload;
 
 pub use array::{ArrayView, Bound, Rounding};
 pub use constant::Constant;
 pub use diagnostic::{Diagnostic, Result, Span};
 pub use format::{Channel, Format, UnknownFormat};
-pub use grid::GridKernel;
 pub use interpret::{Argument, InterpretOptions, interpret};
 pub use kernel::{
     Barrier, Block, BuiltIn, Case, Expression, Kernel, Label, Operands, Place, Query, Sample,
     SampleKind, Space, Statement, Value, ValueDef, Variable, VariableDef,
 };
+pub use lower::{Interface, Module, Override, Shape};
 pub use mapping::Mapping;
 pub use op::{AtomicOp, Op, SubgroupOp};
-pub use passes::{LOOP_CAP, Target, legalize};
+pub use passes::{GridKernel, LOOP_CAP, Target, legalize};
 pub use print::{Printed, print};
 pub use reflect::{
-    Access, BindingDef, BindingType, BufferSpace, Feature, Interface, Module, Override, SampleType,
-    Shape, describe_bindings, stop_filtering,
+    Access, BindingDef, BindingType, BufferSpace, Feature, SampleType, describe_bindings,
+    stop_filtering,
 };
 pub use scalar::Scalar;
 pub use source::{Position, Source};
@@ -60,3 +61,4 @@ pub use texture::{
 pub use types::{Array, Length, Member, Struct, Type};
 pub use verify::verify;
 pub use visit::walk;
+pub use workload::{Traffic, TrafficKind, Workload};

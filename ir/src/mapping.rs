@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     BuiltIn, GridKernel, Kernel, Op,
     passes::{self, Hoisting, IdRanges, checked, simplify_integers},
+    tiling::product,
 };
 
 /// Threads that run in lockstep on most GPUs, and whose accesses are best next to each other.
@@ -112,6 +113,7 @@ impl Mapping {
 }
 
 /// One invocation to a thread.
+#[tracing::instrument(level = "trace", skip_all)]
 fn in_workgroups(grid: &GridKernel, size: [u32; 3]) -> Kernel {
     let (mut b, mut copier) = grid.kernel.start_copy();
     b.kernel.workgroup_size = size;
@@ -122,12 +124,6 @@ fn in_workgroups(grid: &GridKernel, size: [u32; 3]) -> Kernel {
     copier.set_id(&mut b, id);
     b.when(within, |b| copier.statements(b, &mut (), &grid.kernel.body));
     checked("mapping", b.finish())
-}
-
-/// `32 × 8`, with the axes of one at the end left out.
-pub(crate) fn product(axes: [u32; 3]) -> String {
-    let used = axes.iter().rposition(|&it| it > 1).unwrap_or(0);
-    Vec::from_iter(axes[..=used].iter().map(u32::to_string)).join(" × ")
 }
 
 /// What it does, in words.

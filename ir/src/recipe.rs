@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::{Kernel, Scalar, Space, VariableDef, analysis::Footprint, passes};
+use crate::{Kernel, Scalar, Space, VariableDef, analysis::Footprint};
 
 /// What each value in a recipe's table is padded to, in bytes.
 pub const CELL_ALIGNMENT: u32 = 16;
@@ -194,14 +194,14 @@ pub enum Placement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Redirect {
     /// Where its contents are.
-    pub source: Source,
+    pub source: StageInput,
     /// Whether every index into it is proved to be in bounds.
     pub in_bounds: bool,
 }
 
 /// Where a stage finds the contents of a binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
+pub enum StageInput {
     /// In one of the sequence's slots.
     Slot(usize),
     /// In a register, which stands for the one element that the invocation uses.
@@ -228,23 +228,5 @@ impl Recipe {
         self.branches
             .iter()
             .flat_map(|branch| branch.sequence.stages())
-    }
-
-    /// Runs the passes that the recipe calls for, on the `kernels` that it names.
-    pub fn build(&self, kernels: &[&Kernel]) -> Kernel {
-        let bindings: Vec<_> = self
-            .bindings
-            .iter()
-            .map(|binding| binding.declaration(kernels))
-            .collect();
-        let lanes = self.branches.iter().map(|branch| {
-            let slots: Vec<_> = branch
-                .slots
-                .iter()
-                .map(|slot| &bindings[slot.binding])
-                .collect();
-            passes::fuse(kernels, &branch.sequence, &slots, self.workgroup_size)
-        });
-        passes::batch(kernels, self, &lanes.collect::<Vec<_>>())
     }
 }

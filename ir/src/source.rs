@@ -13,7 +13,7 @@ use codespan_reporting::{
 
 use crate::{Diagnostic, Span};
 
-/// An excerpt quotes whole lines, and a script may have written a line of any length.
+/// The longest line that an excerpt quotes whole.
 const WIDEST: usize = 400;
 
 /// A place in a file that the user wrote. Lines and columns count from 1.
@@ -98,6 +98,36 @@ impl Source {
 
     /// The lines that hold some spans, with each span underlined and labelled. The first gets the caret.
     pub fn excerpt<'a>(&self, labels: impl IntoIterator<Item = (Span, &'a str)>) -> String {
+        let labels = Vec::from_iter(labels);
+        let Some(&(first, label)) = labels.first() else {
+            return String::new();
+        };
+        // A script may have written one line of any length, so only the code near the caret is quoted from it.
+        let line = self
+            .line_range(0, self.line(first.start as usize))
+            .unwrap_or_default();
+        if line.len() > WIDEST {
+            let caret = first.start as usize;
+            let start = self
+                .text
+                .ceil_char_boundary(caret.saturating_sub(WIDEST / 4).max(line.start))
+                as u32;
+            let end =
+                self.text
+                    .floor_char_boundary((caret + WIDEST / 4).min(line.end)) as u32;
+            let near = Span { start, end };
+            let part = Self::new(
+                &self.text[near.range()],
+                self.position(near).unwrap_or_else(|| self.start().clone()),
+            );
+            return part.excerpt([(
+                Span {
+                    start: first.start - start,
+                    end: first.end.min(end) - start,
+                },
+                label,
+            )]);
+        }
         let styles = std::iter::once(LabelStyle::Primary);
         let styles = styles.chain(std::iter::repeat(LabelStyle::Secondary));
         let labels = labels.into_iter().zip(styles).map(|((span, text), style)| {
@@ -107,7 +137,7 @@ impl Source {
         let text = term::emit_into_string(&term::Config::default(), self, &report);
         let text = text.unwrap_or_default();
         let lines = text.trim_end().lines().skip(1);
-        let lines = lines.map(|line| line[..line.floor_char_boundary(WIDEST)].trim_end());
+        let lines = lines.map(|line| line[..line.floor_char_boundary(2 * WIDEST)].trim_end());
         Vec::from_iter(lines).join("\n")
     }
 
@@ -131,6 +161,13 @@ impl Source {
     }
 }
 
+impl Diagnostic {
+    /// The message, then the line of the file `name` with a caret under the place.
+    pub fn render(&self, name: &str, source: &str) -> String {
+        Source::new(source, Position::start_of(name)).render(self)
+    }
+}
+
 /// Each section is a file of its own, with all of the text but its own name and line numbers.
 impl<'a> Files<'a> for Source {
     type FileId = usize;
@@ -151,6 +188,14 @@ impl<'a> Files<'a> for Source {
 
     fn line_number(&'a self, section: usize, line: usize) -> Result<usize, files::Error> {
         Ok(self.line_in_file(section, line) as usize)
+    }
+
+    fn column_number(&'a self, _: usize, _: usize, byte: usize) -> Result<usize, files::Error> {
+        let span = Span {
+            start: byte as u32,
+            end: u32::MAX,
+        };
+        Ok(self.position(span).map_or(1, |it| it.column as usize))
     }
 
     fn line_range(&'a self, _: usize, line: usize) -> Result<Range<usize>, files::Error> {

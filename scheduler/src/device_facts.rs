@@ -1,8 +1,6 @@
 //! What the scheduler knows of a device: plain data, filled in by a backend.
 
-use kernelgraph_ir::{Channel, Rounding, Target};
-
-use crate::{Access, Feature, Format, shader::BufferSpace};
+use kernelgraph_ir::{Access, BufferSpace, Channel, Feature, Format, Rounding, Target};
 
 /// A device's limits, under WebGPU's names. The default is what every WebGPU device offers.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -173,23 +173,30 @@ macro_rules! ensure {
     };
 }
 
-/// Says that `name` is no known `what`, and lists the nearest that are.
+/// Says that `name` is no known `what`. It lists those that are, nearest first, and suggests one that is close.
 #[cold]
 pub(crate) fn unknown_name<'a>(
     what: &str,
     name: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> Error {
-    let mut known: Vec<&str> = known.into_iter().collect();
-    if known.is_empty() {
-        return error!(Name, "there is no {what} `{name}`, nor any other");
-    }
-    known.sort_by_cached_key(|&other| (strsim::damerau_levenshtein(name, other), other));
+    // A distance takes time in the product of the lengths.
+    let shortened = |name: &str| name[..name.floor_char_boundary(200)].to_owned();
+    let (name, mut known) = (shortened(name), Vec::from_iter(known));
+    let distance =
+        |other| strsim::osa_distance(&name.to_lowercase(), &shortened(other).to_lowercase());
+    known.sort_by_cached_key(|&other| (distance(other), other));
     known.dedup();
+    let Some(&nearest) = known.first() else {
+        return error!(Name, "there is no {what} `{name}`, nor any other");
+    };
+    let is_close = distance(nearest) <= name.len().div_ceil(3) && distance(nearest) < name.len();
+    let hint = is_close.then(|| format!("; did you mean `{nearest}`?"));
     error!(
         Name,
-        "there is no {what} `{name}`; the candidates are {}",
-        quoted(known)
+        "there is no {what} `{name}`; the candidates are {}{}",
+        quoted(known),
+        hint.unwrap_or_default()
     )
 }
 

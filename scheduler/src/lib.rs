@@ -4,12 +4,11 @@
 //! reads and writes, so a [`Plan`] can infer the order and prune what the outputs do not need. This
 //! crate needs no GPU; `kernelgraph-wgpu` runs the result, and re-exports all that is here.
 //!
-//! Data flows one way, a folder to a stage: `shader`, `graph`, `plan`, `schedule`.
+//! Data flows one way, a folder to a stage: `shader`, `graph`, `plan`, and then `schedule`, `place` or `check`.
 
 #[cfg(feature = "files")]
 pub mod capture;
 mod check;
-mod crew;
 mod device_facts;
 mod error;
 mod exhausted;
@@ -17,12 +16,9 @@ mod exhausted;
 pub mod file;
 mod finding;
 mod graph;
-mod host;
-mod kernel_info;
 mod place;
 mod plan;
 mod schedule;
-mod sealed;
 mod shader;
 
 pub use check::{CheckReport, Checker, Trace, TracedValue};
@@ -34,13 +30,13 @@ pub use graph::{
     Kernel, KernelRef, Lifetime, Mips, Module, Node, Op, Outputs, Parameter, Probe, Region,
     Resource, Sampler, Texture, TextureShape, UnknownFormat, Value,
 };
-pub use host::{HostData, TaskContext, TaskResult};
-pub use kernel_info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
+pub use graph::{HostData, TaskContext, TaskResult};
 pub use place::Site;
 pub use plan::{Edge, EdgeKind, MissingPhase, Plan, Reason};
 pub use schedule::{
     BakedKernel, GeneratedKernel, Measurement, Optimize, Refusal, Rewrite, Rewrites, Tuning,
 };
+pub use shader::info::{BindingInfo, BindingKind, KernelInfo, Obstacle, OverrideInfo};
 pub use shader::{Access, Feature};
 
 /// What kernelgraph's other crates need of this one. It changes without notice.
@@ -48,6 +44,22 @@ pub use shader::{Access, Feature};
 pub mod internal {
     pub use kernelgraph_ir::{Channel, LOOP_CAP, Length, Member, Rounding, Scalar, Type};
 
-    pub use crate::{crew::*, host::*, place::*};
-    pub use crate::{device_facts::*, graph::*, kernel_info::CompileTime, schedule::*, shader::*};
+    pub use crate::{
+        device_facts::{DeviceFacts, Limits},
+        graph::{
+            Amount, Argument, DataSource, Digest, GraphData, GraphId, HostTask, HostValue, NodeKey,
+            NodeKind, ParameterKey, ResourceDef, ResourceKey, Shape, Signature, Slice,
+            TaskFunction, Views, Workgroups, catch_panic,
+        },
+        place::{Action, Placement, Share},
+        schedule::{
+            Allocation, AllocationKind, Base, BindGroup, BindGroupEntry, Checks, Choice,
+            ChoiceSite, Dispatch, Nodes, POISON, ROW_ALIGNMENT, Recipe, Refused, Report, Schedule,
+            ScheduleOptions, Search, Step, TexelCopy, Tuned, check_resource, fingerprint,
+        },
+        shader::{
+            BindingType, BufferSpace, DeviceCode, KernelCode, KernelId, SampleType, ViewDimension,
+            info::CompileTime,
+        },
+    };
 }

@@ -18,6 +18,9 @@ mod model;
 mod panels;
 mod platform;
 mod problem;
+#[cfg_attr(not(target_arch = "wasm32"), path = "start/native.rs")]
+#[cfg_attr(target_arch = "wasm32", path = "start/web.rs")]
+mod start;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -29,5 +32,5 @@ mod widgets;
 pub use app::Viewer;
 /// The version of egui that [`Viewer`] draws with.
 pub use egui;
-pub use platform::entry::*;
+pub use start::*;
 pub use subject::Subject;

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use kernelgraph_wgpu::capture::Capture;
 use kernelgraph_wgpu::{Executable, Graph, Plan, Resource};
 
-use crate::engine::folder::has_extension;
 use crate::icons;
 use crate::platform::Picked;
 
@@ -171,3 +170,11 @@ pub(crate) const EXAMPLES: &[Example] = &[
         files: files!("lanes.toml", "lanes.wgsl"),
     },
 ];
+
+pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| {
+        extensions
+            .iter()
+            .any(|other| own.eq_ignore_ascii_case(other))
+    })
+}

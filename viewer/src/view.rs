@@ -5,10 +5,10 @@ use std::sync::Arc;
 use egui::{CentralPanel, Context, Frame, Panel, Pos2, Ui};
 
 use crate::export::Drawing;
-use crate::graph::Canvas;
 use crate::graph::scene::Scene;
 use crate::job::Job;
 use crate::model::{GroupIndex, Item, Model};
+use crate::panels::canvas::Canvas;
 use crate::panels::data::Data;
 use crate::panels::inspector::Inspector;
 use crate::panels::sidebar::Sidebar;

@@ -11,16 +11,18 @@ use kernelgraph::{
 use super::Engine;
 use crate::{
     ExhaustedLoop,
-    memory::{Object, Owned, Residence, Usage},
-    pending::InFlight,
-    saved_state::{self, Contents},
-    transfer,
-    verdict::Verdict,
+    gpu::{
+        memory::{Object, Owned, Residence, Usage},
+        pending::InFlight,
+        transfer,
+        verdict::Verdict,
+    },
+    state::saved::{self, Contents},
 };
 
 impl Engine {
     fn resource(&self, key: ResourceKey) -> &ResourceDef {
-        &self.setting.plan.graph().data().resources[key]
+        &self.context.plan.graph().data().resources[key]
     }
 
     fn home(&self, key: ResourceKey) -> Result<Residence> {
@@ -33,7 +35,7 @@ impl Engine {
         });
         own.map_or_else(
             || {
-                self.setting
+                self.context
                     .contents
                     .lock()
                     .home(&self.gpu, key, self.resource(key), Usage::Plain)
@@ -78,7 +80,7 @@ impl Engine {
             homes.collect::<Result<Vec<_>>>()
         })?;
         let sources = slices.iter().zip(&homes).map(|(slice, home)| {
-            transfer::Source::new(self.resource(slice.resource), home, slice.range())
+            transfer::Download::new(self.resource(slice.resource), home, slice.range())
         });
         let read = transfer::download_all(&self.gpu, &Vec::from_iter(sources))?;
         Ok(read.after(self.outcome()))
@@ -94,7 +96,7 @@ impl Engine {
         let Residence { object, offset, .. } = self.home(words.resource)?;
         let range = offset..offset + words.len();
         let read = transfer::download_buffer::<u32>(&self.gpu, object.buffer(), range)?;
-        let (read, plan) = (read.after(self.outcome()), self.setting.plan.clone());
+        let (read, plan) = (read.after(self.outcome()), self.context.plan.clone());
         Ok(InFlight::new(&self.gpu, read.submission, async move {
             let words = read.result.await?.into_iter().zip(nodes);
             let graph = plan.graph().data();
@@ -153,7 +155,7 @@ impl Engine {
                     engine.resource(a).extent().next_multiple_of(4),
                 )?;
             } else {
-                let mut contents = engine.setting.contents.lock();
+                let mut contents = engine.context.contents.lock();
                 contents.rehouse(a, second);
                 contents.rehouse(b, first);
             }
@@ -192,21 +194,22 @@ impl Engine {
         Ok(())
     }
 
-    pub fn import(&mut self, key: ResourceKey, object: Object) {
+    pub fn import(&mut self, key: ResourceKey, object: Object) -> Result<()> {
         let home = Residence {
             object: Arc::new(Owned::lent(object)),
             offset: 0,
             packed: false,
         };
-        self.setting.contents.lock().rehouse(key, home);
+        self.context.contents.lock().rehouse(key, home);
+        Ok(())
     }
 
     pub fn save_state(&mut self) -> Result<InFlight<Vec<Contents>>> {
-        let plan = self.setting.plan.clone();
+        let plan = self.context.plan.clone();
         let graph = plan.graph().data();
-        let contents = self.setting.contents.lock();
-        let touched = saved_state::persistent(graph)
-            .map(|key| contents.is_touched(key).then(|| graph.whole(key)));
+        let contents = self.context.contents.lock();
+        let touched =
+            saved::persistent(graph).map(|key| contents.is_touched(key).then(|| graph.whole(key)));
         let touched = Vec::from_iter(touched);
         drop(contents);
         let read = self.read_all(&Vec::from_iter(touched.iter().flatten().copied()))?;
@@ -219,10 +222,10 @@ impl Engine {
 
     pub fn restore_state(&mut self, saved: Vec<(ResourceKey, Contents)>) -> Result<()> {
         for (key, data) in saved {
-            let touched = self.setting.contents.lock().is_touched(key);
-            let initial = || saved_state::initial(self.resource(key));
+            let touched = self.context.contents.lock().is_touched(key);
+            let initial = || saved::initial(self.resource(key));
             if let Some(bytes) = data.or_else(|| touched.then(initial)) {
-                self.write(self.setting.plan.graph().data().whole(key), &bytes)?;
+                self.write(self.context.plan.graph().data().whole(key), &bytes)?;
             }
         }
         Ok(())

@@ -11,7 +11,7 @@ use std::{
 use kernelgraph::{Result, error, internal::Slice};
 
 use super::Engine;
-use crate::{pending::InFlight, transfer, verdict::Verdict};
+use crate::gpu::{pending::InFlight, transfer, verdict::Verdict};
 
 /// The runs whose faults no caller has been given. A run's result may be dropped, so the next read gives them too.
 #[derive(Default)]
@@ -76,7 +76,7 @@ impl Engine {
         let counter = self.replays[0].bound.pass_counter.as_ref();
         let ended = counter.map(|counter| counter.check(&self.gpu, passes));
         let loops = self.loop_report.as_ref();
-        let uncut = loops.map(|loops| loops.check(&self.gpu, &self.schedule, &self.setting.plan));
+        let uncut = loops.map(|loops| loops.check(&self.gpu, &self.schedule, &self.context.plan));
         let mut verdicts = Vec::new();
         for check in [
             ended,
@@ -104,7 +104,7 @@ impl Engine {
     fn read_findings(&self) -> Option<Result<InFlight<()>>> {
         let (form, run) = (self.last_form, self.runs);
         let words = self.download(self.schedule.forms[form].findings.as_ref()?.words);
-        let (plan, schedule) = (self.setting.plan.clone(), self.schedule.clone());
+        let (plan, schedule) = (self.context.plan.clone(), self.schedule.clone());
         Some(words.map(|words| {
             InFlight::new(&self.gpu, words.submission, async move {
                 let (words, mut report) =
@@ -124,7 +124,7 @@ impl Engine {
         let form = self.last_form;
         let report = self.schedule.forms[form].report.as_ref()?;
         let counts = self.download(report.words);
-        let (plan, schedule) = (self.setting.plan.clone(), self.schedule.clone());
+        let (plan, schedule) = (self.context.plan.clone(), self.schedule.clone());
         let allowed = self.gpu.facts.limits.max_workgroups_per_axis;
         Some(counts.map(|counts| {
             InFlight::new(&self.gpu, counts.submission, async move {

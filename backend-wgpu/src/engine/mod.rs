@@ -1,8 +1,16 @@
-//! What an executable's calls do on the device. The timeline runs them one at a time, in call order.
+//! One schedule on one device: its memory and bind groups, and what each call submits. It does not order calls.
 
+mod bound;
 mod data;
+mod encode;
 mod faults;
+mod loop_report;
+pub mod loops;
+pub mod profile;
+mod program;
 mod replay;
+pub mod timing;
+mod watchdog;
 
 use std::{ops::Range, sync::Arc};
 
@@ -13,19 +21,24 @@ use kernelgraph::{
     internal::{Allocation, AllocationKind, ParameterKey, ResourceKey, Schedule, Step, Workgroups},
 };
 use parking_lot::Mutex;
+pub(crate) use program::Program;
 use replay::Replay;
 use slotmap::SecondaryMap;
 
 use crate::{
     Device,
-    bound::{Bound, OwnBuffers},
-    encode::Counts,
-    gpu::Gpu,
-    loop_report::LoopReport,
-    memory::{Exports, Object, Residence, SharedObject, Usage},
-    pipelines::Lease,
+    device::pipelines::Lease,
+    engine::{
+        bound::{Bound, OwnBuffers},
+        encode::Counts,
+        loop_report::LoopReport,
+    },
+    gpu::{
+        Gpu,
+        memory::{Exports, Object, Residence, SharedObject, Usage},
+        verdict::Verdict,
+    },
     state::Contents,
-    verdict::Verdict,
 };
 
 /// How many arrangements of swapped and imported resources keep their bind groups.
@@ -33,7 +46,7 @@ const REPLAYS_KEPT: usize = 4;
 
 /// What stays the same when a refused schedule is replaced by another.
 #[derive(Clone)]
-pub(crate) struct Setting {
+pub(crate) struct EngineContext {
     pub device: Device,
     pub plan: Arc<Plan>,
     pub contents: Arc<Mutex<Contents>>,
@@ -50,7 +63,7 @@ pub(crate) struct Engine {
     /// The version of the state that the latest replay was bound to.
     bound_version: Option<u64>,
     gpu: Arc<Gpu>,
-    setting: Setting,
+    context: EngineContext,
     schedule: Arc<Schedule>,
     pipelines: Arc<Lease>,
     /// By allocation. `None` for those that live in the state.
@@ -79,15 +92,16 @@ pub(crate) struct Engine {
 
 impl Engine {
     /// Allocates a schedule's memory, and makes its bind groups unless an import is missing.
+    #[tracing::instrument(name = "allocate", level = "debug", skip_all)]
     pub fn new(
-        setting: Setting,
+        context: EngineContext,
         schedule: Arc<Schedule>,
         pipelines: Lease,
         compiled: Verdict,
     ) -> Result<Self> {
-        let gpu = setting.device.gpu.clone();
+        let gpu = context.device.gpu.clone();
         gpu.confirm_alive()?;
-        let mut contents = setting.contents.lock();
+        let mut contents = context.contents.lock();
         let known: HashSet<ResourceKey> = contents.residents.keys().collect();
         let (allocated, verdict) = gpu.catch(ErrorKind::Device, || {
             let mut indirect = HashSet::default();
@@ -97,7 +111,7 @@ impl Engine {
             let allocations = schedule.memory.allocations.iter().enumerate();
             let objects = allocations.map(|(index, one)| {
                 allocate(
-                    &setting,
+                    &context,
                     &mut contents,
                     &schedule,
                     one,
@@ -116,7 +130,7 @@ impl Engine {
         let (own_objects, values, loop_report) =
             allocated.inspect_err(|_| contents.residents.retain(|key, _| known.contains(&key)))?;
         drop(contents);
-        let parameters = setting.plan.graph().data().parameters.iter();
+        let parameters = context.plan.graph().data().parameters.iter();
         let counts = parameters.filter_map(|(key, parameter)| {
             Some((key, parameter.max.and(parameter.initial.as_count())?))
         });
@@ -143,7 +157,7 @@ impl Engine {
             unobserved: UnobservedFaults::default(),
             milestone: None,
             gpu,
-            setting,
+            context,
             schedule,
         };
         let schedule = &engine.schedule;
@@ -160,7 +174,7 @@ impl Engine {
 
     /// Puts first the replay for the objects that the state has now.
     fn bind(&mut self) -> Result<()> {
-        let mut contents = self.setting.contents.lock();
+        let mut contents = self.context.contents.lock();
         if self.bound_version == Some(contents.version) {
             return Ok(());
         }
@@ -226,14 +240,14 @@ impl Engine {
 
 /// Makes one allocation. What outlives a run goes to the state, and is not returned.
 fn allocate(
-    setting: &Setting,
+    context: &EngineContext,
     contents: &mut Contents,
     schedule: &Schedule,
     allocation: &Allocation,
     indirect: bool,
 ) -> Result<Option<SharedObject>> {
-    let (gpu, key) = (&setting.device.gpu, allocation.residents[0]);
-    let (resource, export) = (&schedule.resources[key], setting.exports.get(key).copied());
+    let (gpu, key) = (&context.device.gpu, allocation.residents[0]);
+    let (resource, export) = (&schedule.resources[key], context.exports.get(key).copied());
     let usage = export.unwrap_or(if indirect {
         Usage::Indirect
     } else {
@@ -241,8 +255,8 @@ fn allocate(
     });
     let new_object = || Object::allocate(gpu, &resource.name, allocation.kind, usage);
     let is_scratch = !resource.lifetime.outlives_run();
-    if setting.carried.contains_key(key) || (is_scratch && export.is_some()) {
-        let mut objects = setting.lasting_scratch.lock();
+    if context.carried.contains_key(key) || (is_scratch && export.is_some()) {
+        let mut objects = context.lasting_scratch.lock();
         if !objects.contains_key(key) {
             objects.insert(key, new_object()?);
         }

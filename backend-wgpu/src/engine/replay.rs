@@ -7,16 +7,14 @@ use kernelgraph::{ErrorKind, Result, ensure};
 use super::Engine;
 use crate::{
     Profile,
-    bound::Bound,
-    budget::Reservation,
-    encode::{Counts, Encoder, resolve},
-    gpu::Gpu,
-    loops::{Chunks, Load},
-    pending::InFlight,
+    engine::{
+        bound::Bound,
+        encode::{Counts, Encoder, resolve},
+        loops::{Chunks, Load},
+        timing::{self, Timer},
+    },
+    gpu::{self, Gpu, budget::Reservation, pending::InFlight, transfer, verdict::Verdict},
     platform::{self, Task},
-    timing::{self, Timer},
-    transfer,
-    verdict::Verdict,
 };
 
 /// A run this small is encoded again before the device has finished it, sooner than a thread could wake.
@@ -54,7 +52,7 @@ impl Replay {
     ) -> Result<((wgpu::SubmissionIndex, u32), Verdict)> {
         if let Some((task, _reservation)) = self.ahead.pop_front() {
             if !task.is_finished() {
-                self.depth = (self.depth + 1).min(platform::worker_count());
+                self.depth = (self.depth + 1).min(platform::encoder_count());
             }
             if let Some(((commands, passes), encoded)) = task.join() {
                 encoded.so_far()?;
@@ -121,7 +119,7 @@ impl Engine {
         })?;
         let mut timer = Timer::default();
         let submitted = self.submit_run(Some(&mut timer)).await;
-        let graph = self.setting.plan.graph().snapshot();
+        let graph = self.context.plan.graph().snapshot();
         let flight = submitted.and_then(|submission| timer.read(&self.gpu, submission, graph));
         self.unobserved
             .observe(flight.map(|flight| flight.after(self.last_run.clone())))
@@ -220,7 +218,7 @@ impl Engine {
         let (milestone, since) = self.milestone.get_or_insert_with(|| (latest.clone(), 0));
         *since += 1;
         if *since == RUNS_PER_MILESTONE {
-            platform::hold_back(&self.gpu, milestone);
+            gpu::hold_back(&self.gpu, milestone);
             self.milestone = None;
         }
     }

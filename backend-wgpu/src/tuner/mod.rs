@@ -12,11 +12,19 @@ use kernelgraph::{
 use web_time::Instant;
 
 use self::{outputs::Reference, trial::Bench};
-use crate::{Compiler, single::Single};
+use crate::{Compiler, engine::Program};
 
 /// A tuning that is yet to be done. Await it, or outside the browser call `wait`.
 #[must_use]
 pub struct Tuner<'a>(Pin<Box<dyn Future<Output = Result<Tuning>> + 'a>>);
+
+#[cfg(not(target_arch = "wasm32"))]
+impl Tuner<'_> {
+    /// Blocks until the tuning is done.
+    pub fn wait(self) -> Result<Tuning> {
+        pollster::block_on(self.into_future())
+    }
+}
 
 impl<'a> IntoFuture for Tuner<'a> {
     type Output = Result<Tuning>;
@@ -55,10 +63,10 @@ impl<'a> Compiler<'a> {
         Tuner(Box::pin(async move {
             let (program, mut all) = (program?, Tuning::default());
             program.finish().await?;
-            let has_choices = |part: &&Single| {
-                part.options.optimize != Optimize::Off && part.setting.plan.live().next().is_some()
+            let has_choices = |part: &&Program| {
+                part.options.optimize != Optimize::Off && part.context.plan.live().next().is_some()
             };
-            let parts = Vec::from_iter(program.parts().filter(has_choices));
+            let parts = Vec::from_iter(program.programs().filter(has_choices));
             let mut tell = || {
                 let [passed, all] =
                     [start.elapsed().min(budget), budget].map(|it| it.as_millis() as usize);
@@ -70,8 +78,8 @@ impl<'a> Compiler<'a> {
                 let Some(tuned) = tuned.map_err(|error| error.context("while tuning"))? else {
                     continue;
                 };
-                let device = &part.setting.device;
-                let name = fingerprint(&part.setting.plan, device.facts(), &part.options);
+                let device = &part.context.device;
+                let name = fingerprint(&part.context.plan, device.facts(), &part.options);
                 let own = Tuning::of(name.clone(), tuned);
                 device.shared.pipelines.disk.keep_tuning(name, &own);
                 all.merge(own);
@@ -82,7 +90,7 @@ impl<'a> Compiler<'a> {
 }
 
 /// Tunes one device's part of a graph, unless that might never end.
-async fn tune(part: &Single, budget: Duration, tell: &mut dyn FnMut()) -> Result<Option<Tuned>> {
+async fn tune(part: &Program, budget: Duration, tell: &mut dyn FnMut()) -> Result<Option<Tuned>> {
     let start = Instant::now();
     let bench = Bench::new(part).await?;
     // On zeros in place of its data, a kernel's loop may have no end.
@@ -107,7 +115,7 @@ async fn tune(part: &Single, budget: Duration, tell: &mut dyn FnMut()) -> Result
             Err(error) => Err(error),
         };
         // A candidate may fail by itself, but a lost device ends the search.
-        part.setting.device.gpu.check_alive()?;
+        part.context.device.gpu.check_alive()?;
         let mut measured = timed.as_ref().ok().map(|it| it.1);
         let mut gain = timed.ok().filter(|it| search.is_gain(it.1));
         if gain.is_some() && !matches!(reference.agrees(&bench, &recipe).await, Ok(true)) {

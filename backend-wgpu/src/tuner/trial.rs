@@ -14,12 +14,15 @@ use web_time::Instant;
 
 use crate::{
     Pending, State,
-    engine::Setting,
-    memory::{Object, Residence, Usage},
-    platform, saved_state,
-    single::Single,
-    timeline::Pace,
-    transfer,
+    engine::{EngineContext, Program},
+    gpu::{
+        self,
+        memory::{Object, Residence, Usage},
+        transfer,
+    },
+    platform,
+    runner::{Runner, single::Single},
+    state::saved,
 };
 
 /// The samples that a time is the median of, unless they take longer than this many seconds.
@@ -31,7 +34,7 @@ const HOPELESS: f64 = 1.15;
 
 /// One device's part of a graph, and what its resources hold now.
 pub(super) struct Bench<'a> {
-    part: &'a Single,
+    part: &'a Program,
     contents: Vec<(ResourceKey, Arc<[u8]>)>,
     /// Whether zeros stand in for something that it reads: another stage's results, or an import.
     pub has_stand_ins: bool,
@@ -40,8 +43,8 @@ pub(super) struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub async fn new(part: &'a Single) -> Result<Self> {
-        let (plan, mut uses) = (&part.setting.plan, Vec::new());
+    pub async fn new(part: &'a Program) -> Result<Self> {
+        let (plan, mut uses) = (&part.context.plan, Vec::new());
         let graph = plan.graph().data();
         for node in plan.live() {
             graph.append_uses(&graph.nodes[graph.node_key(node)?], &mut uses);
@@ -56,17 +59,17 @@ impl<'a> Bench<'a> {
             .iter()
             .map(|used| used.slice.resource)
             .chain(lasting.copied());
-        let is_carried = |key| part.setting.carried.contains_key(key);
+        let is_carried = |key| part.context.carried.contains_key(key);
         let mut has_stand_ins = uses
             .iter()
             .any(|it| it.access.reads() && is_carried(it.slice.resource));
         for key in keys.filter(|&key| seen.insert(key)) {
             let def = &graph.resources[key];
-            let fetched = part.setting.contents.lock().fetch(key, def);
+            let fetched = part.context.contents.lock().fetch(key, def);
             let bytes = match fetched.await {
                 Err(_) if def.lifetime == Lifetime::Imported => {
                     has_stand_ins = true;
-                    saved_state::initial(def)
+                    saved::initial(def)
                 }
                 fetched => fetched?,
             };
@@ -88,7 +91,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn graph(&self) -> &GraphData {
-        self.part.setting.plan.graph().data()
+        self.part.context.plan.graph().data()
     }
 
     /// Whether every loop in its kernels is proved to end, whatever the data.
@@ -98,7 +101,7 @@ impl<'a> Bench<'a> {
 
     /// What must be put back before each run. If data decides how much work there is, a later run would do other work.
     fn resets(&self) -> Vec<(Slice, Arc<[u8]>)> {
-        let (graph, plan) = (self.graph(), &self.part.setting.plan);
+        let (graph, plan) = (self.graph(), &self.part.context.plan);
         let follows_data = |node| match graph.node_key(node).map(|key| &graph.nodes[key].kind) {
             Ok(NodeKind::Block(control)) => control.flag.is_some(),
             Ok(NodeKind::Launch(launch)) => matches!(launch.workgroups, Workgroups::Indirect(_)),
@@ -123,7 +126,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn trial_with(&self, recipe: &Recipe, checks: Checks) -> Result<Trial> {
-        let (state, gpu) = (State::new(), &self.part.setting.device.gpu);
+        let (state, gpu) = (State::new(), &self.part.context.device.gpu);
         for (key, bytes) in &self.contents {
             let (def, mut contents) = (&self.graph().resources[*key], state.contents.lock());
             if def.lifetime != Lifetime::Imported {
@@ -144,11 +147,11 @@ impl<'a> Bench<'a> {
             let (home, verdict) = gpu.catch(ErrorKind::Device, stand_in);
             contents.rehouse(*key, verdict.so_far().and(home)?);
         }
-        let setting = Setting {
+        let context = EngineContext {
             contents: state.contents.clone(),
             carried: Arc::default(),
             lasting_scratch: Arc::default(),
-            ..self.part.setting.clone()
+            ..self.part.context.clone()
         };
         let tuned = Tuned {
             recipe: recipe.clone(),
@@ -160,13 +163,14 @@ impl<'a> Bench<'a> {
             ..self.options().clone()
         };
         Ok(Trial {
-            single: Single::compile(setting, state, options, &mut |_, _| ())?,
+            single: Single::new(Program::compile(context, options, &mut |_, _| ())?, &state)?,
             resets: self.resets(),
             batch: 1,
         })
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Trial {
     single: Single,
     resets: Vec<(Slice, Arc<[u8]>)>,
@@ -176,37 +180,43 @@ pub(super) struct Trial {
 
 impl Trial {
     pub fn sites(&self) -> Vec<ChoiceSite> {
-        self.single.schedule().sites.clone()
+        self.single.program.schedule().sites.clone()
     }
 
     /// Keeps the device busy during `work`. One that idles for seconds lowers its clock, and takes long to raise it.
     pub fn while_running<T>(&self, work: impl FnOnce() -> T) -> T {
-        if self.single.setting.device.facts().software {
-            return work();
+        #[cfg(not(target_arch = "wasm32"))]
+        if !self.single.program.context.device.facts().software {
+            let (mut trial, (running, stopped)) =
+                (self.clone(), crossbeam_channel::bounded::<()>(0));
+            let repeater = platform::spawn(move || {
+                let mut earlier = trial.run();
+                // The next run is queued before the wait, so that the device has no gap.
+                while stopped.try_recv().is_err_and(|it| it.is_empty())
+                    && std::mem::replace(&mut earlier, trial.run()).wait().is_ok()
+                {}
+                _ = earlier.wait();
+            });
+            let result = work();
+            drop(running);
+            repeater.into_iter().for_each(platform::JobHandle::join);
+            return result;
         }
-        platform::while_repeating(|| self.run(), work)
+        work()
     }
 
     /// Queues a run on the contents that it began with, as far as they matter to its time.
-    fn run(&self) -> Pending<()> {
-        match self
-            .resets
-            .iter()
-            .try_for_each(|it| self.single.write(it.0, &it.1))
-        {
-            Ok(()) => self.single.run(),
-            Err(error) => Pending::awaited(async { Err(error) }),
-        }
+    fn run(&mut self) -> Pending<()> {
+        let reset = (self.resets.iter()).try_for_each(|it| self.single.write(it.0, &it.1));
+        reset
+            .and_then(|()| self.single.run())
+            .unwrap_or_else(Pending::failed)
     }
 
     /// Runs once, and reads these slices.
-    pub async fn results(self, slices: Vec<Slice>) -> Result<Vec<Vec<u8>>> {
-        platform::settle(self.single.run()).await?;
-        platform::settle(
-            self.single
-                .request(Pace::Immediate, async move |it| it.read_all(&slices)),
-        )
-        .await
+    pub async fn results(mut self, slices: Vec<Slice>) -> Result<Vec<Vec<u8>>> {
+        gpu::settle(self.single.run()?).await?;
+        gpu::settle(self.single.read_all(slices)).await
     }
 
     /// The time of one run, from a batch that is long enough for the clock.
@@ -214,7 +224,7 @@ impl Trial {
         loop {
             let start = Instant::now();
             (1..self.batch).for_each(|_| drop(self.run()));
-            platform::settle(self.run()).await?;
+            gpu::settle(self.run()).await?;
             let seconds = start.elapsed().as_secs_f64();
             if seconds >= platform::SHORTEST_SAMPLE_SECONDS || self.batch >= 256 {
                 return Ok(seconds / f64::from(self.batch));

@@ -4,7 +4,7 @@
 //! invocation ids. Every answer errs on the safe side: a footprint may be too large, a whole write may go unnoticed,
 //! and a loop that ends may go unproved.
 //!
-//! [`AccessMap`] evaluates the indices instead, for each invocation along each axis. [`Workload`] only estimates.
+//! [`AccessMap`] evaluates the indices instead, for each invocation along each axis.
 //!
 //! [`KernelProperties`] and [`divergent_barriers`] say what is true of a kernel on any launch.
 
@@ -33,7 +33,6 @@ mod tables;
 mod tests;
 mod uniformity;
 mod whole;
-mod workload;
 
 pub use access_map::{AccessMap, IndexSource};
 pub(crate) use access_map::{ElementAccess, gcd};
@@ -49,4 +48,3 @@ pub(crate) use sizes::{offset_of, origin};
 pub(crate) use slope::Slopes;
 pub use summary::{Summary, Usage, analyze};
 pub use uniformity::divergent_barriers;
-pub use workload::{Traffic, TrafficKind, Workload};

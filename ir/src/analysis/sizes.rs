@@ -36,7 +36,7 @@ const MOST_INPUTS: usize = 8;
 
 /// What a value is computed from.
 #[derive(Clone)]
-enum Source {
+enum Dependency {
     /// Constants, and these bytes of these bindings.
     Inputs(SmallVec<[(usize, u64); 2]>),
     /// Ids or loop counters as well.
@@ -48,8 +48,8 @@ enum Source {
 /// or a loop's counter with, or multiplies one by.
 pub fn size_inputs(kernel: &Kernel) -> Vec<(usize, u64)> {
     let ambient = kernel.values.iter().map(|def| match def.expression {
-        Expression::BuiltIn(_) => Source::Position,
-        _ => Source::Inputs(SmallVec::new()),
+        Expression::BuiltIn(_) => Dependency::Position,
+        _ => Dependency::Inputs(SmallVec::new()),
     });
     let (mut sources, mut found) = (Vec::from_iter(ambient), Vec::new());
     walk(&kernel.body, &mut |statement| {
@@ -59,20 +59,20 @@ pub fn size_inputs(kernel: &Kernel) -> Vec<(usize, u64)> {
         let is_float = kernel[value].ty.scalar().is_some_and(|it| it.is_float());
         let input = origin(kernel, value).and_then(|(from, at)| Some((kernel.position(from)?, at)));
         sources[value.index()] = match (input, &kernel[value].expression) {
-            (Some(input), _) => Source::Inputs(smallvec::smallvec![input]),
-            (_, Expression::Size(..)) => Source::Inputs(SmallVec::new()),
+            (Some(input), _) => Dependency::Inputs(smallvec::smallvec![input]),
+            (_, Expression::Size(..)) => Dependency::Inputs(SmallVec::new()),
             (_, Expression::Load(place))
                 if kernel[place.variable].space == Space::Local && !is_float =>
             {
-                Source::Position
+                Dependency::Position
             }
             (_, Expression::Apply(op, operands)) => {
                 let (mut inputs, mut is_position, mut is_data) = (SmallVec::new(), false, false);
                 for operand in operands {
                     match &sources[operand.index()] {
-                        Source::Inputs(own) => inputs.extend(own.iter().copied()),
-                        Source::Position => is_position = true,
-                        Source::Data => is_data = true,
+                        Dependency::Inputs(own) => inputs.extend(own.iter().copied()),
+                        Dependency::Position => is_position = true,
+                        Dependency::Data => is_data = true,
                     }
                 }
                 let scales = matches!(op, Op::Multiply | Op::Divide | Op::Remainder | Op::Clamp);
@@ -81,13 +81,13 @@ pub fn size_inputs(kernel: &Kernel) -> Vec<(usize, u64)> {
                 }
                 match () {
                     () if is_data || inputs.len() > MOST_INPUTS || !keeps_positions(*op) => {
-                        Source::Data
+                        Dependency::Data
                     }
-                    () if is_position => Source::Position,
-                    () => Source::Inputs(inputs),
+                    () if is_position => Dependency::Position,
+                    () => Dependency::Inputs(inputs),
                 }
             }
-            _ => Source::Data,
+            _ => Dependency::Data,
         };
     });
     found.sort_unstable();

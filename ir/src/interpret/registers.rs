@@ -10,14 +10,14 @@ use crate::{
 
 /// Where a value's numbers are.
 #[derive(Clone, Copy, Default)]
-struct Slot {
+struct RegisterRange {
     start: usize,
     width: usize,
     /// The distance from one lane's numbers to the next's. It is zero for a constant, which they share.
     stride: usize,
 }
 
-impl Slot {
+impl RegisterRange {
     #[inline]
     fn at(self, lane: Lane) -> usize {
         self.start + lane * self.stride
@@ -26,7 +26,7 @@ impl Slot {
 
 /// The values lie as on a stack: each comes after all that are in scope, so after its operands.
 pub(crate) struct Registers {
-    slots: Vec<Slot>,
+    slots: Vec<RegisterRange>,
     numbers: Vec<u64>,
     built_ins: Vec<(Value, BuiltIn)>,
 }
@@ -34,7 +34,7 @@ pub(crate) struct Registers {
 impl Registers {
     pub fn new(kernel: &Kernel) -> Result<Self> {
         let mut this = Self {
-            slots: vec![Slot::default(); kernel.values.len()],
+            slots: vec![RegisterRange::default(); kernel.values.len()],
             numbers: Vec::new(),
             built_ins: Vec::new(),
         };
@@ -83,7 +83,7 @@ impl Registers {
             Span::default(),
             "one workgroup's values need more than the interpreter's {LARGEST_STATE} bytes"
         );
-        self.slots[value.index()] = Slot {
+        self.slots[value.index()] = RegisterRange {
             start: start as usize,
             width: width as usize,
             stride: if is_shared { 0 } else { width as usize },
@@ -200,7 +200,7 @@ impl Registers {
 /// An operation that works on each component by itself, as most do, for all the active lanes.
 struct Componentwise<'a> {
     /// The last operand is repeated to make four.
-    operands: [Slot; 4],
+    operands: [RegisterRange; 4],
     width: usize,
     below: &'a [u64],
     active: &'a [Lane],
@@ -237,12 +237,13 @@ impl Componentwise<'_> {
     fn each(&self, out: &mut [u64], compute: impl Fn([u64; 4]) -> u64) {
         for at in 0..self.width {
             // The offset and count of `extractBits` are scalars, and serve every component.
-            let [a, b, c, d] = self.operands.map(|slot| Slot {
+            let [a, b, c, d] = self.operands.map(|slot| RegisterRange {
                 start: slot.start + at.min(slot.width - 1),
                 ..slot
             });
             // An operand that the operation ignores costs nothing once its load cannot panic.
-            let get = |slot: Slot, lane| self.below.get(slot.at(lane)).copied().unwrap_or(0);
+            let get =
+                |slot: RegisterRange, lane| self.below.get(slot.at(lane)).copied().unwrap_or(0);
             for &lane in self.active {
                 out[lane * self.width + at] =
                     compute([get(a, lane), get(b, lane), get(c, lane), get(d, lane)]);

@@ -11,9 +11,9 @@ use crate::{
     BuiltIn, Constant, Feature, Kernel, Module, Op, Result, Scalar, Shape, Type, Value, Variable,
     VariableDef,
     diagnostic::{bail, ensure},
+    lower::module::EntryPoint,
     op::Domain,
     passes::checked,
-    reflect::EntryPoint,
     syntax::{Declaration, Field, Function, Initializer, Kind},
 };
 

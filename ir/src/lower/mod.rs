@@ -19,6 +19,7 @@ mod functions;
 mod item;
 mod locals;
 mod memory;
+mod module;
 mod operators;
 mod pointer_functions;
 mod predeclared;
@@ -32,6 +33,7 @@ pub(crate) use declarations::{Checked, Global, Meaning, check};
 pub(crate) use entry_point::{kernel, shape};
 pub(crate) use findings::Root;
 pub(crate) use item::AddressSpace;
+pub use module::{Interface, Module, Override, Shape};
 
 use foldhash::HashMap;
 
@@ -42,7 +44,7 @@ use self::{
     item::{Item, Stage, Term},
 };
 use crate::{
-    Constant, Diagnostic, Module, Result, Scalar, Span, Type,
+    Constant, Diagnostic, Result, Scalar, Span, Type,
     builder::Builder,
     diagnostic::{bail, ensure},
     syntax::{Code, Instruction, Symbol},

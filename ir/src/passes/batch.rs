@@ -16,6 +16,7 @@ use crate::{
 };
 
 /// `fused` has a kernel for each of the recipe's branches, with the bindings that [`fuse`](super::fuse) gives it.
+#[tracing::instrument(level = "trace", skip_all)]
 pub fn batch(kernels: &[&Kernel], recipe: &Recipe, fused: &[Kernel]) -> Kernel {
     let mut b = Builder::new(recipe.workgroup_size);
     for binding in &recipe.bindings {
@@ -217,5 +218,25 @@ impl Rewrite for Lane<'_> {
     fn store(&mut self, b: &mut Builder, place: Place, value: Value) {
         let (place, allowed) = self.locate(b, place);
         b.when(allowed, |b| b.store(place, value));
+    }
+}
+
+impl Recipe {
+    /// Runs the passes that the recipe calls for, on the `kernels` that it names.
+    pub fn build(&self, kernels: &[&Kernel]) -> Kernel {
+        let bindings: Vec<_> = self
+            .bindings
+            .iter()
+            .map(|binding| binding.declaration(kernels))
+            .collect();
+        let lanes = self.branches.iter().map(|branch| {
+            let slots: Vec<_> = branch
+                .slots
+                .iter()
+                .map(|slot| &bindings[slot.binding])
+                .collect();
+            super::fuse(kernels, &branch.sequence, &slots, self.workgroup_size)
+        });
+        batch(kernels, self, &lanes.collect::<Vec<_>>())
     }
 }

@@ -23,6 +23,7 @@ use crate::{
 const SHORT_BRANCH: usize = 24;
 
 /// Each new invocation runs `parts` old ones along each axis, whose ids lie `spacing` apart.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn coarsen(grid: &GridKernel, parts: [u32; 3], spacing: [u32; 3]) -> GridKernel {
     let kernel = &grid.kernel;
     let (mut b, copier) = kernel.start_copy();
@@ -35,7 +36,7 @@ pub(crate) fn coarsen(grid: &GridKernel, parts: [u32; 3], spacing: [u32; 3]) -> 
         b.scaled(block, span[axis], offset)
     });
     let varying = (0..3).fold(0, |all, axis| all | Axes::from(parts[axis] > 1) << axis);
-    let mut jam = Jam {
+    let mut coarsener = Coarsener {
         kernel,
         parts,
         dependence: Dependence::of(kernel, varying),
@@ -46,7 +47,7 @@ pub(crate) fn coarsen(grid: &GridKernel, parts: [u32; 3], spacing: [u32; 3]) -> 
     };
     let mut within = Vec::new();
     for part in 0..parts.iter().product() {
-        let (b, position) = (&mut jam.b, position(part, parts));
+        let (b, position) = (&mut coarsener.b, position(part, parts));
         let id = [0, 1, 2].map(|at| b.apply_number(Op::Add, first[at], position[at] * spacing[at]));
         let partial = (0..3).filter(|&axis| !grid.extent[axis].is_multiple_of(span[axis]));
         let tests =
@@ -54,12 +55,12 @@ pub(crate) fn coarsen(grid: &GridKernel, parts: [u32; 3], spacing: [u32; 3]) -> 
         within.push(b.all(tests));
         let mut copier = copier.sibling();
         copier.set_id(b, id);
-        jam.copiers.push(copier);
+        coarsener.copiers.push(copier);
     }
-    jam.conditions.push(within);
-    jam.labelled(Label::KERNEL, &kernel.body, None);
+    coarsener.conditions.push(within);
+    coarsener.labelled(Label::KERNEL, &kernel.body, None);
     let coarse = GridKernel {
-        kernel: checked("coarsening", jam.b.finish()),
+        kernel: checked("coarsening", coarsener.b.finish()),
         extent: array::from_fn(|axis| grid.extent[axis].div_ceil(span[axis]) * spacing[axis]),
     };
     coarse.simplified()
@@ -72,7 +73,7 @@ fn position(part: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
 /// A truth value for each of a thread's invocations.
 type Mask = Vec<Value>;
 
-struct Jam<'k> {
+struct Coarsener<'k> {
     b: Builder,
     kernel: &'k Kernel,
     parts: [u32; 3],
@@ -84,7 +85,7 @@ struct Jam<'k> {
     left: HashMap<Label, Vec<Variable>>,
 }
 
-impl Jam<'_> {
+impl Coarsener<'_> {
     /// The first invocation that agrees with `part` along these axes.
     fn leader(&self, part: usize, axes: Axes) -> usize {
         let own = position(part as u32, self.parts);
@@ -219,13 +220,15 @@ impl Jam<'_> {
         let tests: Mask = tests.collect();
         match statement {
             Statement::If(_, arms) if self.dependence.value(test) == 0 => {
-                let arms = arms.each_ref().map(|arm| self.nested(|jam| jam.block(arm)));
+                let arms = arms
+                    .each_ref()
+                    .map(|arm| self.nested(|coarsener| coarsener.block(arm)));
                 self.b.branch(tests[0], arms);
             }
             Statement::Switch(_, cases) if self.dependence.value(test) == 0 => {
                 let cases = cases.iter().map(|case| Case {
                     values: case.values.clone(),
-                    body: self.nested(|jam| jam.block(&case.body)),
+                    body: self.nested(|coarsener| coarsener.block(&case.body)),
                 });
                 let cases = cases.collect();
                 self.b.switch(tests[0], cases);
@@ -261,7 +264,7 @@ impl Jam<'_> {
         self.conditions.push(mask);
         // A loop is skipped by itself, and stays among the outermost statements, where later passes look for it.
         if count(arm) > SHORT_BRANCH && !arm.iter().any(Statement::has_loop) {
-            self.if_any(|jam| jam.block(arm));
+            self.if_any(|coarsener| coarsener.block(arm));
         } else {
             self.block(arm);
         }
@@ -294,10 +297,10 @@ impl Jam<'_> {
             self.left.remove(&label);
             return;
         }
-        let write = |jam: &mut Self| {
-            let new = jam.copiers[0].relabel(&mut jam.b, label);
-            let body = jam.nested(|jam| jam.block(body));
-            close(&mut jam.b, new, body);
+        let write = |coarsener: &mut Self| {
+            let new = coarsener.copiers[0].relabel(&mut coarsener.b, label);
+            let body = coarsener.nested(|coarsener| coarsener.block(body));
+            close(&mut coarsener.b, new, body);
         };
         match span {
             // A loop is proved to end only for the invocations that enter it.

@@ -6,6 +6,7 @@ use super::checked;
 use crate::{Block, Kernel, Label, Space, Statement, Variable};
 
 /// The kernel without unused values, variables that are never read, and branches that do nothing.
+#[tracing::instrument(level = "trace", skip_all)]
 pub fn remove_dead_code(kernel: &Kernel) -> Kernel {
     let (live, mut kernel) = (Graph::of(kernel).live(), kernel.clone());
     if live.iter().all(|&live| live) {

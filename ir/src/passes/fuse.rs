@@ -14,10 +14,11 @@ use crate::{
     analysis::{Interval, Var},
     builder::Builder,
     copy::{Copier, Rewrite},
-    recipe::{Binding, Home, Placement, Redirect, Register, Run, Sequence, Source, Stage},
+    recipe::{Binding, Home, Placement, Redirect, Register, Run, Sequence, Stage, StageInput},
 };
 
 /// The new kernel's bindings are `slots`, and then a uniform array for each column, with a value for each turn.
+#[tracing::instrument(level = "trace", skip_all)]
 pub fn fuse(
     kernels: &[&Kernel],
     sequence: &Sequence,
@@ -205,9 +206,9 @@ impl Fuser<'_> {
             // Each binding keeps a stand-in until its accesses are redirected, as two may have become one.
             let def = &kernel[binding];
             let target = match redirect.source {
-                Source::Slot(slot) => self.slots[slot],
-                Source::Register { register, .. } => self.registers[register].variable,
-                Source::Column => {
+                StageInput::Slot(slot) => self.slots[slot],
+                StageInput::Register { register, .. } => self.registers[register].variable,
+                StageInput::Column => {
                     let values = Type::array(def.ty.clone(), Length::Fixed(turns));
                     b.binding(VariableDef {
                         ty: values,
@@ -332,12 +333,12 @@ impl StageRewrite<'_> {
         place.in_bounds |= moved.redirect.in_bounds;
         let whole = b[place.variable].ty.clone();
         let (indices, allowed) = match moved.redirect.source {
-            Source::Slot(_) => (place.indices, b.literal(true)),
-            Source::Column => (
+            StageInput::Slot(_) => (place.indices, b.literal(true)),
+            StageInput::Column => (
                 std::iter::once(self.turn).chain(place.indices).collect(),
                 b.literal(true),
             ),
-            Source::Register { len, .. } => {
+            StageInput::Register { len, .. } => {
                 let confined = confine(b, &whole, &place, len);
                 place.in_bounds = true;
                 (
@@ -375,7 +376,7 @@ impl Rewrite for StageRewrite<'_> {
                 b.emit(Expression::Atomic(op, place, operands), ty)
             }
             (Expression::Size(_, Query::ArrayLength), Some(moved)) => match moved.redirect.source {
-                Source::Register { len, .. } => b.literal(len),
+                StageInput::Register { len, .. } => b.literal(len),
                 _ => b.emit(Expression::Size(moved.target, Query::ArrayLength), ty),
             },
             (expression, _) => b.emit(expression, ty),
@@ -388,7 +389,7 @@ impl Rewrite for StageRewrite<'_> {
         };
         let (place, allowed) = self.locate(b, place, moved);
         store_as(b, place, value, allowed);
-        if let Source::Register { register, .. } = moved.redirect.source
+        if let StageInput::Register { register, .. } = moved.redirect.source
             && let Some((changed, ..)) = self.registers[register].store
         {
             let yes = b.literal(true);

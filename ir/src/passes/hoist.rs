@@ -16,6 +16,7 @@ pub(crate) enum Hoisting {
     Everything,
 }
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn hoist(kernel: &Kernel, hoisting: Hoisting) -> Kernel {
     let mut kernel = kernel.clone();
     let body = std::mem::take(&mut kernel.body);

@@ -74,6 +74,7 @@ impl<'a> Producer<'a> {
     ///
     /// Its bindings are the consumer's and then the producer's. It is `None` if the consumer does more with that
     /// binding than load elements of a like type.
+    #[tracing::instrument(level = "trace", skip_all)]
     pub fn inline_into(
         &self,
         consumer: &Kernel,

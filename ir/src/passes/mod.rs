@@ -5,6 +5,7 @@ mod batch;
 mod coarsen;
 mod dead_code;
 mod fuse;
+mod grid;
 mod hoist;
 mod inline;
 mod integers;
@@ -14,21 +15,21 @@ mod prefix;
 mod privatize;
 mod promote;
 mod rebind;
-mod redirect;
+pub(crate) mod redirect;
 mod simplify;
 mod specialize;
 mod split;
 mod stage;
 #[cfg(test)]
 mod tests;
-mod tile;
 mod unroll;
 
-pub use bake::{KnownWords, bake};
+pub use bake::bake;
 pub use batch::batch;
 pub(crate) use coarsen::coarsen;
 pub use dead_code::remove_dead_code;
 pub use fuse::fuse;
+pub use grid::GridKernel;
 pub(crate) use hoist::{Hoisting, hoist};
 pub use inline::Producer;
 pub(crate) use integers::{IdRanges, simplify_integers};
@@ -40,10 +41,10 @@ pub use simplify::simplify;
 pub use specialize::{count_workgroups, specialize};
 pub(crate) use split::{parallel_loops, split};
 pub(crate) use stage::stage;
-pub use tile::{TileBinding, tile};
 pub(crate) use unroll::{unroll_partly, unroll_short};
 
 use crate::Kernel;
+pub use crate::constant::KnownWords;
 
 /// Returns what the pass called `name` has made. A debug build first verifies it.
 pub(crate) fn checked(name: &str, kernel: Kernel) -> Kernel {

@@ -8,6 +8,7 @@ use super::checked;
 use crate::{Expression, Kernel, Type, Variable, builder::Builder};
 
 /// The new kernel, and for each binding that it adds the index of the one that it repeats. It is `None` if none is added.
+#[tracing::instrument(level = "trace", skip_all)]
 pub fn pair_samplers(kernel: &Kernel) -> Option<(Kernel, Vec<usize>)> {
     let is_sampler = |&&binding: &&Variable| matches!(kernel[binding].ty, Type::Sampler { .. });
     kernel.bindings.iter().filter(is_sampler).nth(1)?;

@@ -89,6 +89,7 @@ pub(crate) fn privatizable_bytes(kernel: &Kernel) -> Option<u64> {
 }
 
 /// It returns `None` if no atomic can be made private.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn privatize(kernel: &Kernel) -> Option<Kernel> {
     let cells = cells(kernel);
     cells.first()?;

@@ -15,6 +15,7 @@ use crate::{
 };
 
 /// It returns `None` if no loop has such an element.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn promote(kernel: &Kernel) -> Option<Kernel> {
     let mut is_likely = false;
     walk(&kernel.body, &mut |statement| {

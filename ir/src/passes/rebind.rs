@@ -10,6 +10,7 @@ use super::{checked, simplify};
 use crate::{Kernel, Space, VariableDef, builder::Builder, copy::Copier};
 
 /// `keys` has one for each binding. It returns the new kernel, and the old position of each of its bindings.
+#[tracing::instrument(level = "trace", skip_all)]
 pub fn rebind<K: Eq + Hash>(kernel: &Kernel, keys: &[K]) -> (Kernel, Vec<usize>) {
     let (used, assigned) = (kernel.used_variables(), kernel.assigned(&kernel.body));
     let (mut b, mut copier) = (Builder::new(kernel.workgroup_size), Copier::new(kernel));

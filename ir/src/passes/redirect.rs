@@ -3,7 +3,7 @@
 use crate::{Constant, Expression, Op, Operands, Place, Scalar, Type, Value, builder::Builder};
 
 /// The same bits as a value of type `ty`, which has the value's layout and may differ in scalar types and names.
-pub(super) fn reinterpret(b: &mut Builder, value: Value, ty: &Type) -> Value {
+pub(crate) fn reinterpret(b: &mut Builder, value: Value, ty: &Type) -> Value {
     if b[value].ty == *ty {
         return value;
     }
@@ -18,28 +18,28 @@ pub(super) fn reinterpret(b: &mut Builder, value: Value, ty: &Type) -> Value {
 }
 
 /// Loads a place as a value of type `ty`.
-pub(super) fn load_as(b: &mut Builder, place: Place, ty: &Type) -> Value {
+pub(crate) fn load_as(b: &mut Builder, place: Place, ty: &Type) -> Value {
     let held = b.access_type(&place);
     let value = b.emit(Expression::Load(place), held);
     reinterpret(b, value, ty)
 }
 
 /// Stores a value's bits, if `allowed` holds.
-pub(super) fn store_as(b: &mut Builder, place: Place, value: Value, allowed: Value) {
+pub(crate) fn store_as(b: &mut Builder, place: Place, value: Value, allowed: Value) {
     let held = b.access_type(&place);
     let value = reinterpret(b, value, &held);
     b.when(allowed, |b| b.store(place, value));
 }
 
 /// Indices that cannot leave their variable, and whether they are the ones that were asked for.
-pub(super) struct Confined {
+pub(crate) struct Confined {
     pub indices: Operands,
     pub unchanged: Value,
 }
 
 /// Clamps a place's indices, so that a stray one does not reach what now lies beside the variable. A run-time array
 /// has `len` elements.
-pub(super) fn confine(b: &mut Builder, whole: &Type, place: &Place, len: u32) -> Confined {
+pub(crate) fn confine(b: &mut Builder, whole: &Type, place: &Place, len: u32) -> Confined {
     let (mut ty, mut unchanged) = (whole.clone(), b.literal(true));
     let indices = place.indices.iter().map(|&index| {
         let count = ty.part_count().unwrap_or(len);
@@ -59,6 +59,6 @@ pub(super) fn confine(b: &mut Builder, whole: &Type, place: &Place, len: u32) ->
 }
 
 /// A `vec3<u32>` that is known.
-pub(super) fn triple(b: &mut Builder, axes: [u32; 3]) -> Value {
+pub(crate) fn triple(b: &mut Builder, axes: [u32; 3]) -> Value {
     b.literal(Constant::from(axes))
 }

@@ -107,6 +107,7 @@ fn size(kernel: &Kernel, ty: &Type, bound: &Bound, query: Query) -> Option<[u32;
 ///
 /// It has one more binding, a uniform `vec4u`. Each axis is meant to have that number of workgroups, divided by its
 /// divisor and rounded up.
+#[tracing::instrument(level = "trace", skip_all)]
 pub fn count_workgroups(kernel: &Kernel, divisors: [u32; 3]) -> Kernel {
     let (mut b, mut copier) = kernel.start_copy();
     let ty = Type::Vector(Scalar::U32, 4);

@@ -53,6 +53,7 @@ struct Lanes {
 
 /// A workgroup runs `size` invocations, each on `lanes` threads. `lanes` is a power of two. It returns `None` if no
 /// loop can be split.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn split(
     grid: &GridKernel,
     size: [u32; 3],

@@ -41,6 +41,7 @@ struct Tile {
 
 /// Stages `chunk` turns at a time, in a kernel that does not look at the global id. It returns `None` if there is
 /// nothing to stage.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn stage(kernel: &Kernel, chunk: u32) -> Option<Kernel> {
     let (counted, items) = (CountedLoop::all(kernel), items(kernel));
     let staged = |item: &Item<'_>| {

@@ -18,6 +18,7 @@ const MOST_TURNS: u32 = 33;
 const MOST_STATEMENTS: usize = 3000;
 
 /// Writes out each short loop whole, if there is any.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn unroll_short(kernel: &Kernel) -> Option<Kernel> {
     let (mut loops, mut chosen) = (CountedLoop::all(kernel), HashMap::default());
     size_after(&kernel.body, &mut loops, &mut chosen);
@@ -54,6 +55,7 @@ fn size_after<'k>(
 }
 
 /// Gives each turn of an innermost loop the work of `factor`, where that is not too much code.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn unroll_partly(kernel: &Kernel, factor: u32) -> Kernel {
     let loops = CountedLoop::all(kernel).into_iter().filter(|(_, it)| {
         let is_small = count(it.body) * factor as usize <= 2 * MOST_STATEMENTS;

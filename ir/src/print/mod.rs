@@ -40,6 +40,7 @@ impl Printed {
 }
 
 /// Writes a kernel that [`legalize`](crate::legalize) has made for the same target.
+#[tracing::instrument(level = "debug", skip_all)]
 pub fn print(kernel: &Kernel, target: Target) -> Printed {
     Printer::new(kernel, Some(target)).finish()
 }

@@ -74,6 +74,7 @@ enum Limit {
 }
 
 /// The kernel with one more binding, an array of records that must start as zeros, and what each record is for.
+#[tracing::instrument(level = "trace", skip_all)]
 pub fn instrument(kernel: &Kernel) -> (Kernel, Vec<RecordKind>) {
     let (mut b, mut copier) = kernel.start_copy();
     let words = Type::array(Type::Atomic(Scalar::U32), Length::Runtime);

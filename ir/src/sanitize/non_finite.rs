@@ -252,31 +252,42 @@ impl NonFinite {
             Expression::Apply(Op::Unpack2x16Float, ref of) => {
                 each(&|at| non_finite(machine, value, lane, at).and(self.mark(of[0], lane, 0)))
             }
-            Expression::Apply(op, ref of) if eval::is_componentwise(op) => each(&|at| {
-                let result = non_finite(machine, value, lane, at)?;
-                of.iter()
-                    .find_map(|&it| self.mark(it, lane, at))
-                    .or_else(|| {
-                        let are_finite = of
-                            .iter()
-                            .all(|&it| non_finite(machine, it, lane, at).is_none());
-                        are_finite.then(|| {
-                            made(operation(machine, value, op, of, lane, Some(at)), result)
-                        })
-                    })
-            }),
-            Expression::Apply(op, ref of) => each(&|at| {
-                let result = non_finite(machine, value, lane, at)?;
-                of.iter()
-                    .find_map(|&it| self.any_mark(machine, it, lane))
-                    .or_else(|| {
-                        let are_finite = of.iter().all(|&it| is_finite(machine, it, lane));
-                        are_finite
-                            .then(|| made(operation(machine, value, op, of, lane, None), result))
-                    })
-            }),
+            Expression::Apply(op, ref of) => {
+                each(&|at| self.computed(machine, value, (op, of), lane, at))
+            }
             _ => each(&|_| None),
         }
+    }
+
+    /// The origin of one component of an arithmetic result: an operand's, or else the operation itself.
+    fn computed(
+        &self,
+        machine: &Machine<'_>,
+        value: Value,
+        (op, of): (Op, &[Value]),
+        lane: Lane,
+        at: usize,
+    ) -> Option<Rc<Origin>> {
+        let result = non_finite(machine, value, lane, at)?;
+        let component = eval::is_componentwise(op).then_some(at);
+        let mut inputs = of.iter().flat_map(|&operand| {
+            let all = 0..machine.registers.get(operand, lane).len();
+            component
+                .map_or(all, |at| at..at + 1)
+                .map(move |at| (operand, at))
+        });
+        let inherited = inputs
+            .clone()
+            .find_map(|(operand, at)| self.mark(operand, lane, at));
+        inherited.or_else(|| {
+            let are_finite =
+                inputs.all(|(operand, at)| non_finite(machine, operand, lane, at).is_none());
+            let (span, text) = (
+                machine.kernel[value].span,
+                are_finite.then(|| operation(machine, value, op, of, lane, component))?,
+            );
+            Some(Rc::new(Origin { span, text, result }))
+        })
     }
 
     fn assign(&mut self, machine: &Machine<'_>, place: &Place, value: Value, active: &[Lane]) {

@@ -114,7 +114,7 @@ impl Witnesses {
 
 /// The earlier of two accesses that race.
 #[derive(Clone, Copy)]
-enum Rival {
+enum Conflict {
     Write(Stamp),
     Read(Stamp),
     /// The second read of this cell.
@@ -301,17 +301,17 @@ impl<'a> Races<'a> {
             let now = Stamp::new(self.shadow.clock, site, lane);
             let cells: Range<usize> =
                 (first >> region.shift) as usize..((first + size - 1) >> region.shift) as usize + 1;
-            let rival = cells.fold(None, |rival, cell| {
-                rival.or(match writes {
+            let conflict = cells.fold(None, |conflict, cell| {
+                conflict.or(match writes {
                     true => self.write(region, cell, now, machine.unchanged[at]),
                     false => self.read(region, cell, now),
                 })
             });
-            if let Some(rival) = rival {
+            if let Some(conflict) = conflict {
                 faults.add(FaultKind::Race, span, machine, lane, |source| {
                     let verb = if writes { "writes" } else { "reads" };
                     let own = format!("{verb} `{}`", describe::place(machine, place, lane));
-                    let mut description = self.describe(machine, source, region.barrier, rival);
+                    let mut description = self.describe(machine, source, region.barrier, conflict);
                     description.predicate = own + &description.predicate;
                     if vector.is_some() {
                         description.predicate +=
@@ -336,7 +336,7 @@ impl<'a> Races<'a> {
     }
 
     #[inline]
-    fn read(&mut self, region: Region, cell: usize, now: Stamp) -> Option<Rival> {
+    fn read(&mut self, region: Region, cell: usize, now: Stamp) -> Option<Conflict> {
         let (epoch, lane) = (&self.epochs[region.barrier as usize], now.lane());
         let write = Stamp(self.shadow.stamps[region.writes + cell]);
         // A thread that has stored the same value itself reads that value in any order.
@@ -365,7 +365,7 @@ impl<'a> Races<'a> {
             // An earlier workgroup's read stays, as it races with every later write.
             self.shadow.stamps[at] = now.0;
         }
-        races.then_some(Rival::Write(write))
+        races.then_some(Conflict::Write(write))
     }
 
     #[inline]
@@ -375,7 +375,7 @@ impl<'a> Races<'a> {
         cell: usize,
         now: Stamp,
         is_unchanged: bool,
-    ) -> Option<Rival> {
+    ) -> Option<Conflict> {
         let (epoch, lane) = (&self.epochs[region.barrier as usize], now.lane());
         let at = region.writes + cell;
         let write = Stamp(self.shadow.stamps[at]);
@@ -401,16 +401,16 @@ impl<'a> Races<'a> {
         let reader = region.reads.and_then(|reads| {
             let read = Stamp(self.shadow.stamps[reads + cell]);
             if self.is_concurrent(epoch, read, lane) {
-                return Some(Rival::Read(read));
+                return Some(Conflict::Read(read));
             }
             if self.has_subgroup_barrier {
-                return racing(epoch.reads.get(&(reads + cell))?).map(Rival::Read);
+                return racing(epoch.reads.get(&(reads + cell))?).map(Conflict::Read);
             }
             let has_second = read.is_shared() && read.time() >= epoch.fence;
-            has_second.then_some(Rival::SecondRead(reads + cell))
+            has_second.then_some(Conflict::SecondRead(reads + cell))
         });
         self.shadow.stamps[at] = now.0;
-        other.map(Rival::Write).or(reader)
+        other.map(Conflict::Write).or(reader)
     }
 
     fn store_the_same(&mut self, barrier: Barrier, at: usize, now: Stamp) {
@@ -435,12 +435,12 @@ impl<'a> Races<'a> {
         machine: &Machine<'_>,
         source: &Source,
         barrier: Barrier,
-        rival: Rival,
+        conflict: Conflict,
     ) -> Description {
-        let (stamp, verb) = match rival {
-            Rival::Write(stamp) => (stamp, "writes"),
-            Rival::Read(stamp) => (stamp, "reads"),
-            Rival::SecondRead(at) => {
+        let (stamp, verb) = match conflict {
+            Conflict::Write(stamp) => (stamp, "writes"),
+            Conflict::Read(stamp) => (stamp, "reads"),
+            Conflict::SecondRead(at) => {
                 let mut reads = self.epochs[barrier as usize].second_reads.iter();
                 (
                     reads

@@ -1,7 +1,7 @@
 //! The two ways to cut one axis into tiles. A tile's length follows from its scale, a power of two.
 
 use super::{
-    Shared, Span, Step,
+    Shared, Step, TileRange,
     reach::{Reach, Touch},
 };
 use crate::analysis::gcd;
@@ -153,7 +153,7 @@ impl Cut {
 
     /// The axis with the least rank is the next to grow.
     pub fn rank(&self, scale: u32, axis: usize) -> u64 {
-        let Span { len, stride, .. } = self.step(0, scale);
+        let TileRange { len, stride, .. } = self.step(0, scale);
         let weight = match (len > stride, axis) {
             (true, _) => 1,
             (false, 0) => 2,
@@ -176,16 +176,16 @@ impl Cut {
     }
 
     /// The invocations that a tile runs of a step.
-    pub fn step(&self, step: usize, scale: u32) -> Span {
+    pub fn step(&self, step: usize, scale: u32) -> TileRange {
         let (own, end) = (self.own(scale), self.extents[step]);
         match self.kind {
-            Kind::Blocks { ref ids, .. } => Span::block(own * ids[step], end),
+            Kind::Blocks { ref ids, .. } => TileRange::block(own * ids[step], end),
             Kind::Halo {
                 margin,
                 ref shifts,
                 wraps,
                 ..
-            } => Span {
+            } => TileRange {
                 stride: own,
                 before: margin[0] + shifts[step],
                 len: margin[0] + own + margin[1],
@@ -197,10 +197,10 @@ impl Cut {
     }
 
     /// The cells that a tile holds of a shared array.
-    pub fn window(&self, shared: usize, scale: u32) -> Span {
+    pub fn window(&self, shared: usize, scale: u32) -> TileRange {
         let (own, end) = (self.own(scale), self.sizes[shared]);
         match self.kind {
-            Kind::Blocks { granules, .. } => Span::block(own * (end / granules), end),
+            Kind::Blocks { granules, .. } => TileRange::block(own * (end / granules), end),
             Kind::Halo {
                 margin,
                 ref reaches,
@@ -209,7 +209,7 @@ impl Cut {
             } => {
                 let [before, after] = [0, 1].map(|side| margin[side] + reaches[shared][side]);
                 let len = before + own + after;
-                Span {
+                TileRange {
                     stride: own,
                     before,
                     // A window that went all the way round would hold some cells twice, so it is made not to fit.
@@ -223,7 +223,7 @@ impl Cut {
     }
 }
 
-impl Span {
+impl TileRange {
     fn block(len: u32, end: u32) -> Self {
         Self {
             stride: len,

@@ -5,18 +5,21 @@
 //! stencil. The tile then has a halo, in which it repeats the work of its neighbours.
 
 mod axis;
+mod emit;
 mod reach;
 
 use std::{array, fmt};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::reach::Reaches;
 use self::{axis::Cut, reach::Layout};
+pub use self::{
+    emit::{TileBinding, tile},
+    reach::Reaches,
+};
 use crate::{
     ArrayView, GridKernel,
     analysis::{AccessMap, ElementAccess, gcd},
-    mapping::product,
 };
 
 /// One launch.
@@ -60,7 +63,7 @@ pub struct TileSize {
 
 /// A tile's part of a grid or an array along one axis. Tile `t` has `len` points from `t * stride - before`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Span {
+pub(crate) struct TileRange {
     pub stride: u32,
     pub before: u32,
     pub len: u32,
@@ -71,7 +74,7 @@ pub(crate) struct Span {
     pub wraps: bool,
 }
 
-impl Span {
+impl TileRange {
     /// The points that the tile owns.
     pub fn own(self) -> Self {
         Self {
@@ -96,7 +99,7 @@ pub struct Window {
     pub(crate) view: ArrayView,
     /// The elements from one cell to the next along each axis.
     pub(crate) strides: [u32; 3],
-    pub(crate) spans: [Span; 3],
+    pub(crate) spans: [TileRange; 3],
 }
 
 impl Window {
@@ -134,7 +137,7 @@ pub struct Tiling {
     /// The arrays that are kept in workgroup memory.
     pub windows: Vec<Window>,
     /// The invocations that a tile runs of each step.
-    pub(crate) boxes: Vec<[Span; 3]>,
+    pub(crate) boxes: Vec<[TileRange; 3]>,
 }
 
 /// An array that the steps pass to each other.
@@ -214,7 +217,7 @@ impl Demands {
     }
 
     fn has_room(&self, cuts: [&Cut; 3], scales: [u32; 3], size: TileSize, memory: u64) -> bool {
-        let volume = |span: &dyn Fn(usize) -> Span| {
+        let volume = |span: &dyn Fn(usize) -> TileRange| {
             (0..3).fold(1_u64, |all, axis| all.saturating_mul(span(axis).len.into()))
         };
         let bytes = self.shared.iter().enumerate().map(|(at, shared)| {
@@ -334,4 +337,10 @@ impl fmt::Display for Tiling {
         }
         Ok(())
     }
+}
+
+/// `32 × 8`, with the axes of one at the end left out.
+pub(crate) fn product(axes: [u32; 3]) -> String {
+    let used = axes.iter().rposition(|&it| it > 1).unwrap_or(0);
+    Vec::from_iter(axes[..=used].iter().map(u32::to_string)).join(" × ")
 }

@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Capture, Edge, NodeIndex, Run};
-use crate::file::decode_text;
+use crate::file::{CAPTURE_FORMAT as FORMAT, decode_text};
 use crate::{Error, ErrorKind, Result};
 
-const FORMAT: &str = "kernelgraph-capture";
 /// Raise it when an older reader would misread a file, and add a fixture of the new version.
 const VERSION: u64 = 1;
 
@@ -35,15 +34,6 @@ impl Capture {
             serde_json::to_vec(&file).expect("a capture has no map whose keys are not strings");
         bytes.push(b'\n');
         bytes
-    }
-
-    /// Whether a file is meant to be a capture, rather than a graph file in JSON. It may still be damaged.
-    #[doc(hidden)]
-    pub fn recognizes(bytes: &[u8]) -> bool {
-        encoding_rs::UTF_8
-            .decode(bytes)
-            .0
-            .contains(&format!("\"{FORMAT}\""))
     }
 
     /// Reads a capture file of this or an earlier version.

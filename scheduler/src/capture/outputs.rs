@@ -84,6 +84,7 @@ impl Wanted {
 
 impl Capture {
     /// Adds what only the graph's file knows: the shapes of its buffers, and which of them are pictures.
+    #[doc(hidden)]
     pub fn describe_file(&mut self, file: &GraphFile) {
         let named = file
             .resources()

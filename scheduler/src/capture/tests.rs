@@ -115,7 +115,7 @@ fn a_capture_opens_as_other_programs_save_it() {
     let pretty = format!("\u{feff}{value:#}").replace('\n', "\r\n");
     let utf16: Vec<u8> = pretty.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [pretty.as_bytes(), &utf16] {
-        assert!(Capture::recognizes(bytes));
+        assert!(crate::file::is_capture(bytes));
         assert_eq!(
             Capture::from_json(bytes).unwrap().to_json(),
             Capture::from_json(FIXTURES[0]).unwrap().to_json()

@@ -22,10 +22,9 @@ use crate::{
     ErrorKind, ExhaustedLoop, Lifetime, Occasion, Plan, Result, TaskContext, Value, ensure, error,
     finding::Findings,
     graph::{
-        Amount, Argument, Control, GraphData, LaidOut, Launch, NodeKey, NodeKind, ParameterKey,
-        Slice, Workgroups,
+        Amount, Argument, Control, GraphData, HostTask, HostValue, LaidOut, Launch, NodeKey,
+        NodeKind, ParameterKey, Slice, Views, Workgroups,
     },
-    host::{HostTask, HostValue, Views},
 };
 
 /// A plan with its number of runs, and its name if it is a set-up phase.

@@ -3,7 +3,7 @@
 //! Every number is an `f64`, which holds all the integers that a size can be.
 
 use super::limits::NESTING;
-use super::suggest::unknown;
+use crate::error::unknown_name;
 
 type Outcome<T = f64> = Result<T, String>;
 
@@ -251,7 +251,7 @@ fn call(function: &str, arguments: &[f64]) -> Outcome {
         _ if FUNCTIONS.contains(&function) => {
             return Err(format!("`{function}` takes one argument"));
         }
-        _ => return Err(unknown("function", function, FUNCTIONS)),
+        _ => return Err(unknown_name("function", function, FUNCTIONS).to_string()),
     };
     if value.is_nan() {
         Err(format!("`{function}` is not defined for {arguments:?}"))

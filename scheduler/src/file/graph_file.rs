@@ -3,8 +3,11 @@
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::{Array, Layout, suggest::unknown};
-use crate::{Count, Format, Graph, Kernel, Node, Parameter, Region, Resource, Result, error};
+use super::{Array, Layout};
+use crate::{
+    Count, Format, Graph, Kernel, Node, Parameter, Region, Resource, Result, error,
+    error::unknown_name,
+};
 
 /// A graph with the names that its file gave. What is inside a subgraph has a name such as `instance/name`.
 #[derive(Debug, Default)]
@@ -145,5 +148,5 @@ fn find<'a, T>(named: &'a IndexMap<String, T>, what: &str, name: &str) -> Result
     let known = named.keys().map(String::as_str);
     named
         .get(name)
-        .ok_or_else(|| error!(Name, "{}", unknown(what, name, known)))
+        .ok_or_else(|| error!(Name, "{}", unknown_name(what, name, known)))
 }

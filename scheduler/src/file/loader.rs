@@ -10,7 +10,6 @@ use super::limits::{DATA_BYTES, INCLUDED_FILES, TEXT_BYTES};
 use super::syntax::{BACKSLASH_HINT, Content, Name, parse_json, parse_toml};
 use super::text::Text;
 use super::{Disk, Files, GraphFile, build, has_extension};
-use crate::capture::Capture;
 use crate::{Error, Result, Value, ensure, error};
 
 /// Loads graph files, with other inputs and values than they name if it is given any.
@@ -29,13 +28,13 @@ pub(super) struct Replacements {
 }
 
 /// One graph file, parsed.
-pub(super) struct Source {
+pub(super) struct ParsedFile {
     pub text: Text,
     pub document: Document,
 }
 
 /// A graph file and all that it includes, by simplified path. It comes first itself.
-pub(super) type Sources = IndexMap<PathBuf, Source>;
+pub(super) type ParsedFiles = IndexMap<PathBuf, ParsedFile>;
 
 impl Loader {
     /// A loader that reads from disk.
@@ -67,6 +66,7 @@ impl<F: Files> Loader<F> {
     }
 
     /// Loads a `.json` graph file, the kernels of a `.wgsl` file, or else a TOML graph file.
+    #[tracing::instrument(level = "debug", skip_all)]
     pub fn load(&mut self, path: impl AsRef<Path>) -> Result<GraphFile> {
         let mut reader = Reader {
             files: &self.files,
@@ -78,6 +78,7 @@ impl<F: Files> Loader<F> {
     }
 
     /// The files that the last [`load`](Self::load) read or tried to, whether or not it failed.
+    #[doc(hidden)]
     pub fn files_read(&self) -> &[PathBuf] {
         &self.files_read
     }
@@ -118,7 +119,7 @@ impl Reader<'_> {
         if has_extension(path, "wgsl") {
             return self.shader(path);
         }
-        let mut sources = Sources::from([(simplify(path), self.source(path)?)]);
+        let mut sources = ParsedFiles::from([(simplify(path), self.source(path)?)]);
         let (mut next, mut bytes) = (0, 0);
         while let Some((_, source)) = sources.get_index(next) {
             let mut includes = Vec::new();
@@ -138,9 +139,9 @@ impl Reader<'_> {
         build::graph_file(&sources, self, replacements)
     }
 
-    fn include(&mut self, path: &Path, files: usize, bytes: &mut u64) -> Result<Source> {
+    fn include(&mut self, path: &Path, files: usize, bytes: &mut u64) -> Result<ParsedFile> {
         let source = self.source(path)?;
-        *bytes += source.text.contents.len() as u64;
+        *bytes += source.text.contents().len() as u64;
         let within = files < INCLUDED_FILES && *bytes <= TEXT_BYTES;
         ensure!(
             within,
@@ -151,17 +152,17 @@ impl Reader<'_> {
         Ok(source)
     }
 
-    fn source(&mut self, path: &Path) -> Result<Source> {
-        let text = Text::new(path.to_owned(), self.text(path)?);
+    fn source(&mut self, path: &Path) -> Result<ParsedFile> {
+        let text = Text::new(path.to_owned(), &self.text(path)?);
         ensure!(
-            !text.contents.trim().is_empty(),
+            !text.contents().trim().is_empty(),
             File,
             "{} is empty",
             path.display()
         );
-        let start = &text.contents[..text.contents.floor_char_boundary(100)];
+        let start = &text.contents()[..text.contents().floor_char_boundary(100)];
         ensure!(
-            !(has_extension(path, "json") && Capture::recognizes(start.as_bytes())),
+            !(has_extension(path, "json") && is_capture(start.as_bytes())),
             File,
             "{} is a capture, not a graph file; open it in the viewer",
             path.display()
@@ -171,10 +172,10 @@ impl Reader<'_> {
         } else {
             parse_toml
         };
-        let document = parse(&text.contents)
+        let document = parse(text.contents())
             .and_then(Document::read)
             .map_err(|fault| text.fault(fault))?;
-        Ok(Source { text, document })
+        Ok(ParsedFile { text, document })
     }
 
     fn shader(&mut self, path: &Path) -> Result<GraphFile> {
@@ -191,7 +192,7 @@ impl Reader<'_> {
     }
 }
 
-impl Source {
+impl ParsedFile {
     /// The path that `name` stands for in this file. Backslashes separate folders everywhere, so files travel.
     pub fn resolve(&self, name: &Name) -> PathBuf {
         self.text
@@ -203,7 +204,7 @@ impl Source {
 
     /// Places an error about the file that `name` stands for. In `"data\new.npy"`, the `\n` was a line break.
     pub fn locate_path(&self, name: &Name, error: Error) -> Error {
-        let written = self.text.contents.get(name.at as usize..);
+        let written = self.text.contents().get(name.at as usize..);
         let written = written.and_then(|rest| rest.strip_prefix('"')?.split('"').next());
         let has_escape = name.text.contains(char::is_control)
             || written.is_some_and(|path| path.replace(r"\\", "").contains('\\'));
@@ -221,4 +222,13 @@ fn list_includes(document: &Document, includes: &mut Vec<Name>) {
             Subgraph::Inline(inner) => list_includes(inner, includes),
         }
     }
+}
+
+/// What a capture file has as its `format`.
+pub(crate) const CAPTURE_FORMAT: &str = "kernelgraph-capture";
+
+/// Whether a JSON file is meant to be a capture, and not a graph file. It may still be damaged.
+pub fn is_capture(bytes: &[u8]) -> bool {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    text.contains(&format!("\"{CAPTURE_FORMAT}\""))
 }

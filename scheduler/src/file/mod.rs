@@ -25,7 +25,6 @@ mod graph_file;
 mod limits;
 mod loader;
 mod save;
-mod suggest;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -39,7 +38,12 @@ pub use graph_file::{GraphFile, NamedResource};
 pub use loader::Loader;
 pub use save::{check_destination, save};
 #[doc(hidden)]
-pub use {data::Encoding, loader::parse_value, save::file_stem, text::decode_text};
+pub use {
+    data::Encoding,
+    loader::{is_capture, parse_value},
+    save::file_stem,
+    text::decode_text,
+};
 
 /// A JSON Schema for graph files, for editors to check and complete them.
 pub const SCHEMA: &str = include_str!("schema.json");
@@ -48,3 +52,5 @@ fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension()
         .is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
+
+pub(crate) use loader::CAPTURE_FORMAT;

@@ -26,6 +26,7 @@ pub fn save(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
 /// Finds out whether [`save`] could write to `path`, and leaves nothing behind.
 ///
 /// It gives the absolute path, free of links, of the file that would be written, or `None` for a pipe or a device.
+#[doc(hidden)]
 pub fn check_destination(path: impl AsRef<Path>) -> Result<Option<PathBuf>> {
     let path = path.as_ref();
     let checked = target(path).and_then(|target| {

@@ -1,8 +1,8 @@
-//! Bytes to text, and offsets in a text to lines and columns.
+//! Bytes to text, and errors that point into a text.
 
-use std::{cell::OnceCell, path::PathBuf};
+use std::path::PathBuf;
 
-use kernelgraph_ir::Position;
+use kernelgraph_ir::{Position, Source, Span};
 
 use super::syntax::{Fault, Name, Offset};
 use crate::{Error, Location, Result, error};
@@ -30,39 +30,33 @@ pub fn decode_text(bytes: &[u8]) -> Result<String> {
 /// A graph file's text, kept so that errors can point into it.
 pub(super) struct Text {
     pub path: PathBuf,
-    pub contents: String,
-    line_starts: OnceCell<Vec<usize>>,
+    source: Source,
 }
 
 impl Text {
-    pub fn new(path: PathBuf, contents: String) -> Self {
-        Self {
-            path,
-            contents,
-            line_starts: OnceCell::new(),
-        }
+    pub fn new(path: PathBuf, contents: &str) -> Self {
+        let source = Source::new(contents, Position::start_of(&path.display().to_string()));
+        Self { path, source }
     }
 
-    /// The parts of the line at `at` that lie before and after it, and where that is.
-    fn split(&self, at: Offset) -> (&str, &str, Location) {
-        let (before, after) = self
-            .contents
-            .split_at(self.contents.floor_char_boundary(at as usize));
-        let starts = self.line_starts.get_or_init(|| {
-            let later = self.contents.match_indices('\n').map(|(at, _)| at + 1);
-            [0].into_iter().chain(later).collect()
-        });
-        let line = starts.partition_point(|&start| start <= before.len());
-        let before = &before[starts[line - 1]..];
-        let column = before.chars().count() + 1;
-        let location = Location::new(self.path.display().to_string(), line as u32, column as u32);
-        (before, after.lines().next().unwrap_or_default(), location)
+    pub fn contents(&self) -> &str {
+        self.source.text()
+    }
+
+    fn position(&self, at: usize) -> Position {
+        let span = Span {
+            start: at as u32,
+            end: at as u32 + 1,
+        };
+        self.source
+            .position(span)
+            .expect("a character starts there")
     }
 
     /// Where a string's contents start, if they stand in the file as they are, with no escapes.
     pub fn start_of_string(&self, string: &Name) -> Option<Position> {
-        let rest = self.contents.get(string.at as usize..)?;
-        let mut quotes = [
+        let rest = self.contents().get(string.at as usize..)?;
+        let quotes = [
             "'''\r\n",
             "'''\n",
             "'''",
@@ -71,39 +65,33 @@ impl Text {
             "\"\"\"",
             "'",
             "\"",
-        ]
-        .into_iter();
-        let contents = quotes.find_map(|quote| rest.strip_prefix(quote))?;
+        ];
+        let contents = quotes
+            .into_iter()
+            .find_map(|quote| rest.strip_prefix(quote))?;
         let [mut written, mut meant] =
             [contents, &string.text].map(|it| it.bytes().filter(|&it| it != b'\r'));
-        meant
-            .all(|byte| written.next() == Some(byte))
-            .then_some(())?;
-        let (_, _, at) = self.split((self.contents.len() - contents.len()) as Offset);
-        Some(Position {
-            file: at.file.into(),
-            line: at.line,
-            column: at.column,
-        })
+        let is_verbatim = meant.all(|byte| written.next() == Some(byte));
+        is_verbatim.then(|| self.position(self.contents().len() - contents.len()))
     }
 
     /// Puts the position in front of an error. One that has a position of its own, in a shader, stays as it is.
     #[cold]
     pub fn locate(&self, at: Offset, error: Error) -> Error {
-        const AROUND: usize = 80;
         if error.location().is_some() {
             return error;
         }
-        let (before, after, location) = self.split(at);
-        let before = before[before.floor_char_boundary(before.len().saturating_sub(AROUND))..]
-            .replace('\t', " ");
-        let after = &after[..after.floor_char_boundary(AROUND)];
-        let caret = " ".repeat(before.chars().count());
-        Error::new(
-            error.kind(),
-            format!("{location}: {error}\n  | {before}{after}\n  | {caret}^"),
-        )
-        .at(location)
+        let at = self.contents().floor_char_boundary(at as usize);
+        let Position { file, line, column } = self.position(at);
+        let location = Location::new(file.to_string(), line, column);
+        let excerpt = self.source.excerpt([(
+            Span {
+                start: at as u32,
+                end: at as u32,
+            },
+            "",
+        )]);
+        Error::new(error.kind(), format!("{location}: {error}\n{excerpt}")).at(location)
     }
 
     #[cold]

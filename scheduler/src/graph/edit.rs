@@ -5,35 +5,9 @@ use std::collections::BTreeSet;
 use super::{
     Graph, GraphData, Group, Lifetime, Node, NodeDef, NodeKey, NodeKind, Resource, ResourceDef,
 };
-use crate::{Result, plan, sealed::Sealed};
+use crate::{Result, graph::sealed::Sealed};
 
 impl Graph {
-    /// Adds explicit edges, each `(earlier, later)`, as [`Op::after`](super::Op::after) does. They may run
-    /// against program order. If they close a cycle, the error lists it and none of them is added.
-    ///
-    /// A call takes time linear in the graph, so give it all the edges at once.
-    pub fn order(&mut self, edges: impl IntoIterator<Item = (Node, Node)>) -> Result<()> {
-        let groups = edges.into_iter();
-        self.order_groups(groups.map(|(earlier, later)| (vec![earlier], vec![later])))
-    }
-
-    /// The same for groups, each `(members, followers)`. A group's members must stand directly in one block.
-    pub(crate) fn order_groups(
-        &mut self,
-        groups: impl Iterator<Item = (Vec<Node>, Vec<Node>)>,
-    ) -> Result<()> {
-        let data = self.edit();
-        let groups = groups.map(|(members, followers)| data.group(&members, &followers));
-        let groups = groups.collect::<Result<Vec<_>>>()?;
-        let followers = groups.iter().filter_map(|group| group.followers.first());
-        let phases: BTreeSet<_> = followers.map(|&node| data.nodes[node].phase).collect();
-        let known = data.groups.len();
-        data.groups.extend(groups);
-        let mut phases = phases.into_iter();
-        let checked = phases.try_for_each(|phase| plan::check_acyclic(data, phase));
-        checked.inspect_err(|_| data.groups.truncate(known))
-    }
-
     /// Removes a node, with a block's body or an instance's nodes. Their handles become stale, and their
     /// explicit edges go.
     pub fn remove(&mut self, node: Node) -> Result<()> {
@@ -124,7 +98,7 @@ impl Graph {
 
 impl GraphData {
     /// Checks that all the nodes are of one phase. An instance among the followers stands for its nodes too.
-    fn group(&self, members: &[Node], followers: &[Node]) -> Result<Group> {
+    pub(crate) fn group(&self, members: &[Node], followers: &[Node]) -> Result<Group> {
         let keys = |nodes: &[Node]| {
             let keys = nodes.iter().map(|&node| self.node_key(node));
             keys.collect::<Result<Vec<_>>>()

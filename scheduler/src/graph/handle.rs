@@ -8,7 +8,7 @@ use std::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use crate::sealed::Sealed;
+use crate::graph::sealed::Sealed;
 
 slotmap::new_key_type! {
     /// A kernel within its graph.

@@ -11,7 +11,7 @@ use super::{
     add::Scope,
     op::{BindingSource, Description, OpKind},
 };
-use crate::{Result, ensure, error, error::unknown_name, host::HostValue};
+use crate::{Result, ensure, error, error::unknown_name, graph::HostValue};
 
 impl Graph {
     /// Describes a copy of all this graph's nodes, to be added to another graph.
@@ -26,7 +26,7 @@ impl Graph {
 }
 
 /// What a subgraph's parameter becomes in an instance.
-enum Setting {
+enum ParameterBinding {
     Constant(Value),
     Outer(ParameterKey),
 }
@@ -35,7 +35,7 @@ enum Setting {
 #[derive(Default)]
 struct Translation {
     resources: SecondaryMap<ResourceKey, Slice>,
-    parameters: SecondaryMap<ParameterKey, Setting>,
+    parameters: SecondaryMap<ParameterKey, ParameterBinding>,
     nodes: SecondaryMap<NodeKey, NodeKey>,
 }
 
@@ -221,11 +221,11 @@ impl GraphData {
         Ok(slice)
     }
 
-    fn setting(&self, parameter: &ParameterDef, value: &Value) -> Result<Setting> {
+    fn setting(&self, parameter: &ParameterDef, value: &Value) -> Result<ParameterBinding> {
         let Value::Parameter(outer) = value else {
             return parameter
                 .check(value)
-                .map(|()| Setting::Constant(value.clone()));
+                .map(|()| ParameterBinding::Constant(value.clone()));
         };
         let outer = self.parameter_key(*outer)?;
         if let Some(max) = parameter.max {
@@ -236,7 +236,7 @@ impl GraphData {
                 "it needs a count whose maximum is at most {max}"
             );
         }
-        Ok(Setting::Outer(outer))
+        Ok(ParameterBinding::Outer(outer))
     }
 
     /// Gives the instance its own copy of each resource that is no port. Unbound parameters become constants.
@@ -264,7 +264,7 @@ impl GraphData {
         for (key, parameter) in &inner.parameters {
             if !map.parameters.contains_key(key) {
                 map.parameters
-                    .insert(key, Setting::Constant(parameter.initial.clone()));
+                    .insert(key, ParameterBinding::Constant(parameter.initial.clone()));
             }
         }
         Ok(())
@@ -316,8 +316,8 @@ impl Translation {
     fn host_value(&self, value: &mut HostValue) {
         if let HostValue::Parameter(inner) = *value {
             *value = match &self.parameters[inner] {
-                Setting::Outer(outer) => HostValue::Parameter(*outer),
-                Setting::Constant(constant) => HostValue::Constant(constant.clone()),
+                ParameterBinding::Outer(outer) => HostValue::Parameter(*outer),
+                ParameterBinding::Constant(constant) => HostValue::Constant(constant.clone()),
             };
         }
     }
@@ -325,11 +325,11 @@ impl Translation {
     fn amount(&self, amount: &mut Amount) {
         if let Amount::Variable { count, divisor } = *amount {
             *amount = match &self.parameters[count] {
-                Setting::Outer(count) => Amount::Variable {
+                ParameterBinding::Outer(count) => Amount::Variable {
                     count: *count,
                     divisor,
                 },
-                Setting::Constant(value) => {
+                ParameterBinding::Constant(value) => {
                     Amount::Fixed(amount.resolve(|_| value.as_count().unwrap_or(0)))
                 }
             };
@@ -340,8 +340,8 @@ impl Translation {
         for mut patch in std::mem::take(&mut value.patches) {
             let bytes = &mut value.bytes[patch.offset..];
             match &self.parameters[patch.parameter] {
-                Setting::Constant(constant) => patch.write(constant, bytes)?,
-                Setting::Outer(parameter) => {
+                ParameterBinding::Constant(constant) => patch.write(constant, bytes)?,
+                ParameterBinding::Outer(parameter) => {
                     patch.parameter = *parameter;
                     patch.write(&outer.parameters[*parameter].initial, bytes)?;
                     value.patches.push(patch);

@@ -9,7 +9,7 @@ use super::{Graph, GraphData, Kernel, KernelKey};
 use crate::{
     Error, Result, error,
     error::{quoted, unknown_name},
-    sealed::Sealed,
+    graph::sealed::Sealed,
     shader::{KernelDef, Shader},
 };
 
@@ -48,7 +48,7 @@ impl Module {
 
 /// Finds modules by source, and kernels by name or identity.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Catalogue {
+pub(super) struct KernelIndex {
     modules: HashMap<String, Module>,
     names: HashMap<String, SmallVec<[KernelKey; 2]>>,
     /// By the address of the definition, which `GraphData::kernels` keeps alive.

@@ -2,10 +2,10 @@
 
 mod add;
 mod analysis;
-mod check;
 mod edit;
 mod handle;
 mod host_number;
+mod host_task;
 mod instance;
 mod kernels;
 mod laid_out;
@@ -16,9 +16,11 @@ mod op;
 mod outputs;
 mod renamed;
 mod resource;
+mod sealed;
 mod signature;
 mod stages;
 mod texture;
+mod validate;
 mod value;
 
 use std::{fmt, sync::Arc};
@@ -27,6 +29,9 @@ use compact_str::CompactString;
 pub use edit::Probe;
 use foldhash::HashMap;
 pub use handle::*;
+pub use host_task::{
+    HostData, HostTask, HostValue, TaskContext, TaskFunction, TaskResult, Views, catch_panic,
+};
 pub use kernelgraph_ir::{AddressMode, Format, Sampler, TextureShape, UnknownFormat};
 pub use kernels::{KernelRef, Module};
 pub use laid_out::{LaidOut, Patch};
@@ -72,7 +77,7 @@ pub struct GraphData {
     node_names: HashMap<CompactString, NodeKey>,
     /// The outermost nodes of each instance, by the node that stands for it.
     instances: HashMap<NodeKey, Vec<NodeKey>>,
-    catalogue: kernels::Catalogue,
+    catalogue: kernels::KernelIndex,
 }
 
 impl Graph {
@@ -90,7 +95,7 @@ impl Graph {
             order: Vec::new(),
             node_names: HashMap::default(),
             instances: HashMap::default(),
-            catalogue: kernels::Catalogue::default(),
+            catalogue: kernels::KernelIndex::default(),
         };
         Self {
             data: Arc::new(data),
@@ -113,7 +118,7 @@ impl Graph {
 
     /// Plans and executables hold snapshots, so the first edit after one copies the graph.
     #[inline]
-    fn edit(&mut self) -> &mut GraphData {
+    pub(crate) fn edit(&mut self) -> &mut GraphData {
         Arc::make_mut(&mut self.data)
     }
 

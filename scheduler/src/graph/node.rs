@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::{GraphData, KernelKey, LaidOut, NodeKey, ParameterKey, Sampler, Slice};
-use crate::{Access, host::HostTask, shader::BindingDef};
+use crate::{Access, graph::HostTask, shader::BindingDef};
 
 /// A phase's index in its graph. Nodes with no phase have `None`.
 pub type PhaseId = Option<u16>;

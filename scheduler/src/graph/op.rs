@@ -5,7 +5,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::{Count, GraphData, Kernel, Node, Region, Sampler, Value, add::MAX_NESTING};
-use crate::host::{HostData, TaskContext, TaskDraft, TaskResult};
+use crate::graph::{HostData, TaskContext, TaskResult, host_task::TaskDraft};
 
 /// A description of a node. [`Graph::add`](super::Graph::add) checks it and makes it part of a graph.
 ///

@@ -1,7 +1,7 @@
 //! The ways to name what a run is asked for.
 
 use super::{Buffer, Resource, Texture};
-use crate::sealed::Sealed;
+use crate::graph::sealed::Sealed;
 
 /// What a run is asked for: one resource, or an array, slice, tuple or `Vec` of them.
 pub trait Outputs: Sealed {

@@ -24,6 +24,7 @@ pub enum Lifetime {
 
 impl Lifetime {
     /// Whether the contents last from one run to the next.
+    #[doc(hidden)]
     pub fn outlives_run(self) -> bool {
         matches!(self, Self::Persistent | Self::Imported)
     }

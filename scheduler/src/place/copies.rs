@@ -30,14 +30,14 @@ fn members(sites: Sites) -> impl Iterator<Item = Site> {
 
 /// Where missing bytes come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Source {
+pub(super) enum ValidCopy {
     Unwritten,
     At(Site),
 }
 
-fn source(holders: Sites) -> Source {
+fn source(holders: Sites) -> ValidCopy {
     let holder = members(holders).next().filter(|_| holders & UNWRITTEN == 0);
-    holder.map_or(Source::Unwritten, Source::At)
+    holder.map_or(ValidCopy::Unwritten, ValidCopy::At)
 }
 
 /// Appends a part, or lengthens the last if it goes on from there.
@@ -100,14 +100,14 @@ impl<'a> Copies<'a> {
     }
 
     /// The parts of `slice` that `site` lacks, in order. From now on it has them, as has the host if they pass it.
-    pub fn fetch(&mut self, slice: Slice, site: Site) -> Vec<(Source, Slice)> {
+    pub fn fetch(&mut self, slice: Slice, site: Site) -> Vec<(ValidCopy, Slice)> {
         let (Copy { holders, homes }, mut missing) = (&mut self.resources[slice.resource], vec![]);
         *homes |= bit(site);
         holders.update(slice.range(), |range, holders| {
             if *holders & bit(site) == 0 {
                 let from = source(*holders);
                 *holders |= bit(site);
-                if from != Source::Unwritten {
+                if from != ValidCopy::Unwritten {
                     *holders |= bit(Site::Host);
                     *homes |= bit(Site::Host);
                 }
@@ -130,7 +130,7 @@ impl<'a> Copies<'a> {
     }
 
     /// The state after a run. Persistent resources that no node uses live at `fallback`.
-    pub fn into_whereabouts(self, fallback: Site) -> Whereabouts {
+    pub fn into_whereabouts(self, fallback: Site) -> Residency {
         let list = |(
             key,
             Copy {
@@ -145,26 +145,26 @@ impl<'a> Copies<'a> {
             let mut whole = homes;
             holders.update(0..resource.extent(), |range, holders| {
                 whole &= *holders;
-                if let Source::At(site) = source(*holders & (homes | UNWRITTEN)) {
+                if let ValidCopy::At(site) = source(*holders & (homes | UNWRITTEN)) {
                     parts.push((site, range));
                 }
             });
             parts.sort_unstable_by_key(|(_, range)| range.start);
             (
                 key,
-                Resting {
+                ResourceResidency {
                     homes,
                     whole,
                     parts,
                 },
             )
         };
-        Whereabouts(self.resources.into_iter().map(list).collect())
+        Residency(self.resources.into_iter().map(list).collect())
     }
 }
 
 #[derive(Debug)]
-struct Resting {
+struct ResourceResidency {
     homes: Sites,
     /// The homes that have every byte.
     whole: Sites,
@@ -173,9 +173,9 @@ struct Resting {
 
 /// Where everything is between runs.
 #[derive(Debug)]
-pub(super) struct Whereabouts(SecondaryMap<ResourceKey, Resting>);
+pub(super) struct Residency(SecondaryMap<ResourceKey, ResourceResidency>);
 
-impl Whereabouts {
+impl Residency {
     pub fn homes(&self, resource: ResourceKey) -> impl Iterator<Item = Site> + use<> {
         members(self.0[resource].homes)
     }

@@ -10,7 +10,7 @@ mod units;
 
 use std::{collections::BTreeSet, ops::Range};
 
-use copies::{Copies, Source};
+use copies::{Copies, ValidCopy};
 use slotmap::SecondaryMap;
 use steps::Steps;
 pub use steps::{Action, PlacedStep};
@@ -57,7 +57,7 @@ pub struct Placement {
     pub shares: Vec<Share>,
     /// Where each live node runs.
     pub sites: SecondaryMap<NodeKey, Site>,
-    whereabouts: copies::Whereabouts,
+    residency: copies::Residency,
 }
 
 impl Placement {
@@ -69,6 +69,7 @@ impl Placement {
     }
 
     /// Places the live nodes of `plan`. What is imported or `exported` rests on the first device between runs.
+    #[tracing::instrument(name = "place", level = "debug", skip_all)]
     pub fn new(plan: &Plan, devices: &[&DeviceFacts], exported: &[ResourceKey]) -> Result<Self> {
         ensure!(
             devices.len() <= MAX_DEVICES,
@@ -113,23 +114,23 @@ impl Placement {
             steps,
             shares,
             sites,
-            whereabouts: walk.copies.into_whereabouts(fallback),
+            residency: walk.copies.into_whereabouts(fallback),
         })
     }
 
     /// The sites that keep a copy of a resource.
     pub fn homes(&self, resource: ResourceKey) -> impl Iterator<Item = Site> + use<> {
-        self.whereabouts.homes(resource)
+        self.residency.homes(resource)
     }
 
     /// Whether a site has all of a resource between runs.
     pub fn rests_whole_at(&self, resource: ResourceKey, site: Site) -> bool {
-        self.whereabouts.is_whole_at(resource, site)
+        self.residency.is_whole_at(resource, site)
     }
 
     /// Where to read each part of a slice between runs. Parts that are left out are zeros.
     pub fn locate(&self, slice: Slice) -> Vec<(Site, Slice)> {
-        self.whereabouts.locate(slice)
+        self.residency.locate(slice)
     }
 }
 
@@ -221,13 +222,13 @@ impl<'a> Walk<'a> {
         let mut uploads: Vec<Slice> = Vec::new();
         for (source, slice) in self.copies.fetch(used.slice, site) {
             match source {
-                Source::Unwritten if !zeroed => {}
+                ValidCopy::Unwritten if !zeroed => {}
                 // Other readers need the zeros too, and should not wait for this task.
-                Source::Unwritten if site == Site::Host && !used.access.writes() => {
+                ValidCopy::Unwritten if site == Site::Host && !used.access.writes() => {
                     self.steps.host_zero(slice);
                 }
-                Source::Unwritten => zero.push(slice),
-                Source::At(holder) => {
+                ValidCopy::Unwritten => zero.push(slice),
+                ValidCopy::At(holder) => {
                     if let Site::Device(device) = holder {
                         self.steps.download(device, slice);
                     }

@@ -10,8 +10,8 @@ use crate::{
     device_facts::DeviceFacts,
     ensure,
     graph::{Coverage, GraphData, KernelKey, NodeKey, NodeKind, Use},
-    kernel_info::obstacles,
     schedule::check_resource,
+    shader::info::obstacles,
 };
 
 #[derive(Default)]

@@ -77,6 +77,7 @@ type Members = indexmap::IndexSet<ResourceKey, foldhash::fast::RandomState>;
 
 impl Plan {
     /// This plan with copies renamed away, if any can be.
+    #[tracing::instrument(level = "debug", skip_all)]
     pub(crate) fn coalesce(&self, exported: &[ResourceKey]) -> Option<(Self, Renaming)> {
         let renaming = self.find_renaming(exported)?;
         let gone: HashSet<_> = renaming.copies.iter().copied().collect();

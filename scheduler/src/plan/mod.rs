@@ -6,6 +6,7 @@ mod dot;
 mod edges;
 mod listing;
 mod liveness;
+mod order;
 mod phases;
 mod program;
 mod prune;
@@ -90,13 +91,14 @@ impl Graph {
 }
 
 /// Checks the edges among all of a phase's nodes, live or not.
-pub(crate) fn check_acyclic(graph: &GraphData, phase: PhaseId) -> Result<()> {
+fn check_acyclic(graph: &GraphData, phase: PhaseId) -> Result<()> {
     let program = Program::new(graph, phase);
     waves::assign(graph, &program, &edges::infer(graph, &program, |_| true)).map(drop)
 }
 
 impl Plan {
     #[doc(hidden)]
+    #[tracing::instrument(name = "plan", level = "debug", skip_all)]
     pub fn new(graph: &Graph, phase: Option<&str>, outputs: &dyn Outputs) -> Result<Self> {
         let (data, mut asked) = (graph.data(), Vec::new());
         outputs.append_to(&mut asked);

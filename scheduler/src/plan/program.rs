@@ -9,7 +9,7 @@ use crate::graph::{GraphData, NodeKey, NodeKind, PhaseId, ResourceKey, Slice, Us
 /// A node's place in a [`Program`].
 pub(crate) type Index = u32;
 
-pub(crate) struct Entry {
+pub(crate) struct ProgramNode {
     pub key: NodeKey,
     pub parent: Option<Index>,
     /// One past the last node of its body; for other nodes, one past itself.
@@ -24,7 +24,7 @@ pub(crate) struct Entry {
 }
 
 pub(crate) struct Program {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ProgramNode>,
     pub indices: SecondaryMap<NodeKey, Index>,
     /// The members of each group that nodes explicitly follow.
     pub groups: Vec<Vec<Index>>,
@@ -100,7 +100,7 @@ fn cuts(graph: &GraphData, uses: &[Use]) -> SecondaryMap<ResourceKey, Vec<u64>> 
 impl Program {
     pub fn new(graph: &GraphData, phase: PhaseId) -> Self {
         let count = graph.nodes.len();
-        let mut entries: Vec<Entry> = Vec::with_capacity(count);
+        let mut entries: Vec<ProgramNode> = Vec::with_capacity(count);
         let mut indices: SecondaryMap<NodeKey, Index> = SecondaryMap::with_capacity(count);
         let mut uses = Vec::with_capacity(count * 2);
         for (key, node) in graph
@@ -114,7 +114,7 @@ impl Program {
                 entries[indices[block] as usize].end = index + 1;
                 certain &= matches!(graph.nodes[block].kind, NodeKind::Block(control) if control.is_certain());
             }
-            entries.push(Entry {
+            entries.push(ProgramNode {
                 key,
                 parent: node.parent.map(|parent| indices[parent]),
                 end: index + 1,
@@ -154,7 +154,7 @@ impl Program {
     }
 
     #[inline]
-    pub fn entry(&self, index: Index) -> &Entry {
+    pub fn entry(&self, index: Index) -> &ProgramNode {
         &self.entries[index as usize]
     }
 

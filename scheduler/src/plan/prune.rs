@@ -43,7 +43,7 @@ impl Verdict {
 /// A verdict for each node of `program`.
 pub(crate) fn prune(graph: &GraphData, program: &Program, outputs: &[ResourceKey]) -> Vec<Verdict> {
     let count = program.entries.len();
-    let mut flow = Flow {
+    let mut flow = ReachingWrites {
         program,
         sets: Sets::default(),
         writers: ByteSets::new(program),
@@ -59,7 +59,7 @@ pub(crate) fn prune(graph: &GraphData, program: &Program, outputs: &[ResourceKey
     flow.walk_again(program.all(), |used| {
         graph.resources[used.slice.resource].lifetime.outlives_run()
     });
-    let mut spread = Spread {
+    let mut spread = Propagation {
         program,
         sets: &flow.sets,
         entered: vec![false; flow.sets.union_count()],
@@ -80,7 +80,7 @@ pub(crate) fn prune(graph: &GraphData, program: &Program, outputs: &[ResourceKey
     spread.verdicts
 }
 
-struct Flow<'a> {
+struct ReachingWrites<'a> {
     program: &'a Program,
     sets: Sets,
     /// The writers that may show in each byte, where the walk stands.
@@ -91,7 +91,7 @@ struct Flow<'a> {
     excuses: Vec<(Set, Verdict)>,
 }
 
-impl Flow<'_> {
+impl ReachingWrites<'_> {
     fn first_walk(&mut self, block: Option<Index>) {
         let program = self.program;
         for index in program.children(block) {
@@ -153,7 +153,7 @@ impl Flow<'_> {
     }
 }
 
-struct Spread<'a> {
+struct Propagation<'a> {
     program: &'a Program,
     sets: &'a Sets,
     /// The unions whose members all have a verdict.
@@ -165,7 +165,7 @@ struct Spread<'a> {
     revived: VecDeque<Index>,
 }
 
-impl Spread<'_> {
+impl Propagation<'_> {
     /// Breadth first, so that each reason leads to an output by a short path.
     fn backwards(&mut self, graph: &GraphData, reads: &ByNode<(Set, ResourceKey)>) {
         let program = self.program;

@@ -22,6 +22,7 @@ use crate::{
 const MOST_WORDS: usize = 256;
 
 /// Gives launches the code that has their constants in it.
+#[tracing::instrument(level = "debug", skip_all)]
 pub(super) fn bake(graph: &GraphData, waves: &mut Waves, options: &ScheduleOptions) {
     let mut baker = Baker {
         graph,

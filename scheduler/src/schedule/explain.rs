@@ -72,7 +72,7 @@ impl Rewriting {
 }
 
 #[derive(Debug)]
-pub(super) struct Excuse {
+pub(super) struct Obstruction {
     pub node: NodeKey,
     pub other: Option<NodeKey>,
     pub cause: Cause,
@@ -81,8 +81,8 @@ pub(super) struct Excuse {
 
 /// Why launches were not fused.
 #[derive(Debug, Default)]
-pub(super) struct Excuses {
-    pub all: Vec<Excuse>,
+pub(super) struct Obstructions {
+    pub all: Vec<Obstruction>,
     /// The resources, by the numbers that causes know them by.
     pub resources: Vec<ResourceKey>,
 }
@@ -92,14 +92,14 @@ pub(super) struct Excuses {
 pub(super) struct Explanation {
     graph: Graph,
     generated: Vec<(Arc<KernelCode>, Arc<Rewriting>)>,
-    excuses: Excuses,
+    obstructions: Obstructions,
 }
 
 /// What was found of the indices into a resource, for all launches that are alike.
 type Indices = HashMap<(KernelKey, Workgroups, Vec<Option<Argument>>), Option<(Span, IndexSource)>>;
 
 impl Explanation {
-    pub fn new(graph: &Graph, waves: &Waves, excuses: Excuses) -> Self {
+    pub fn new(graph: &Graph, waves: &Waves, obstructions: Obstructions) -> Self {
         let mut generated = Vec::new();
         walk(waves, &mut |work| {
             if let Work::Launch(call) = work {
@@ -109,7 +109,7 @@ impl Explanation {
         Self {
             graph: graph.snapshot(),
             generated,
-            excuses,
+            obstructions,
         }
     }
 
@@ -167,7 +167,7 @@ impl Explanation {
         }
     }
 
-    /// The excuses for the launches that later passes did not join after all.
+    /// The obstructions for the launches that later passes did not join after all.
     fn refusals(&self, gone: &[NodeKey]) -> Vec<Refusal> {
         let mut dispatches: HashMap<NodeKey, HashSet<usize>> = HashMap::default();
         for (at, (_, rewriting)) in self
@@ -181,31 +181,31 @@ impl Explanation {
             }
         }
         let gone = HashSet::from_iter(gone);
-        let is_apart = |excuse: &&Excuse| {
+        let is_apart = |obstruction: &&Obstruction| {
             let both = dispatches
-                .get(&excuse.node)
-                .zip(excuse.other.and_then(|it| dispatches.get(&it)));
-            let is_gone = excuse.other.is_some_and(|it| gone.contains(&it));
+                .get(&obstruction.node)
+                .zip(obstruction.other.and_then(|it| dispatches.get(&it)));
+            let is_gone = obstruction.other.is_some_and(|it| gone.contains(&it));
             both.is_none_or(|(a, b)| a.is_disjoint(b)) && !is_gone
         };
         let mut indices = Indices::default();
-        let excuses = self.excuses.all.iter().filter(is_apart);
-        excuses
-            .map(|excuse| self.refusal(excuse, &mut indices))
+        let obstructions = self.obstructions.all.iter().filter(is_apart);
+        obstructions
+            .map(|obstruction| self.refusal(obstruction, &mut indices))
             .collect()
     }
 
-    fn refusal(&self, excuse: &Excuse, indices: &mut Indices) -> Refusal {
+    fn refusal(&self, obstruction: &Obstruction, indices: &mut Indices) -> Refusal {
         let graph = self.graph.data();
         let name = |resource: usize| {
-            graph.resources[self.excuses.resources[resource]]
+            graph.resources[self.obstructions.resources[resource]]
                 .name
                 .as_str()
         };
-        let (mut reason, mut place) = (excuse.cause.describe(name), excuse.place);
-        if let Cause::Shared(resource) = excuse.cause {
-            let key = self.excuses.resources[resource];
-            let mut nodes = [excuse.node].into_iter().chain(excuse.other);
+        let (mut reason, mut place) = (obstruction.cause.describe(name), obstruction.place);
+        if let Cause::Shared(resource) = obstruction.cause {
+            let key = self.obstructions.resources[resource];
+            let mut nodes = [obstruction.node].into_iter().chain(obstruction.other);
             if let Some((node, (span, source))) =
                 nodes.find_map(|it| Some((it, index(graph, it, key, indices)?)))
             {
@@ -229,8 +229,8 @@ impl Explanation {
         });
         let (module, line) = place.unzip();
         Refusal {
-            node: graph.node_name(excuse.node),
-            other: excuse.other.map(|other| graph.node_name(other)),
+            node: graph.node_name(obstruction.node),
+            other: obstruction.other.map(|other| graph.node_name(other)),
             reason,
             module,
             line,

@@ -14,8 +14,7 @@ use crate::{
     device_facts::DeviceFacts,
     finding::Findings,
     graph::{Argument, Coverage, GraphData, Lifetime, NodeKey, NodeKind, Slice},
-    kernel_info::has_room_for_buffers,
-    shader::{Instrumented, Shader},
+    shader::{Instrumented, Shader, info::has_room_for_buffers},
 };
 
 const RECORD_BYTES: u64 = 4 * RECORD_WORDS as u64;
@@ -50,6 +49,7 @@ struct Instrumenter<'a> {
 }
 
 /// Returns the report, and a warning for each kernel that cannot be checked.
+#[tracing::instrument(level = "debug", skip_all)]
 pub(super) fn instrument(
     graph: &GraphData,
     waves: &mut Waves,

@@ -7,9 +7,9 @@ use slotmap::SecondaryMap;
 
 use super::{
     Optimize, ScheduleOptions,
-    check::check_resource,
+    limits::check_resource,
     optimize::ALIGNMENT,
-    share::{Life, Tenant, lives, share},
+    share::{LiveRange, Resident, lives, share},
     work::{Call, Resources, Start, Waves, Work},
 };
 use crate::{
@@ -99,7 +99,7 @@ impl Memory {
     fn allocate_pack(
         &mut self,
         whole: ResourceKey,
-        members: Vec<Tenant>,
+        members: Vec<Resident>,
         resources: &mut Resources,
     ) {
         let (mut size, mut residents) = (0, Vec::new());
@@ -124,6 +124,7 @@ impl Memory {
 }
 
 /// `kept` are the resources that are read after a run.
+#[tracing::instrument(name = "place_memory", level = "debug", skip_all)]
 pub(super) fn place(
     waves: &mut Waves,
     resources: &mut Resources,
@@ -132,12 +133,12 @@ pub(super) fn place(
     device: &DeviceFacts,
     options: &ScheduleOptions,
 ) -> Result<Memory> {
-    let mut tenants = SecondaryMap::new();
+    let mut residents = SecondaryMap::new();
     for (key, life) in lives(waves, resources, kept) {
         check_resource(&resources[key], device)?;
-        tenants.insert(
+        residents.insert(
             key,
-            Tenant {
+            Resident {
                 key,
                 size: AllocationKind::of(&resources[key]).bytes(),
                 life,
@@ -149,16 +150,16 @@ pub(super) fn place(
         let members = pack
             .members
             .iter()
-            .filter_map(|&key| tenants.remove(key))
+            .filter_map(|&key| residents.remove(key))
             .collect();
         memory.allocate_pack(pack.whole, members, resources);
     }
     // wgpu tracks whole buffers, so resources take turns in one, and never lie side by side in it.
-    let mut alike: IndexMap<Option<TextureShape>, Vec<Tenant>> = IndexMap::new();
-    for (key, tenant) in tenants {
+    let mut alike: IndexMap<Option<TextureShape>, Vec<Resident>> = IndexMap::new();
+    for (key, resident) in residents {
         if options.optimize == Optimize::Off
-            || tenant.life == Life::ALWAYS
-            || tenant.size == 0
+            || resident.life == LiveRange::ALWAYS
+            || resident.size == 0
             || options.exported.contains(&key)
         {
             memory.allocate(AllocationKind::of(&resources[key]), [(key, 0)]);
@@ -166,11 +167,11 @@ pub(super) fn place(
             alike
                 .entry(resources[key].texture().copied())
                 .or_default()
-                .push(tenant);
+                .push(resident);
         }
     }
-    for (texture, tenants) in alike {
-        for room in share(tenants) {
+    for (texture, residents) in alike {
+        for room in share(residents) {
             let kind = texture.map_or(AllocationKind::Buffer(room.size), AllocationKind::Texture);
             memory.allocate(kind, room.residents.into_iter().map(|key| (key, 0)));
         }

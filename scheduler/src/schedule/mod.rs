@@ -3,10 +3,10 @@
 //! The passes run in the order that `Attempt::form` and `Attempt::schedule` name them.
 
 mod bake;
-mod check;
 mod explain;
 mod gate;
 mod instrument;
+mod limits;
 mod lower;
 mod memory;
 mod optimize;
@@ -26,17 +26,16 @@ mod zero;
 
 use std::sync::Arc;
 
-pub use check::check_resource;
 pub use gate::Report;
 pub use instrument::FindingsReport;
-pub use memory::{Allocation, AllocationKind, Memory, Place};
+pub use limits::check_resource;
+pub use memory::{Allocation, AllocationKind, Memory};
 pub use pipelines::{Pipeline, Refused};
 pub use rewrites::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
 pub use sizes::Sizes;
-pub use steps::{BindGroup, Dispatch, Entry, Step};
+pub use steps::{BindGroup, BindGroupEntry, Dispatch, Step};
 pub use tuning::{
-    Base, Candidate, Choice, Measurement, Recipe, Search, Site as ChoiceSite, SiteKey, Tuned,
-    Tuning, fingerprint,
+    Base, Choice, Measurement, Recipe, Search, Site as ChoiceSite, Tuned, Tuning, fingerprint,
 };
 pub use values::Values;
 pub use work::{Nodes, ROW_ALIGNMENT, Resources, TexelCopy};
@@ -157,6 +156,7 @@ pub struct Schedule {
 
 impl Schedule {
     /// Schedules `plan` for `device`, or says what the device lacks.
+    #[tracing::instrument(name = "schedule", level = "debug", skip_all)]
     pub fn new(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions) -> Result<Self> {
         let mut options = options.clone();
         if options.recipe().base == Base::AsWritten {
@@ -169,7 +169,7 @@ impl Schedule {
         };
         // Errors must name the resources that the user bound.
         let graph = plan.graph().data();
-        check::check_work(graph, &graph.resources, &lower::lower(plan, None), device)?;
+        limits::check_work(graph, &graph.resources, &lower::lower(plan, None), device)?;
         let mut schedule = Self::fitting(&renamed, device, options)?;
         schedule.renaming.copies.extend(renaming.copies);
         schedule.renaming.resources = renaming.resources;
@@ -251,12 +251,12 @@ impl Attempt<'_> {
         let (graph, device, options) = (plan.graph().data(), self.device, &*self.options);
         let (resources, outcome) = (&mut self.resources, &mut self.outcome);
         let mut waves = lower::lower(plan, None);
-        check::check_work(graph, resources, &waves, device)?;
-        let (mut packs, mut excuses): (Vec<Pack>, _) = Default::default();
+        limits::check_work(graph, resources, &waves, device)?;
+        let (mut packs, mut obstructions): (Vec<Pack>, _) = Default::default();
         if options.rewrites() {
             bake::bake(graph, &mut waves, options);
             let counters = (self.packing, &mut outcome.kernels);
-            (packs, excuses) =
+            (packs, obstructions) =
                 optimize::optimize(plan, &mut waves, resources, device, options, counters);
             restructure::restructure(
                 plan,
@@ -267,7 +267,7 @@ impl Attempt<'_> {
                 outcome,
             );
         }
-        let explanation = Explanation::new(plan.graph(), &waves, excuses);
+        let explanation = Explanation::new(plan.graph(), &waves, obstructions);
         let (findings, warnings) = match options.checks {
             Checks::All => instrument::instrument(graph, &mut waves, resources, device)?,
             Checks::Off | Checks::Poison => Default::default(),
@@ -278,7 +278,7 @@ impl Attempt<'_> {
             transfers::into_launches(&mut waves, resources, device);
         }
         let (waves, reports) = gate::gate(waves, resources, device)?;
-        check::check_work(graph, resources, &waves, device)?;
+        limits::check_work(graph, resources, &waves, device)?;
         Ok(Draft {
             waves,
             packs,

@@ -12,8 +12,10 @@ use crate::{
     device_facts::DeviceFacts,
     error,
     graph::NodeKey,
-    kernel_info::{has_room_for_buffers, limit_obstacles, refuse},
-    shader::{DeviceCode, KernelCode},
+    shader::{
+        DeviceCode, KernelCode,
+        info::{has_room_for_buffers, limit_obstacles, refuse},
+    },
 };
 
 /// The most loop turns of one invocation that are safe from Mesa's cap, with some to spare.
@@ -68,6 +70,7 @@ struct Launches<'a> {
 }
 
 /// Prints every kernel. It returns `None` if a rewritten one does not suit the device, and adds that to `refused`.
+#[tracing::instrument(name = "print_pipelines", level = "debug", skip_all)]
 pub(super) fn print(
     waves: &Waves,
     device: &DeviceFacts,

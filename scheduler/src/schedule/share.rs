@@ -13,12 +13,12 @@ use crate::graph::{Lifetime, ResourceKey};
 /// The first and last waves in which a resource's contents matter. The waves of a block are counted
 /// where the block runs, which is after the rest of its own wave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Life {
+pub(super) struct LiveRange {
     pub first: usize,
     pub last: usize,
 }
 
-impl Life {
+impl LiveRange {
     pub const ALWAYS: Self = Self {
         first: 0,
         last: usize::MAX,
@@ -30,7 +30,7 @@ pub(super) fn lives(
     waves: &Waves,
     resources: &Resources,
     kept: &[ResourceKey],
-) -> SecondaryMap<ResourceKey, Life> {
+) -> SecondaryMap<ResourceKey, LiveRange> {
     let mut tracer = Tracer {
         resources,
         now: 0,
@@ -46,16 +46,16 @@ pub(super) fn lives(
         let first = lives.get(key).map_or(0, |life| life.first);
         lives.insert(
             key,
-            Life {
+            LiveRange {
                 first,
-                ..Life::ALWAYS
+                ..LiveRange::ALWAYS
             },
         );
     }
     for (key, life) in &mut lives {
         // Scratch that nothing writes is never cleared: it stays as the zeros that it was made as.
         if resources[key].lifetime.outlives_run() || !written.contains_key(key) {
-            *life = Life::ALWAYS;
+            *life = LiveRange::ALWAYS;
         }
     }
     lives
@@ -64,7 +64,7 @@ pub(super) fn lives(
 struct Tracer<'a> {
     resources: &'a Resources,
     now: usize,
-    lives: SecondaryMap<ResourceKey, Life>,
+    lives: SecondaryMap<ResourceKey, LiveRange>,
     written: SecondaryMap<ResourceKey, ()>,
     touched: Vec<ResourceKey>,
 }
@@ -89,7 +89,7 @@ impl Tracer<'_> {
                     // that is first met inside it is written whole on each turn, before it is read.
                     let life = &mut self.lives[key];
                     if life.first <= start || self.resources[key].lifetime != Lifetime::Scratch {
-                        *life = Life {
+                        *life = LiveRange {
                             first: life.first.min(start),
                             last: self.now,
                         };
@@ -105,7 +105,7 @@ impl Tracer<'_> {
             let first = self.lives.get(key).map_or(self.now, |life| life.first);
             self.lives.insert(
                 key,
-                Life {
+                LiveRange {
                     first,
                     last: self.now,
                 },
@@ -119,34 +119,34 @@ impl Tracer<'_> {
 
 /// A resource that needs a place.
 #[derive(Clone, Copy)]
-pub(super) struct Tenant {
+pub(super) struct Resident {
     pub key: ResourceKey,
     pub size: u64,
-    pub life: Life,
+    pub life: LiveRange,
 }
 
 /// A place, and the resources that take turns in it.
 #[derive(Default)]
-pub(super) struct Room {
+pub(super) struct SharedMemory {
     pub size: u64,
     pub residents: Vec<ResourceKey>,
     /// The last wave of each stay, by its first.
     stays: BTreeMap<usize, usize>,
 }
 
-/// Places the largest tenants first, so that small ones fill the gaps in rooms that exist anyway.
-pub(super) fn share(mut tenants: Vec<Tenant>) -> Vec<Room> {
+/// Places the largest residents first, so that small ones fill the gaps in rooms that exist anyway.
+pub(super) fn share(mut residents: Vec<Resident>) -> Vec<SharedMemory> {
     // Sizes within an eighth of each other count as one, which bounds the number of rounds.
-    let class = |tenant: &Tenant| {
-        let coarse = tenant.size.max(8).ilog2() - 3;
-        Reverse(tenant.size >> coarse << coarse)
+    let class = |resident: &Resident| {
+        let coarse = resident.size.max(8).ilog2() - 3;
+        Reverse(resident.size >> coarse << coarse)
     };
-    tenants.sort_by_key(|tenant| (class(tenant), tenant.life.first));
-    let mut rooms: Vec<Room> = Vec::new();
-    for round in tenants.chunk_by(|a, b| class(a) == class(b)) {
+    residents.sort_by_key(|resident| (class(resident), resident.life.first));
+    let mut rooms: Vec<SharedMemory> = Vec::new();
+    for round in residents.chunk_by(|a, b| class(a) == class(b)) {
         // Each room, by the last wave in which it is known to be taken.
         let mut queue: BinaryHeap<_> = (0..rooms.len()).map(|room| (Reverse(0), room)).collect();
-        for &Tenant { key, size, life } in round {
+        for &Resident { key, size, life } in round {
             let mut found = None;
             while found.is_none()
                 && queue
@@ -160,7 +160,7 @@ pub(super) fn share(mut tenants: Vec<Tenant>) -> Vec<Room> {
                 }
             }
             let index = found.unwrap_or(rooms.len());
-            rooms.resize_with(rooms.len().max(index + 1), Room::default);
+            rooms.resize_with(rooms.len().max(index + 1), SharedMemory::default);
             let room = &mut rooms[index];
             room.size = room.size.max(size);
             room.residents.push(key);

@@ -69,12 +69,12 @@ pub struct BindGroup {
     /// The pipeline whose layout it has.
     pub pipeline: u32,
     /// One for each of the pipeline's bindings.
-    pub entries: SmallVec<[Entry; 4]>,
+    pub entries: SmallVec<[BindGroupEntry; 4]>,
 }
 
 /// What a bind group holds at one slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Entry {
+pub enum BindGroupEntry {
     /// Part of a resource.
     Slice(Slice),
     /// The offset and size of a value in the buffer of values.
@@ -140,9 +140,11 @@ impl Assembler {
         let known = self.pipelines.get_full(&Arc::as_ptr(&call.kernel));
         let (pipeline, _, known) = known.expect("every kernel is printed");
         let entries = call.arguments.iter().map(|argument| match argument {
-            Argument::Slice(slice, _) => Entry::Slice(*slice),
-            Argument::Value(value) => Entry::Value(self.offsets[value], value.bytes.len() as u64),
-            Argument::Sampler(sampler) => Entry::Sampler(*sampler),
+            Argument::Slice(slice, _) => BindGroupEntry::Slice(*slice),
+            Argument::Value(value) => {
+                BindGroupEntry::Value(self.offsets[value], value.bytes.len() as u64)
+            }
+            Argument::Sampler(sampler) => BindGroupEntry::Sampler(*sampler),
         });
         let mut group = BindGroup {
             pipeline: pipeline as u32,
@@ -151,7 +153,7 @@ impl Assembler {
         if known.code.reports_cut_loops {
             group
                 .entries
-                .push(Entry::LoopReport(self.watched_loops.len() as u32));
+                .push(BindGroupEntry::LoopReport(self.watched_loops.len() as u32));
             self.watched_loops.push(call.nodes.clone());
         }
         Dispatch {

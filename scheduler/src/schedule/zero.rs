@@ -30,6 +30,7 @@ impl History {
 }
 
 /// Adds waves of fills, where any is needed.
+#[tracing::instrument(level = "debug", skip_all)]
 pub(super) fn zero(
     waves: &mut Waves,
     resources: &Resources,

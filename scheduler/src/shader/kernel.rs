@@ -16,9 +16,9 @@ use kernelgraph_ir::{
 
 use super::{BindingDef, KernelCode, Shader};
 use crate::{
-    Error, ErrorKind, Result, Value, ensure,
+    Error, ErrorKind, Result, ensure,
     error::unknown_name,
-    kernel_info::{KernelInfo, PerDevice},
+    shader::info::{KernelInfo, PerDevice},
 };
 
 /// How many results each of a kernel's caches holds before it starts again.
@@ -298,7 +298,11 @@ impl KernelDef {
 fn fits(value: f64, scalar: Scalar) -> bool {
     match scalar {
         Scalar::Bool => value == 0.0 || value == 1.0,
-        _ => value.is_finite() && Value::Float(value).bits(scalar).is_some(),
+        _ if scalar.is_float() => scalar.float(scalar.round(value)).is_finite(),
+        _ => {
+            let (least, most) = scalar.integer_range();
+            value.fract() == 0.0 && (least..=most).contains(&(value as i128))
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Shaders and their kernels: each WGSL module is parsed once, and each kernel is lowered to the IR once.
 
 mod code;
+pub mod info;
 mod kernel;
 
 use std::{

@@ -6,6 +6,7 @@ mod allocations;
 mod checks;
 mod devices;
 mod interop;
+mod layout;
 mod modest;
 mod names;
 mod numbers;
@@ -15,12 +16,13 @@ mod pool;
 mod process;
 mod refusals;
 mod soak;
+mod spans;
 mod strain;
 mod workflows;
 
 use kernelgraph_test_kernels::writers;
-use kernelgraph_tests::{CASES, with_cases};
-use kernelgraph_wgpu::{Backend, Device};
+use kernelgraph_tests::{CASES, support::assert_error, with_cases};
+use kernelgraph_wgpu::{Backend, Device, ErrorKind};
 
 /// A fresh device, with nothing compiled.
 fn device() -> Device {
@@ -41,15 +43,29 @@ fn watched(device: Device) -> Device {
     device
 }
 
+/// The cases that use textures which OpenGL lacks: levels, layers, volumes, or signed normalised texels to read back.
+const REFUSED_BY_OPENGL: [&str; 11] = [
+    "across::a_tile_keeps_the_texels_that_no_step_writes",
+    "copies::levels_layers_and_volumes_are_copied_by_kernels",
+    "copies::negative_texels_are_copied_or_refused",
+    "sampling::reads_of_levels_layers_and_volumes_agree",
+    "state::a_saved_state_restores_into_a_rebuilt_graph",
+    "textures::a_conditional_clear_touches_only_its_level",
+    "textures::a_kernel_reads_one_mip_level_and_writes_the_next",
+    "textures::a_scratch_texture_starts_each_run_as_zeros",
+    "textures::arrays_and_volumes_keep_their_axes",
+    "textures::copies_hide_row_padding",
+    "textures::samplers_filter_and_wrap",
+];
+
 fn run_case(name: &str) {
     let case = CASES.iter().find(|case| case.name == name).unwrap();
     let device = device();
-    if let Err(error) = pollster::block_on((case.run)(&device)) {
-        // OpenGL has only plain 2D textures. There a case may end in that refusal, never in a wrong result.
-        let excused =
-            device.info().backend == Backend::Gl && error.to_string().contains("under OpenGL");
-        assert!(excused, "{error}");
+    let result = pollster::block_on((case.run)(&device));
+    if device.info().backend == Backend::Gl && REFUSED_BY_OPENGL.contains(&name) {
+        return assert_error(result, ErrorKind::Unsupported, &["under OpenGL"]);
     }
+    result.unwrap_or_else(|error| panic!("{error}"));
 }
 
 macro_rules! tests {

@@ -20,11 +20,11 @@ use pollster::block_on;
 
 use crate::{device, interop::Host, pool::until, watched};
 
-/// The usual device and one of another adapter, such as Mesa's Vulkan and GL. With one adapter, it is opened twice.
+/// The usual device and one of another adapter, such as Mesa's Vulkan and GL.
 fn two_devices() -> Result<[Device; 2]> {
     let (first, adapters) = (device(), Adapter::all());
     let other = (adapters.iter()).find(|adapter| adapter.info().index != first.info().index);
-    let second = watched(other.unwrap_or(&adapters[0]).open()?);
+    let second = watched(other.expect("this test needs two adapters").open()?);
     println!("on {} and {}", first.info().name, second.info().name);
     Ok([first, second])
 }

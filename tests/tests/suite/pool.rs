@@ -1,6 +1,7 @@
 //! Host tasks on real threads.
 
 use std::{
+    io::Write,
     sync::{
         Arc, Barrier, Mutex,
         atomic::{AtomicU32, Ordering::SeqCst},
@@ -10,10 +11,10 @@ use std::{
 };
 
 use kernelgraph_tests::support::{assert_error, graph, next};
-use kernelgraph_wgpu::{Compiler, ErrorKind, Graph, Op, Result, TaskContext, TaskResult};
+use kernelgraph_wgpu::{Compiler, ErrorKind, Graph, Op, Result, State, TaskContext, TaskResult};
 use pollster::block_on;
 
-use crate::device;
+use crate::{device, process::printed_alone};
 
 /// Fails where a missing overlap would otherwise hang.
 pub fn until(condition: impl Fn() -> bool) -> TaskResult {
@@ -139,21 +140,51 @@ fn cancelling_skips_what_has_not_started() -> Result<()> {
 }
 
 #[test]
-fn dropping_in_mid_run_finishes_the_work_and_frees_the_tasks() -> Result<()> {
-    let ((mut graph, ops), total) = (graph(), Arc::new(AtomicU32::new(0)));
-    let (x, shared) = (graph.buffer::<u32>("x", 1), total.clone());
-    graph.add(ops.fill(x, 2))?;
+fn dropping_in_mid_run_needs_no_lock_of_a_task_and_finishes_the_work() -> Result<()> {
+    let ((mut graph, ops), total) = (graph(), Arc::new(Mutex::new(0)));
+    let (x, shared) = (graph.buffer_from("x", &[2_u32]), total.clone());
+    graph.add(ops.increase(x, 1).phase("other"))?;
+    graph.add(ops.increase(x, 0))?;
     let task = Op::host(x, (), move |x, (), _| {
-        shared.fetch_add(x[0], SeqCst);
+        *shared.lock().unwrap() += x[0];
         Ok(())
     });
     graph.add(task.keep())?;
-    let mut program = device().compile(&graph, ())?;
-    let mut runs: Vec<_> = (0..300).map(|_| program.run()).collect::<Result<_>>()?;
-    drop((program, graph));
-    assert_eq!(total.load(SeqCst), 600);
+    let (device, state) = (device(), State::new());
+    let mut placed = device.compiler().state(&state).compile(&graph, x)?;
+    let mut single = device
+        .compiler()
+        .state(&state)
+        .phase("other")
+        .compile(&graph, x)?;
+    let held = total.lock().unwrap();
+    for _ in 0..50 {
+        placed.run()?;
+    }
+    single.run()?;
+    let read = single.read(x);
+    let dropping = thread::spawn(|| drop((placed, single, graph, state)));
+    until(|| dropping.is_finished()).unwrap();
+    drop(held);
+    assert_eq!(read.wait()?, [3]);
+    assert_eq!(*total.lock().unwrap(), 100);
     until(|| Arc::strong_count(&total) == 1).unwrap();
-    runs.pop().unwrap().wait()
+    Ok(())
+}
+
+#[test]
+fn the_process_waits_for_a_dropped_executable() -> Result<()> {
+    let printed = printed_alone(|| {
+        let mut graph = Graph::new();
+        let task = Op::host((), (), |(), (), _| {
+            thread::sleep(Duration::from_millis(300));
+            Ok(std::io::stderr().write_all(b"the task has ended")?)
+        });
+        graph.add(task.keep())?;
+        Compiler::new(&[]).compile(&graph, ())?.run().map(drop)
+    })?;
+    assert!(printed.is_none_or(|it| it.contains("the task has ended")));
+    Ok(())
 }
 
 /// No task can end until all have started, and each pause is long enough for every worker to park.

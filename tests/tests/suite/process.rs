@@ -52,9 +52,14 @@ pub fn status(field: &str) -> Option<u64> {
 
 /// Runs the calling test again in a process that no other test shares, and there does `work`.
 pub fn alone(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    printed_alone(work).map(|printed| print!("{}", printed.unwrap_or_default()))
+}
+
+/// The same, with what that process printed. Within it, this gives `None`.
+pub fn printed_alone(work: impl FnOnce() -> Result<()>) -> Result<Option<String>> {
     const ALONE: &str = "KERNELGRAPH_TEST_ALONE";
     if std::env::var_os(ALONE).is_some() {
-        return work();
+        return work().map(|()| None);
     }
     let test = std::thread::current();
     let output = Command::new(std::env::current_exe().unwrap())
@@ -73,6 +78,5 @@ pub fn alone(work: impl FnOnce() -> Result<()>) -> Result<()> {
         output.status.success() && report.contains("1 passed"),
         "{report}"
     );
-    print!("{report}");
-    Ok(())
+    Ok(Some(report.into_owned()))
 }

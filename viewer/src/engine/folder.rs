@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 
 use kernelgraph_wgpu::file::{Disk, Files, decode_text};
 
-use crate::platform::{self, Picked, Stamp};
+use crate::{
+    platform::{self, Picked, Stamp},
+    subject::has_extension,
+};
 
 #[derive(Default)]
 pub struct Folder {
@@ -97,12 +100,4 @@ impl Files for Folder {
             .get(path)
             .map_or(saved, |text| text.clone().into_bytes()))
     }
-}
-
-pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| {
-        extensions
-            .iter()
-            .any(|other| own.eq_ignore_ascii_case(other))
-    })
 }

@@ -6,14 +6,14 @@ use kernelgraph_wgpu::capture::Capture;
 use kernelgraph_wgpu::file::Loader;
 
 use super::document::Document;
-use super::folder::{Folder, has_extension};
-use crate::platform::Picked;
+use super::folder::Folder;
 use crate::problem::Problem;
+use crate::{platform::Picked, subject::has_extension};
 
 /// A capture longer than this is refused.
 const CAPTURE_BYTES: u64 = 1 << 30;
 
-pub struct Source {
+pub struct OpenFile {
     root: PathBuf,
     pub folder: Folder,
     /// The resource that a dropped picture fills, and the picture.
@@ -25,7 +25,7 @@ pub enum Loaded {
     Capture(Box<Capture>),
 }
 
-impl Source {
+impl OpenFile {
     pub const NOT_A_FILE: &str = "shaders and data can be added only to a graph file";
 
     pub fn new(root: PathBuf, files: Vec<Picked>) -> Self {
@@ -95,7 +95,7 @@ impl Source {
             }
             read => read.unwrap_or_default(),
         };
-        let capture = Capture::recognizes(&bytes)
+        let capture = kernelgraph_wgpu::file::is_capture(&bytes)
             .then(|| Capture::from_json(&bytes))
             .transpose();
         Ok(capture.map_err(|error| error.context(self.root.display()))?)

@@ -12,7 +12,7 @@ use kernelgraph_wgpu::{Device, file};
 use super::checking::{self, Watch};
 use super::document::Document;
 use super::runner::Runner;
-use super::source::{Loaded, Source};
+use super::source::{Loaded, OpenFile};
 use super::{Command, Commands, Event, Replies};
 use crate::export::Export;
 use crate::model::Model;
@@ -38,7 +38,7 @@ pub struct Worker {
     /// None until they have been looked for.
     devices: Option<Vec<Device>>,
     runner: Runner,
-    source: Option<Source>,
+    source: Option<OpenFile>,
     /// The last graph that loaded.
     document: Option<Document>,
     /// Why the files do not load now.
@@ -107,7 +107,7 @@ impl Worker {
             (Command::Add(files), source, document) => {
                 match source
                     .as_mut()
-                    .map_or(Err(Source::NOT_A_FILE.to_owned()), |source| {
+                    .map_or(Err(OpenFile::NOT_A_FILE.to_owned()), |source| {
                         source.add(files, document.as_ref())
                     }) {
                     Ok(()) => Due::Load,
@@ -183,7 +183,7 @@ impl Worker {
         self.replies.send(Event::Problem(None));
         match kind {
             Kind::Welcome => return Due::Nothing,
-            Kind::Files { root, files } => self.source = Some(Source::new(root, files)),
+            Kind::Files { root, files } => self.source = Some(OpenFile::new(root, files)),
             Kind::Graph {
                 graph,
                 outputs,

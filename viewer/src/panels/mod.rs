@@ -1,5 +1,6 @@
-//! The panels around and instead of the graph. They read a model and change only [`Shared`].
+//! The canvas that shows the graph, and the panels around and instead of it. They read a model and change only [`Shared`].
 
+pub mod canvas;
 mod code;
 pub mod data;
 pub mod findings;

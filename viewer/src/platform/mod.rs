@@ -12,14 +12,6 @@ pub(crate) use native::*;
 #[cfg(target_arch = "wasm32")]
 pub(crate) use web::*;
 
-/// How the viewer is started.
-pub mod entry {
-    #[cfg(not(target_arch = "wasm32"))]
-    pub use super::native::show;
-    #[cfg(target_arch = "wasm32")]
-    pub use super::web::WebViewer;
-}
-
 /// A file that the user picked or dropped.
 pub struct Picked {
     pub path: PathBuf,

@@ -1,13 +1,6 @@
-//! Native targets: threads, blocking calls, and a device that must be polled.
+//! Native targets, which have threads and may block.
 
-mod blocking;
-mod disk_cache;
-mod open_gl;
-mod spare;
-#[cfg(test)]
-mod tests;
-mod waiting;
-mod workers;
+mod threads;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -15,18 +8,13 @@ use std::{
     sync::LazyLock,
 };
 
-pub(crate) use blocking::{settle, while_repeating};
-pub(crate) use disk_cache::DiskCache;
-use futures_util::FutureExt;
-pub(crate) use open_gl::allocating;
-pub(crate) use spare::spare_device;
-pub(crate) use waiting::{Poller, finish, hold_back, watch};
-pub(crate) use workers::{Driver, Task, for_each_in_parallel, worker_count};
-
-use crate::{gpu::Gpu, verdict::Verdict};
+pub(crate) use threads::{CORES, JobHandle, Task, drop_in_background, for_each_in_parallel, offload, spawn};
 
 pub(crate) trait MaybeSend: Send {}
 impl<T: Send> MaybeSend for T {}
+
+pub(crate) trait MaybeSync: Sync {}
+impl<T: Sync> MaybeSync for T {}
 
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 pub(crate) type BoxFn<T> = Box<dyn FnOnce() -> T + Send>;
@@ -36,6 +24,7 @@ pub(crate) const ERROR_FILTERS: [wgpu::ErrorFilter; 3] = [
     wgpu::ErrorFilter::Internal,
     wgpu::ErrorFilter::OutOfMemory,
 ];
+pub(crate) const HAS_THREADS: bool = true;
 pub(crate) const NEEDS_DESTROY: bool = false;
 /// Whether wgpu adds a guard to loops that can be left out.
 pub(crate) const GUARDS_LOOPS: bool = true;
@@ -63,28 +52,13 @@ pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
     ADAPTERS.clone()
 }
 
-/// Runs a job so that its panic fails its own result, and not the jobs behind it.
-pub(crate) async fn survive(job: impl Future<Output = ()>) {
-    _ = AssertUnwindSafe(job).catch_unwind().await;
-}
-
-/// Makes a pipeline, unless the shader compiler panics. Its refusals go to the error scopes.
-pub(crate) fn catch_compiler<T>(_: &Gpu, create: impl FnOnce() -> T) -> (Option<T>, Verdict) {
-    (contain(create), Verdict::OK)
-}
-
 /// Runs a wgpu call that panics on errors that users can cause.
 pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-const _: () = {
-    const fn shared<T: Send + Sync>() {}
-    shared::<(
-        crate::Device,
-        crate::Executable,
-        crate::State,
-        crate::Graph,
-        crate::Plan,
-    )>();
-};
+
+/// How many runs may be encoded ahead at once.
+pub(crate) fn encoder_count() -> usize {
+    (*CORES / 2).clamp(1, 4)
+}

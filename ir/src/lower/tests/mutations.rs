@@ -33,10 +33,7 @@ fn a_mistake_is_an_error_and_never_a_panic() {
         let source = module(&mutant.join(" "));
         match lower(&source, &[]) {
             Ok(kernel) => accepted += verify(&kernel).map(|()| 1).unwrap(),
-            Err(error) => assert!(
-                error.render("test", &source).contains("─ test:"),
-                "{source}"
-            ),
+            Err(error) => assert!(error.render("test", &source).contains('^'), "{source}"),
         }
     }
     assert!((50..500).contains(&accepted), "{accepted} were accepted");

@@ -7,14 +7,11 @@ mod bounds;
 use super::checked;
 use crate::{
     Constant, Expression, Kernel, Operands, Place, Scalar, Type, Value, analysis::offset_of,
-    builder::Builder,
+    builder::Builder, constant::KnownWords,
 };
 
 /// A larger value is loaded as it is: a table that the kernel indexes is quicker in memory than in code.
 const MOST_COMPONENTS: u64 = 64;
-
-/// The first words that are bound to a binding. Each is `None` if it may differ between launches or runs.
-pub type KnownWords = Vec<Option<u32>>;
 
 /// `known` has the words of each binding. It returns the new kernel and the bindings that gave it a constant, unless
 /// none did.
@@ -25,6 +22,7 @@ pub fn bake(kernel: &Kernel, known: &[KnownWords]) -> Option<(Kernel, Vec<usize>
 }
 
 /// As [`bake`], with the bounds of long loops too.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn bake_all(kernel: &Kernel, known: &[KnownWords]) -> Option<(Kernel, Vec<usize>)> {
     let mut baked = vec![false; known.len()];
     let kernel = kernel.rewritten(&mut |b: &mut Builder, expression: Expression, ty: Type| {

@@ -53,6 +53,7 @@ impl IdRanges {
 }
 
 /// Simplifies a kernel, with its integers regrouped and folded.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(crate) fn simplify_integers(kernel: &Kernel, ranges: &IdRanges) -> Kernel {
     // Only values that are plainly equal can cancel, so they are merged first.
     let kernel = simplify(kernel);

@@ -13,6 +13,7 @@ use crate::{
 /// An array of more numbers than this is copied by a loop.
 pub(super) const LONGEST_UNROLLED: u64 = 64;
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn split(kernel: Kernel) -> Kernel {
     let needed = kernel.any_statement(|statement| {
         let stored = match *statement {

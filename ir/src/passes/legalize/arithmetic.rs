@@ -9,6 +9,7 @@ use crate::{
 /// Writes an expression of this type in another way.
 type Rule = fn(&mut Builder, Expression, Type) -> Value;
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn define(kernel: Kernel, target: Target) -> Kernel {
     if !kernel.any_expression(|expression, ty| rule(&kernel, expression, ty, target).is_some()) {
         return kernel;

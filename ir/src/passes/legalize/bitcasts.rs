@@ -4,6 +4,7 @@ use crate::{
     Expression, Kernel, Op, Operands, Scalar, Type, Value, builder::Builder, passes::checked,
 };
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn expand(kernel: Kernel) -> Kernel {
     if !kernel.any_expression(|expression, ty| regrouped(&kernel, expression, ty).is_some()) {
         return kernel;

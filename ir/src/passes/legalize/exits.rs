@@ -23,6 +23,7 @@ const MOST_ADDED: usize = 12;
 /// Nesting makes no block deeper than this, unless a switch would too.
 const DEEPEST: usize = 32;
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn structure(mut kernel: Kernel) -> Kernel {
     let body = take(&mut kernel.body);
     let mut b = Builder::extending(kernel);

@@ -8,6 +8,7 @@ use crate::{
     copy::Rewrite, passes::checked,
 };
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn check(kernel: Kernel) -> Kernel {
     checked("checking indices", kernel.rewritten(&mut Check))
 }

@@ -9,6 +9,7 @@ use crate::{
     passes::{checked, remove_dead_code},
 };
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn narrow(kernel: Kernel) -> Kernel {
     if !kernel.any_expression(|expression, _| part_in_buffer(&kernel, expression).is_some()) {
         return kernel;

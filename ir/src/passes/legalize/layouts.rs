@@ -24,6 +24,7 @@ enum Layout {
     Words,
 }
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn spell_out(kernel: Kernel) -> Kernel {
     let changes = kernel.bindings.iter().map(|&binding| {
         let def = &kernel[binding];

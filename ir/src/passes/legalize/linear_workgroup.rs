@@ -35,6 +35,7 @@ pub(super) fn for_mesa(kernel: Kernel) -> Kernel {
     }
 }
 
+#[tracing::instrument(level = "trace", skip_all)]
 fn flatten(kernel: &Kernel, width: u32) -> Kernel {
     let (mut b, mut copier) = kernel.start_copy();
     b.kernel.workgroup_size = [width, 1, 1];

@@ -26,6 +26,7 @@ pub(super) fn is_plainly_short(kernel: &Kernel) -> bool {
     turns(kernel, &kernel.body, &stores).is_some()
 }
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn report(kernel: &Kernel) -> Kernel {
     let (mut b, mut copier) = kernel.start_copy();
     let report = b.binding(VariableDef::new("cut_short", Space::Writable, Type::U32));

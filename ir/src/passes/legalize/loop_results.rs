@@ -12,6 +12,7 @@ use crate::{
 };
 
 /// The kernel's exits must be structured already.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn keep(mut kernel: Kernel) -> Kernel {
     if !may_be_lost(&kernel) {
         return kernel;

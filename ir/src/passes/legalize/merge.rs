@@ -10,6 +10,7 @@ use crate::{
 /// The most workgroup variables that Metal gives to a kernel.
 const MOST: usize = 31;
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn workgroup_variables(kernel: Kernel) -> Kernel {
     let mut variables = kernel.used_variables();
     variables.retain(|&variable| kernel[variable].space == Space::Workgroup);

@@ -24,6 +24,7 @@ const MOST_EXITS: usize = 4;
 /// The most cases of one switch, in such a kernel.
 const MOST_CASES: usize = 16;
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn flatten(mut kernel: Kernel) -> Kernel {
     if first_past(&kernel, &kernel.body, SHALLOW).is_none() {
         return kernel;

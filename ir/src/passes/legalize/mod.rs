@@ -47,6 +47,7 @@ pub struct Target {
 ///
 /// It fails if the kernel's blocks nest more deeply than the target allows. For OpenGL, the kernel must have been
 /// through [`pair_samplers`](super::pair_samplers).
+#[tracing::instrument(level = "debug", skip_all)]
 pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     let mut kernel = remove_dead_code(kernel);
     if !target.browser {

@@ -15,6 +15,7 @@ const LIMIT: usize = 127;
 const LONGEST_CHAIN: usize = 16;
 
 /// Writes each long chain of `else if` as a row of branches that leave one block, as each `else` is a level deeper.
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn flatten_chains(mut kernel: Kernel) -> Kernel {
     if depth(&kernel.body) <= LONGEST_CHAIN {
         return kernel;

@@ -12,6 +12,7 @@ use crate::{
 /// Mesa's cap.
 const STORES_PER_TURN: u32 = 16;
 
+#[tracing::instrument(level = "trace", skip_all)]
 pub(super) fn zero(kernel: Kernel) -> Kernel {
     let variables = initialized::read_before_written(&kernel);
     if variables.is_empty() {

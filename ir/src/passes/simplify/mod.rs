@@ -11,14 +11,14 @@ use self::{contents::Contents, values::Values};
 use super::remove_dead_code;
 use crate::{
     Block, Case, Expression, Kernel, Label, Place, Span, Statement, Value,
-    builder::{Builder, drop_final_exits},
+    builder::{Builder, drop_final_exits, fold::is_out_of_bounds},
     copy::Copier,
-    fold::is_out_of_bounds,
     persistent::PersistentMap,
     walk,
 };
 
 /// Forwards stores to loads, folds constants, merges equal values, and removes the code that is then dead.
+#[tracing::instrument(level = "trace", skip_all)]
 pub fn simplify(kernel: &Kernel) -> Kernel {
     let (b, copier) = kernel.start_copy();
     let mut pass = Simplifier {

@@ -7,7 +7,7 @@ use crate::{
         Branch, Location,
         Placement::Everywhere,
         Recipe,
-        Source::{Column, Slot},
+        StageInput::{Column, Slot},
         Window,
     },
 };

@@ -5,7 +5,7 @@ use crate::{
     Kernel,
     analysis::{Facts, KernelProperties, U32Range, analyze, divergent_barriers},
     passes::{bake, simplify},
-    recipe::{Placement, Source::Slot},
+    recipe::{Placement, StageInput::Slot},
     visit::depth,
 };
 

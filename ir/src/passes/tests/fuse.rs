@@ -4,9 +4,8 @@ use super::{kernel, recipes::*};
 use crate::recipe::{
     Binding,
     Placement::{self, Everywhere, FirstThreads, Folded, Threads, Workgroups},
-    Recipe, Register, Run, Sequence,
-    Source::{self, Column, Slot},
-    Stage,
+    Recipe, Register, Run, Sequence, Stage,
+    StageInput::{self, Column, Slot},
 };
 
 /// A recipe in which each stage reads the buffer that the one before it wrote.
@@ -19,8 +18,8 @@ fn chain(workgroup_size: [u32; 3], stages: &[(Placement, [u32; 3])]) -> Recipe {
     one_lane(workgroup_size, &bindings, sequence(Vec::from_iter(stages)))
 }
 
-fn register(register: usize, len: u32) -> Source {
-    Source::Register { register, len }
+fn register(register: usize, len: u32) -> StageInput {
+    StageInput::Register { register, len }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::{
     interpret,
     recipe::{
         Binding, BindingRef, Branch, Column, Home, Location, Placement, Recipe, Redirect, Register,
-        Run, Sequence, Source, Stage,
+        Run, Sequence, Stage, StageInput,
     },
 };
 
@@ -50,7 +50,7 @@ pub fn stage(
     kernel: usize,
     placement: Placement,
     workgroups: [u32; 3],
-    sources: &[Source],
+    sources: &[StageInput],
 ) -> Stage {
     let redirects = sources.iter().map(|&source| Redirect {
         source,
@@ -255,9 +255,10 @@ impl<'a> Dispatch<'a> {
                         .redirects
                         .iter()
                         .map(|redirect| match redirect.source {
-                            Source::Slot(slot) => self.slot(branch.slots[slot], lane, buffers),
-                            Source::Register { register, len } => match &branch.sequence.registers
-                                [register]
+                            StageInput::Slot(slot) => self.slot(branch.slots[slot], lane, buffers),
+                            StageInput::Register { register, len } => match &branch
+                                .sequence
+                                .registers[register]
                             {
                                 Register {
                                     home: Some(home), ..
@@ -269,7 +270,7 @@ impl<'a> Dispatch<'a> {
                                     whole(buffers, memory)
                                 }
                             },
-                            Source::Column => {
+                            StageInput::Column => {
                                 column += 1;
                                 Argument::Buffer {
                                     memory: table,

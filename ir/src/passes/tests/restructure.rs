@@ -6,8 +6,8 @@ use super::{assert_valid, before_and_after, kernel, random_buffers, run};
 use crate::{
     ArrayView, Bound, GridKernel, Kernel, Mapping,
     analysis::AccessMap,
-    passes::{Producer, TileBinding, rebind, specialize, tile},
-    tiling::{ArrayFacts, Demands, Reaches, Step, TileSize},
+    passes::{Producer, rebind, specialize},
+    tiling::{ArrayFacts, Demands, Reaches, Step, TileBinding, TileSize, tile},
 };
 
 const ARRAYS: &str = "@ var<storage> x: array<u32>; @ var<storage, read_write> y: array<u32>;";

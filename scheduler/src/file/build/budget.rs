@@ -6,7 +6,7 @@ use super::{Scope, Symbol, resources::layout_of, view::View};
 use crate::file::document::{Action, Declared, Document, Expression, Loop, Node};
 use crate::file::expression::whole;
 use crate::file::limits::{ITEMS, NESTING, TOTAL_DATA_BYTES};
-use crate::file::loader::Sources;
+use crate::file::loader::ParsedFiles;
 use crate::file::syntax::{Content, Item, Name};
 use crate::{Graph, Resource, Result, ensure};
 
@@ -37,7 +37,7 @@ impl Budget {
     /// Refuses nodes that are sure to expand past the limit. The file's own come first, at depth 0.
     pub fn foresee<'a>(
         &mut self,
-        sources: &'a Sources,
+        sources: &'a ParsedFiles,
         scope: &Scope<'a, '_>,
         nodes: &'a [Node],
         depth: usize,
@@ -78,7 +78,7 @@ impl Budget {
 /// An expansion that only counts. What it cannot work out, such as the size of a subgraph's own texture, counts as
 /// nothing, and is counted again when the builder gets there.
 struct Forecast<'a> {
-    sources: &'a Sources,
+    sources: &'a ParsedFiles,
     /// The handle of every buffer that is only measured.
     stand_in: Resource,
     items: u64,

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use kernelgraph_ir::Source;
 
 use super::{Builder, Scope, qualify};
+use crate::error::unknown_name;
 use crate::file::document::{self, Shader};
-use crate::file::suggest::unknown;
 use crate::file::syntax::Name;
 use crate::{Kernel, Module, Result, error, error::quoted, shader};
 
@@ -145,7 +145,7 @@ impl Scope<'_, '_> {
             .ok_or_else(|| {
                 self.fault(
                     name.at,
-                    unknown(
+                    unknown_name(
                         "kernel",
                         &name.text,
                         self.chain().flat_map(|scope| scope.kernels.keys().copied()),

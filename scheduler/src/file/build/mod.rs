@@ -20,13 +20,12 @@ use self::scope::{Scope, Symbol};
 use super::GraphFile;
 use super::document::{Declaration, Declared, Document};
 use super::limits::NAME_BYTES;
-use super::loader::{Reader, Replacements, Sources};
-use super::suggest::unknown;
+use super::loader::{ParsedFiles, Reader, Replacements};
 use super::syntax::Offset;
-use crate::{Module, Result, Value, ensure, error};
+use crate::{Module, Result, Value, ensure, error, error::unknown_name};
 
 struct Builder<'a, 'files> {
-    sources: &'a Sources,
+    sources: &'a ParsedFiles,
     reader: &'a mut Reader<'files>,
     replacements: &'a Replacements,
     file: GraphFile,
@@ -42,7 +41,7 @@ struct Builder<'a, 'files> {
 }
 
 pub(super) fn graph_file(
-    sources: &Sources,
+    sources: &ParsedFiles,
     reader: &mut Reader,
     replacements: &Replacements,
 ) -> Result<GraphFile> {
@@ -103,7 +102,7 @@ fn check_replacements(
             known().any(|known| known == name),
             Name,
             "{}",
-            unknown("constant, parameter or count", name, known())
+            unknown_name("constant, parameter or count", name, known())
         );
     }
     Ok(())

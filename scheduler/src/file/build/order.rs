@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::Builder;
-use crate::file::suggest::unknown;
+use crate::error::unknown_name;
 use crate::file::syntax::{Name, Offset};
 use crate::file::text::Text;
 use crate::{Op, Result, ensure, error};
@@ -106,7 +106,7 @@ impl Order<'_> {
             error!(
                 Name,
                 "{}",
-                unknown("node", name, self.names.keys().map(String::as_str))
+                unknown_name("node", name, self.names.keys().map(String::as_str))
             )
         })
     }

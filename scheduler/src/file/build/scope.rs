@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 
 use super::view::View;
+use crate::error::unknown_name;
 use crate::file::document::{Document, Expression};
 use crate::file::expression::{Reference, evaluate, split_range, whole};
-use crate::file::loader::Source;
-use crate::file::suggest::unknown;
+use crate::file::loader::ParsedFile;
 use crate::file::syntax::{Content, Fault, Item, Name, Offset};
 use crate::{Binding, Count, Error, Extent, Kernel, Region, Result, Sampler, Value, error};
 
@@ -35,7 +35,7 @@ impl From<Symbol> for Binding {
 
 /// The names of a file, of one instance of a subgraph, or of one turn of a `for`.
 pub(super) struct Scope<'a, 'outer> {
-    pub source: &'a Source,
+    pub source: &'a ParsedFile,
     pub document: &'a Document,
     pub outer: Option<&'outer Scope<'a, 'outer>>,
     pub symbols: HashMap<&'a str, Symbol>,
@@ -69,7 +69,11 @@ fn convert<E>(item: &Item, text: &dyn Fn(Offset, &str) -> Result<Value, E>) -> R
 }
 
 impl<'a, 'outer> Scope<'a, 'outer> {
-    pub fn new(source: &'a Source, document: &'a Document, outer: Option<&'outer Self>) -> Self {
+    pub fn new(
+        source: &'a ParsedFile,
+        document: &'a Document,
+        outer: Option<&'outer Self>,
+    ) -> Self {
         Self {
             source,
             document,
@@ -94,7 +98,7 @@ impl<'a, 'outer> Scope<'a, 'outer> {
         self.source.text.locate(at, error)
     }
 
-    pub fn fault(&self, at: Offset, message: impl Into<String>) -> Error {
+    pub fn fault(&self, at: Offset, message: impl ToString) -> Error {
         self.source.text.fault(Fault::new(at, message))
     }
 
@@ -115,13 +119,14 @@ impl<'a, 'outer> Scope<'a, 'outer> {
             return format!("`{name}` depends on itself");
         }
         let declared = self.document.declarations.keys().map(|name| name.as_str());
-        unknown(
+        unknown_name(
             "name",
             name,
             self.chain()
                 .flat_map(|scope| scope.symbols.keys().copied())
                 .chain(declared),
         )
+        .to_string()
     }
 
     fn look_up(

@@ -2,10 +2,10 @@
 
 use super::nodes::{Body, Context};
 use super::{Builder, Scope};
+use crate::error::unknown_name;
 use crate::file::document::Subgraph;
 use crate::file::files::simplify;
-use crate::file::loader::Sources;
-use crate::file::suggest::unknown;
+use crate::file::loader::ParsedFiles;
 use crate::file::syntax::{Item, Name};
 use crate::{Result, error};
 
@@ -22,7 +22,7 @@ impl<'a> Builder<'a, '_> {
             let known = scope
                 .chain()
                 .flat_map(|scope| scope.document.subgraphs.keys().map(|name| name.as_str()));
-            scope.fault(name.at, unknown("subgraph", &name.text, known))
+            scope.fault(name.at, unknown_name("subgraph", &name.text, known))
         })?;
         let document = inner.document;
         if let Some(first) = self
@@ -50,7 +50,7 @@ impl<'a> Builder<'a, '_> {
         };
         for (port, item) in bind {
             if !ports().any(|known| known == port.text) {
-                return Err(scope.fault(port.at, unknown("port", &port.text, ports())));
+                return Err(scope.fault(port.at, unknown_name("port", &port.text, ports())));
             }
             inner.symbols.insert(&port.text, scope.symbol(item)?);
         }
@@ -74,7 +74,7 @@ impl<'a> Builder<'a, '_> {
 
 impl<'a> Scope<'a, '_> {
     /// An empty scope for an instance of the subgraph called `name`.
-    pub fn subgraph<'s>(&'s self, sources: &'a Sources, name: &Name) -> Option<Scope<'a, 's>> {
+    pub fn subgraph<'s>(&'s self, sources: &'a ParsedFiles, name: &Name) -> Option<Scope<'a, 's>> {
         let mut declaring = self.chain().filter(|scope| !scope.is_for());
         let (outer, subgraph) =
             declaring.find_map(|scope| Some((scope, scope.document.subgraphs.get(&name.text)?)))?;

@@ -2,8 +2,11 @@
 
 use std::{ops::Range, rc::Rc};
 
-use crate::file::{Layout, data::texels::is_measured_in_bytes, suggest::unknown};
 use crate::{Region, Resource, TextureShape, shader::ViewDimension};
+use crate::{
+    error::unknown_name,
+    file::{Layout, data::texels::is_measured_in_bytes},
+};
 
 #[derive(Clone)]
 pub(super) struct View {
@@ -124,11 +127,12 @@ impl View {
                 .find(|(name, _)| *name == property)
                 .map(|&(_, value)| value)
                 .ok_or_else(|| {
-                    unknown(
+                    unknown_name(
                         "property",
                         property,
                         known.iter().map(|&(name, _)| name).chain(["shape"]),
                     )
+                    .to_string()
                 }),
         }
     }

@@ -46,6 +46,7 @@ pub struct Image {
 
 impl Image {
     /// Which element of a pixel holds `channel`. Only `bgra8unorm` has them out of order.
+    #[doc(hidden)]
     pub fn place_of(&self, channel: usize) -> usize {
         match (self.format, channel) {
             (Some(Format::Bgra8Unorm), 0 | 2) => 2 - channel,
@@ -104,6 +105,7 @@ impl Layout {
     }
 
     /// The value at which a picture's `channel` is white, or opaque. Zero is black.
+    #[doc(hidden)]
     pub fn white(&self, channel: usize) -> f64 {
         let format = self.image.and_then(|image| image.format);
         let bits = match format.map(|format| (format, format.channel())) {

@@ -1,16 +1,15 @@
 //! Arrays on the host: what data files decode to, and what outputs are saved from.
 
 mod image;
-mod kind;
 mod layout;
 mod npy;
 pub(super) mod texels;
 
 use std::path::{Path, PathBuf};
 
+use ::image::ImageFormat;
 use half::f16;
 
-use self::kind::Kind;
 pub use self::layout::{Image, Layout};
 use super::limits::DATA_BYTES;
 use crate::{Element, Error, ErrorKind, Format, Result};
@@ -98,6 +97,7 @@ impl Array {
     }
 
     /// Gives up the elements' bytes.
+    #[doc(hidden)]
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
     }
@@ -164,6 +164,28 @@ impl Array {
         match encoding {
             Encoding::Npy => self.to_npy(),
             Encoding::Png => self.to_png().ok_or_else(|| invalid("it is not a picture")),
+        }
+    }
+}
+
+/// A kind of file that an array is read from.
+enum Kind {
+    Npy,
+    Raw,
+    Image(ImageFormat),
+}
+
+impl Kind {
+    /// Only a raw file goes by its name. The others go by their first bytes.
+    fn of(path: &Path, file: &[u8]) -> Result<Self> {
+        match ::image::guess_format(file) {
+            _ if file.starts_with(npy::MAGIC) => Ok(Self::Npy),
+            _ if super::has_extension(path, "bin") => Ok(Self::Raw),
+            Ok(format @ (ImageFormat::Png | ImageFormat::Jpeg)) => Ok(Self::Image(format)),
+            _ if file.is_empty() => Err(invalid("the file is empty")),
+            _ => Err(invalid(
+                "its contents are not .npy, PNG or JPEG; convert it to one of those, or name it .bin if it holds raw little-endian elements",
+            )),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use compact_str::CompactString;
 
-use crate::file::suggest::unknown;
+use crate::error::unknown_name;
 use crate::file::syntax::{Content, Fault, Item, Name, Offset};
 
 pub(super) type Read<T> = Result<T, Fault>;
@@ -19,7 +19,7 @@ impl Fields {
         match entries.iter().find(|(key, _)| !known.contains(&&*key.text)) {
             Some((key, _)) => Err(Fault::new(
                 key.at,
-                unknown("key", &key.text, known.iter().copied()),
+                unknown_name("key", &key.text, known.iter().copied()),
             )),
             None => Ok(Self { at, entries }),
         }
@@ -141,7 +141,7 @@ pub(super) fn word<T: Copy>(item: Item, what: &str, words: &[(&str, T)]) -> Read
     found.ok_or_else(|| {
         Fault::new(
             given.at,
-            unknown(what, &given.text, words.iter().map(|&(word, _)| word)),
+            unknown_name(what, &given.text, words.iter().map(|&(word, _)| word)),
         )
     })
 }

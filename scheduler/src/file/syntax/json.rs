@@ -1,124 +1,81 @@
-//! JSON, with the positions that `serde_json` does not give.
+//! JSON.
 
-use std::{cell::Cell, fmt};
+use foldhash::HashSet;
+use jsonc_parser::{ParseOptions, Scanner, ast::Value, common::Ranged, parse_to_ast};
 
-use serde::de::{self, DeserializeSeed};
+use super::{Content, Fault, Item, Name, Offset, check_depth, check_length, parse_fault};
 
-use super::{Content, Fault, Item, Name, Offset, length::check_length, parse_fault};
+/// Plain JSON, but for the bare `NaN` and `Infinity` that Python's `json` writes, which get a message of their own.
+const OPTIONS: ParseOptions = ParseOptions {
+    allow_comments: false,
+    allow_loose_object_property_names: false,
+    allow_trailing_commas: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: true,
+    allow_extended_string_escapes: false,
+};
 
 pub(in crate::file) fn parse_json(text: &str) -> Result<Item, Fault> {
-    check_length(text)?;
-    let mut reader = serde_json::Deserializer::from_str(text);
-    let item = Json {
-        text,
-        latest: &Cell::new(0),
-    }
-    .deserialize(&mut reader);
-    item.and_then(|item| reader.end().map(|()| item))
-        .map_err(|error| {
-            let line_start: usize = text
-                .split_inclusive('\n')
-                .take(error.line().saturating_sub(1))
-                .map(str::len)
-                .sum();
-            let message = error.to_string();
-            let message = message
-                .rsplit_once(" at line ")
-                .map_or(&*message, |(cause, _)| cause);
-            let at = line_start + error.column().saturating_sub(1);
-            // Python's `json` writes these bare.
-            let rest = text.get(at..).unwrap_or_default();
-            let is_bare = rest.starts_with("NaN") || rest.starts_with("Infinity");
-            let hint = "JSON has no NaN or Infinity; put the word in quotes";
-            parse_fault(text, at, if is_bare { hint } else { message })
-        })
+    let mut scanner = Scanner::new(text, &Default::default());
+    let tokens = std::iter::from_fn(|| scanner.scan().ok()?.map(|_| scanner.token_start()));
+    check_length(tokens.map(|at| (at, text.as_bytes()[at])))?;
+    let parsed = parse_to_ast(text, &Default::default(), &OPTIONS)
+        .map_err(|error| parse_fault(text, error.range().start, &error.kind().to_string()))?;
+    from_json(
+        parsed
+            .value
+            .ok_or_else(|| Fault::new(0, "the file has no value"))?,
+        0,
+    )
 }
 
-/// `serde_json` gives no positions, but it lends strings straight from the text, and their addresses do. Anything else
-/// is placed at the latest string, which is nearly always its key.
-#[derive(Clone, Copy)]
-struct Json<'a> {
-    text: &'a str,
-    latest: &'a Cell<Offset>,
-}
-
-impl Json<'_> {
-    fn item<E>(self, content: Content) -> Result<Item, E> {
-        Ok(Item {
-            at: self.latest.get(),
-            content,
-        })
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Json<'_> {
-    type Value = Item;
-
-    fn deserialize<D: de::Deserializer<'de>>(self, reader: D) -> Result<Item, D::Error> {
-        reader.deserialize_any(self)
-    }
-}
-
-impl<'de> de::Visitor<'de> for Json<'_> {
-    type Value = Item;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a value; leave the key out instead")
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Item, E> {
-        self.item(Content::Bool(value))
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Item, E> {
-        self.item(Content::Integer(value))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Item, E> {
-        self.item(i64::try_from(value).map_or(Content::Float(value as f64), Content::Integer))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Item, E> {
-        self.item(Content::Float(value))
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Item, E> {
-        self.item(Content::Text(value.into()))
-    }
-
-    fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<Item, E> {
-        let opening_quote = value.as_ptr().addr() - self.text.as_ptr().addr() - 1;
-        self.latest.set(opening_quote as Offset);
-        self.visit_str(value)
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Item, A::Error> {
-        let at = self.latest.get();
-        let items = std::iter::from_fn(|| list.next_element_seed(self).transpose())
-            .collect::<Result<_, _>>()?;
-        Ok(Item {
-            at,
-            content: Content::List(items),
-        })
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, mut table: A) -> Result<Item, A::Error> {
-        let outside = self.latest.get();
-        let mut entries = Vec::new();
-        let mut seen = foldhash::HashSet::default();
-        while let Some(Item {
-            at,
-            content: Content::Text(text),
-        }) = table.next_key_seed(self)?
-        {
-            if !seen.insert(text.clone()) {
-                return Err(de::Error::custom(format_args!("duplicate key `{text}`")));
-            }
-            entries.push((Name { at, text }, table.next_value_seed(self)?));
+fn from_json(value: Value<'_>, depth: usize) -> Result<Item, Fault> {
+    let at = value.start() as Offset;
+    check_depth(at, depth)?;
+    let content = match value {
+        Value::NullKeyword(_) => {
+            return Err(Fault::new(
+                at,
+                "`null` is no value; leave the key out instead",
+            ));
         }
-        Ok(Item {
-            at: entries.first().map_or(outside, |(key, _)| key.at),
-            content: Content::Table(entries),
-        })
-    }
+        Value::BooleanLit(it) => Content::Bool(it.value),
+        Value::StringLit(it) => Content::Text(it.value.into()),
+        Value::NumberLit(it) => match (it.value.parse(), it.value.parse::<f64>()) {
+            (Ok(integer), _) if it.value != "-0" => Content::Integer(integer),
+            (_, Ok(float)) if float.is_finite() => Content::Float(float),
+            _ => {
+                return Err(Fault::new(
+                    at,
+                    "JSON has no NaN or Infinity; put the word in quotes",
+                ));
+            }
+        },
+        Value::Array(array) => {
+            let items = array
+                .elements
+                .into_iter()
+                .map(|it| from_json(it, depth + 1));
+            Content::List(items.collect::<Result<_, _>>()?)
+        }
+        Value::Object(object) => {
+            let mut seen = HashSet::default();
+            let entries = object.properties.into_iter().map(|entry| {
+                let key = Name {
+                    at: entry.name.start() as Offset,
+                    text: entry.name.as_str().into(),
+                };
+                if !seen.insert(key.text.clone()) {
+                    return Err(Fault::new(key.at, format!("duplicate key `{}`", key.text)));
+                }
+                Ok((key, from_json(entry.value, depth + 1)?))
+            });
+            Content::Table(entries.collect::<Result<_, _>>()?)
+        }
+    };
+    Ok(Item { at, content })
 }

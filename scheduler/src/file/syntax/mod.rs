@@ -1,13 +1,12 @@
 //! TOML and JSON as one tree whose items know where they stand in the text.
 
 mod json;
-mod length;
 mod toml;
 
 use compact_str::CompactString;
 
 pub(super) use self::{json::parse_json, toml::parse_toml};
-use super::limits::ITEM_BYTES;
+use super::limits::{ITEM_BYTES, WRITTEN_TABLES, WRITTEN_VALUES};
 
 /// A byte offset into a graph file.
 pub(super) type Offset = u32;
@@ -20,10 +19,10 @@ pub(super) struct Fault {
 }
 
 impl Fault {
-    pub fn new(at: Offset, message: impl Into<String>) -> Self {
+    pub fn new(at: Offset, message: impl ToString) -> Self {
         Self {
             at,
-            message: message.into(),
+            message: message.to_string(),
         }
     }
 }
@@ -45,6 +44,43 @@ fn parse_fault(text: &str, at: usize, message: &str) -> Fault {
         at as Offset,
         format!("{message}{}", hint.unwrap_or_default()),
     )
+}
+
+/// How deeply tables and arrays may nest.
+const DEPTH: usize = 128;
+
+fn check_depth(at: Offset, depth: usize) -> Result<(), Fault> {
+    let too_deep = || {
+        Fault::new(
+            at,
+            format!("tables and arrays are nested more than {DEPTH} deep"),
+        )
+    };
+    (depth <= DEPTH).then_some(()).ok_or_else(too_deep)
+}
+
+/// Refuses a text with too many of one kind of token, as a parser needs up to a kilobyte for each table or value.
+///
+/// Each token is its offset and its first character.
+fn check_length(tokens: impl Iterator<Item = (usize, u8)>) -> Result<(), Fault> {
+    let mut counts = [0; 256];
+    for (at, mark) in tokens.filter(|token| b"{[,.\n".contains(&token.1)) {
+        counts[usize::from(mark)] += 1;
+        if counts[usize::from(mark)]
+            > if mark == b'{' {
+                WRITTEN_TABLES
+            } else {
+                WRITTEN_VALUES
+            }
+        {
+            let message = format!(
+                "a graph file is past its limit at {WRITTEN_TABLES} tables or {WRITTEN_VALUES} values; \
+                 put data in a .npy file, and repeat nodes with `for`"
+            );
+            return Err(Fault::new(at as Offset, message));
+        }
+    }
+    Ok(())
 }
 
 /// A key, or a string that names something.

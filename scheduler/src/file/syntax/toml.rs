@@ -3,10 +3,13 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Content, Fault, Item, Name, Offset, length::check_length, parse_fault};
+use super::{Content, Fault, Item, Name, Offset, check_depth, check_length, parse_fault};
 
 pub(in crate::file) fn parse_toml(text: &str) -> Result<Item, Fault> {
-    check_length(text)?;
+    let tokens = toml_parser::Source::new(text)
+        .lex()
+        .map(|token| token.span().start());
+    check_length(tokens.filter_map(|at| Some((at, *text.as_bytes().get(at)?))))?;
     let table = DeTable::parse(text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
         parse_fault(text, at, error.message().trim_end())
@@ -14,17 +17,9 @@ pub(in crate::file) fn parse_toml(text: &str) -> Result<Item, Fault> {
     from_toml(Spanned::new(0..0, DeValue::Table(table.into_inner())), 0)
 }
 
-/// As deep as `serde_json` lets a document nest.
-const DEPTH: usize = 128;
-
 fn from_toml(value: Spanned<DeValue>, depth: usize) -> Result<Item, Fault> {
     let at = value.span().start as Offset;
-    if depth > DEPTH {
-        return Err(Fault::new(
-            at,
-            format!("tables and arrays are nested more than {DEPTH} deep"),
-        ));
-    }
+    check_depth(at, depth)?;
     let too_large = || Fault::new(at, "the number does not fit in 64 bits");
     let content = match value.into_inner() {
         DeValue::Boolean(value) => Content::Bool(value),

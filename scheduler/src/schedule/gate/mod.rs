@@ -10,7 +10,7 @@ mod transfers;
 use smallvec::smallvec;
 
 use super::{
-    check::check_resource,
+    limits::check_resource,
     work::{Call, Nodes, Resources, Waves, Work, resize, temporary},
 };
 use crate::{
@@ -81,6 +81,7 @@ struct Gater<'a> {
     reports: Reports,
 }
 
+#[tracing::instrument(level = "debug", skip_all)]
 pub(super) fn gate(
     waves: Waves,
     resources: &mut Resources,

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::body::{Body, MOST_STAGES, Slot};
-use super::kernel::{Family, Kind};
+use super::body::{BindingSlot, FusedSequence, MOST_STAGES};
+use super::kernel::{Kind, TypeFamily};
 use super::model::{Argument, Grid, Limits, MOST_FUSED_WORK, MOST_WORK, Resource};
 use crate::graph::Amount;
 use kernelgraph_ir::recipe::{Binding, Branch, CELL_ALIGNMENT, Column, Location, Recipe, Window};
@@ -54,7 +54,7 @@ pub(super) struct Assembly {
 }
 
 /// Bodies of one form, whose slots lie in the same buffers.
-pub(super) type Lanes<'b> = [&'b Body];
+pub(super) type Lanes<'b> = [&'b FusedSequence];
 
 /// The pack that each resource lies in, if any.
 pub(super) type PackOf<'p> = &'p dyn Fn(usize) -> Option<usize>;
@@ -64,7 +64,7 @@ struct Assembler<'p> {
     /// The written resources that are bound in several ways, which WebGPU allows of no two bindings.
     tangled: HashMap<usize, bool>,
     /// Each binding's slot speaks for all its uses.
-    bindings: IndexMap<(Target, Family), Slot, foldhash::fast::RandomState>,
+    bindings: IndexMap<(Target, TypeFamily), BindingSlot, foldhash::fast::RandomState>,
     columns: Vec<Column>,
     table: Vec<Cell>,
 }
@@ -144,11 +144,11 @@ pub(super) fn assemble(
 }
 
 fn tangled(branches: &[&Lanes<'_>]) -> HashMap<usize, bool> {
-    let mut seen: HashMap<usize, ((Argument, Family), bool, bool)> = HashMap::default();
+    let mut seen: HashMap<usize, ((Argument, TypeFamily), bool, bool)> = HashMap::default();
     for body in branches.iter().copied().flatten() {
-        for (slot, filling) in body.form.slots.iter().zip(&body.fillings) {
-            if let Argument::Buffer { resource, .. } = filling.argument {
-                let view = (filling.argument, slot.variable.family);
+        for (slot, slot_binding) in body.form.slots.iter().zip(&body.slot_bindings) {
+            if let Argument::Buffer { resource, .. } = slot_binding.argument {
+                let view = (slot_binding.argument, slot.variable.family);
                 let (first, several, written) =
                     seen.entry(resource).or_insert((view, false, false));
                 *several |= *first != view;
@@ -166,8 +166,12 @@ impl Assembler<'_> {
     fn bind(&mut self, lanes: &Lanes<'_>) -> Option<Vec<Location>> {
         let slots = lanes[0].form.slots.iter().enumerate();
         let places = slots.map(|(at, slot)| {
-            let arguments = || lanes.iter().map(move |body| body.fillings[at].argument);
-            let argument = lanes[0].fillings[at].argument;
+            let arguments = || {
+                lanes
+                    .iter()
+                    .map(move |body| body.slot_bindings[at].argument)
+            };
+            let argument = lanes[0].slot_bindings[at].argument;
             let varies = arguments().any(|other| other != argument);
             let target = match argument {
                 Argument::Buffer { resource, .. } => match (self.pack_of)(resource) {

@@ -6,13 +6,13 @@ use indexmap::IndexMap;
 use smallvec::SmallVec;
 
 use super::assemble::{Assembly, Lanes, PackOf, Target, assemble};
-use super::body::{Body, Form};
+use super::body::{Form, FusedSequence};
 use super::cut::longest_fit;
 use super::model::{Argument, Limits, Scope};
 
 /// Bodies that are one dispatch.
 pub(super) struct Batch<'b> {
-    pub bodies: Vec<&'b Body>,
+    pub bodies: Vec<&'b FusedSequence>,
     /// `None` if they run as written.
     pub assembly: Option<Assembly>,
 }
@@ -25,9 +25,9 @@ pub(super) fn can_batch(form: &Form, limits: &Limits) -> bool {
 }
 
 /// Bodies can be lanes of one branch if this is the same for each slot.
-fn buffers_of(body: &Body, pack_of: PackOf<'_>) -> SmallVec<[Target; 4]> {
-    let slots = body.form.slots.iter().zip(&body.fillings);
-    let targets = slots.map(|(slot, filling)| match filling.argument {
+fn buffers_of(body: &FusedSequence, pack_of: PackOf<'_>) -> SmallVec<[Target; 4]> {
+    let slots = body.form.slots.iter().zip(&body.slot_bindings);
+    let targets = slots.map(|(slot, slot_binding)| match slot_binding.argument {
         argument @ Argument::Buffer { resource, .. } if slot.variable.fits_window(argument) => {
             pack_of(resource).map_or(Target::Whole(resource), Target::Pack)
         }
@@ -37,7 +37,7 @@ fn buffers_of(body: &Body, pack_of: PackOf<'_>) -> SmallVec<[Target; 4]> {
 }
 
 pub(super) fn batch<'b>(
-    bodies: impl Iterator<Item = &'b Body>,
+    bodies: impl Iterator<Item = &'b FusedSequence>,
     scope: &Scope<'_>,
     pack_of: PackOf<'_>,
 ) -> Vec<Batch<'b>> {
@@ -52,7 +52,7 @@ pub(super) fn batch<'b>(
         }
     };
     let mut batches = Vec::new();
-    let mut shapes: Ordered<_, Ordered<_, Vec<&Body>>> = Ordered::default();
+    let mut shapes: Ordered<_, Ordered<_, Vec<&FusedSequence>>> = Ordered::default();
     for body in bodies {
         match body.form.grid.fixed() {
             Some([_, y, z]) if can_batch(&body.form, scope.limits) => {

@@ -9,7 +9,7 @@ use super::model::{Argument, Grid, Launch, Scope, TaskId};
 use super::registers::{Layout, Traces, trace};
 use super::shape::{MOST_FOLDS, Shape};
 use crate::schedule::{pipelines::MOST_TURNS, roll::roll};
-use kernelgraph_ir::recipe::{BindingRef, Placement, Redirect, Run, Sequence, Source, Stage};
+use kernelgraph_ir::recipe::{BindingRef, Placement, Redirect, Run, Sequence, Stage, StageInput};
 
 /// The most stages written out in one kernel. Compile time grows with them.
 pub(super) const MOST_STAGES: usize = 96;
@@ -24,7 +24,7 @@ pub(super) struct Form {
     pub workgroup_size: [u32; 3],
     pub grid: Grid,
     pub sequence: Sequence,
-    pub slots: Vec<Slot>,
+    pub slots: Vec<BindingSlot>,
     /// The uniform that each column stands for, and its size.
     pub columns: Vec<(BindingRef, u32)>,
     pub workgroup_bytes: u64,
@@ -34,7 +34,7 @@ pub(super) struct Form {
 
 /// Something that a body needs bound.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Slot {
+pub(super) struct BindingSlot {
     /// The first variable that it was bound to; `written` and `steers` speak for all.
     pub variable: Variable,
     /// Its length, if it is an array that can move.
@@ -44,17 +44,17 @@ pub(super) struct Slot {
 
 /// What is bound to a slot, and what the body does to it.
 #[derive(Clone, Copy)]
-pub(super) struct Filling {
+pub(super) struct SlotBinding {
     pub argument: Argument,
     pub reads: bool,
     /// Whether it is wholly written before it is read.
     pub whole: bool,
 }
 
-pub(super) struct Body {
+pub(super) struct FusedSequence {
     pub form: Rc<Form>,
     pub members: Vec<TaskId>,
-    pub fillings: Vec<Filling>,
+    pub slot_bindings: Vec<SlotBinding>,
     /// Each column's value on each turn, or its one value if they are all the same.
     pub values: Vec<Vec<Argument>>,
     /// The resources that are held in registers and never reach memory here.
@@ -81,7 +81,7 @@ pub(super) fn is_cell(variable: &Variable, argument: Argument) -> bool {
         && variable.size <= LARGEST_CELL
 }
 
-impl Body {
+impl FusedSequence {
     /// `members` are in order, each with whether it runs on the first threads of workgroups.
     pub fn new(scope: &Scope<'_>, members: &[(TaskId, bool)], shape: &Shape) -> Self {
         let launches: Vec<_> = members
@@ -129,7 +129,7 @@ impl Body {
         Self {
             form: Rc::new(form),
             members,
-            fillings: layout.fillings,
+            slot_bindings: layout.slot_bindings,
             values,
             in_registers: layout.in_registers,
             most_turns: loops_end.then(|| u64::try_from(turns).unwrap_or(u64::MAX)),
@@ -147,7 +147,7 @@ fn redirects(launch: &Launch, traces: &Traces) -> Vec<Redirect> {
     redirects
         .map(|(&(argument, _), (variable, effect))| Redirect {
             source: match is_cell(variable, argument) {
-                true => Source::Column,
+                true => StageInput::Column,
                 false => traces[&(argument, variable.family)].source,
             },
             in_bounds: effect.in_bounds,
@@ -188,7 +188,7 @@ fn into_runs(stages: &[Stage], launches: &[&Launch]) -> Rolled {
             } = &*launches[first].kernel;
             rolled.bulk += 1 + properties.code_size / SMALL_STAGE + properties.loops;
             for (at, redirect) in stage.redirects.iter().enumerate() {
-                if redirect.source != Source::Column {
+                if redirect.source != StageInput::Column {
                     continue;
                 }
                 let turns = launches[first..]

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::assemble::{PackOf, assemble};
 use super::batch::can_batch;
-use super::body::{Body, Form};
+use super::body::{Form, FusedSequence};
 use super::fuse::{Fusing, fuse};
 use super::group::Group;
 use super::model::{Limits, Scope, TaskId};
@@ -19,7 +19,7 @@ pub(super) type Step = (usize, usize);
 /// A scope after fusing, before batching.
 #[derive(Default)]
 pub(super) struct Arrangement {
-    pub bodies: Vec<(Step, Body)>,
+    pub bodies: Vec<(Step, FusedSequence)>,
     /// The tasks that are not rewritten.
     pub others: Vec<(Step, TaskId)>,
     pub refusals: Vec<Refusal>,
@@ -53,7 +53,7 @@ impl Arrangement {
                 break;
             };
             let attempt = |count: usize| {
-                let body = Body::new(scope, &rest[..count], &group.shape);
+                let body = FusedSequence::new(scope, &rest[..count], &group.shape);
                 if !body.turns_fit {
                     return Err("many loop iterations for some drivers");
                 }
@@ -61,7 +61,7 @@ impl Arrangement {
             };
             let (fused, excess) = longest_fit(rest.len(), guess, attempt);
             let mut body = fused.unwrap_or_else(|| {
-                Body::new(scope, &[(first, false)], &Shape::of(scope.launch(first)))
+                FusedSequence::new(scope, &[(first, false)], &Shape::of(scope.launch(first)))
             });
             guess = body.members.len();
             rest = &rest[guess..];

@@ -16,7 +16,7 @@ use crate::{
         Amount, Argument, Control, Coverage, GraphData, LaidOut, Patch, Slice, Use, Workgroups,
     },
     schedule::{
-        explain::{Excuse, Excuses, Rewriting},
+        explain::{Obstruction, Obstructions, Rewriting},
         memory::Pack,
         work::{Call, Indirection, Resources, Start, Waves, Work, temporary},
     },
@@ -30,7 +30,7 @@ struct Emitter<'e, 'a, 'w> {
     recipes: Vec<Recipe>,
     /// The kernels that are built so far, by their recipes.
     built: HashMap<usize, Arc<KernelCode>>,
-    excuses: Vec<Excuse>,
+    obstructions: Vec<Obstruction>,
     /// How many kernels the schedule has generated.
     kernels: &'e mut usize,
 }
@@ -45,7 +45,7 @@ pub(super) fn emit(
     }: Choices,
     resources: &mut Resources,
     kernels: &mut usize,
-) -> (Waves, Vec<Pack>, Excuses) {
+) -> (Waves, Vec<Pack>, Obstructions) {
     let mut packs: Vec<Vec<_>> = vec![Vec::new(); chosen.count];
     for (&key, pack) in gathered.keys.iter().zip(&chosen.pack_of) {
         pack.iter().for_each(|&pack| packs[pack].push(key));
@@ -68,7 +68,7 @@ pub(super) fn emit(
         packs: packs.collect(),
         recipes,
         built: HashMap::default(),
-        excuses: Vec::new(),
+        obstructions: Vec::new(),
         kernels,
     };
     let mut bodies = Vec::new();
@@ -80,8 +80,8 @@ pub(super) fn emit(
     (
         bodies.pop().expect("there is a top level").0,
         emitter.packs,
-        Excuses {
-            all: emitter.excuses,
+        Obstructions {
+            all: emitter.obstructions,
             resources: gathered.keys.clone(),
         },
     )
@@ -92,12 +92,12 @@ impl Emitter<'_, '_, '_> {
     fn block(&mut self, index: usize, rewritten: Rewritten, bodies: &mut [(Waves, u32)]) -> Waves {
         let block = &self.gathered.blocks[index];
         let node = |task: usize| block.origins[task].node;
-        self.excuses.extend(
+        self.obstructions.extend(
             block
                 .refusals
                 .iter()
                 .chain(&rewritten.refusals)
-                .map(|refusal| Excuse {
+                .map(|refusal| Obstruction {
                     node: node(refusal.task),
                     other: refusal.other.map(node),
                     cause: refusal.reason.cause,
@@ -174,16 +174,16 @@ impl Emitter<'_, '_, '_> {
                 Some(&Target::Pack(pack)) => all_of(self.packs[pack].whole, 0),
                 None => Argument::Value(table.clone()),
             });
-        let uses = dispatch.uses.iter().filter_map(|&(filling, written)| {
-            let Argument::Slice(slice, _) = gathered.original(graph, filling.argument) else {
+        let uses = dispatch.uses.iter().filter_map(|&(slot_binding, written)| {
+            let Argument::Slice(slice, _) = gathered.original(graph, slot_binding.argument) else {
                 return None;
             };
-            let coverage = if written && filling.whole {
+            let coverage = if written && slot_binding.whole {
                 Coverage::Proved
             } else {
                 Coverage::Partial
             };
-            let access = match (filling.reads, written) {
+            let access = match (slot_binding.reads, written) {
                 (_, false) => Access::Read,
                 (true, true) => Access::ReadWrite,
                 (false, true) => Access::Write,

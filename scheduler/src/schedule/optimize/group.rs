@@ -14,7 +14,7 @@ const MOST_RANGES: usize = 64;
 
 /// One range of a resource, seen as one family of types, over all of a group's launches.
 #[derive(Clone)]
-struct Slot {
+struct SharedRange {
     argument: Argument,
     variable: Variable,
     reach: Reach,
@@ -22,7 +22,7 @@ struct Slot {
     place: (TaskId, Span),
 }
 
-impl Slot {
+impl SharedRange {
     fn is_same(&self, other: &Self) -> bool {
         self.argument == other.argument && self.variable.family == other.variable.family
     }
@@ -88,7 +88,7 @@ pub(super) struct Group {
     pub shape: Shape,
     /// What one thread evaluates, at most.
     pub cost: u64,
-    slots: HashMap<usize, SmallVec<[Slot; 1]>>,
+    slots: HashMap<usize, SmallVec<[SharedRange; 1]>>,
 }
 
 impl Group {
@@ -123,7 +123,7 @@ impl Group {
                 let place = (task, launch.proof.effects[at].span);
                 group.add(
                     resource,
-                    Slot {
+                    SharedRange {
                         argument,
                         variable,
                         reach: shape.reach(launch, at, on_first_threads),
@@ -135,7 +135,7 @@ impl Group {
         group
     }
 
-    fn add(&mut self, resource: usize, new: Slot) {
+    fn add(&mut self, resource: usize, new: SharedRange) {
         let slots = self.slots.entry(resource).or_default();
         let Some(slot) = slots.iter_mut().find(|slot| slot.is_same(&new)) else {
             return slots.push(new);

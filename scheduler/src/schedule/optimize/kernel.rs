@@ -34,7 +34,7 @@ pub(super) type Signatures = HashMap<(Type, &'static str), Signature>;
 /// Variables of one family can share a binding: they have one type, or are arrays whose elements
 /// differ by a bitcast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Family {
+pub(super) enum TypeFamily {
     Words(u8),
     Only(Kind, Signature),
 }
@@ -54,7 +54,7 @@ pub(super) struct Variable {
     pub size: u64,
     pub kind: Kind,
     pub signature: Signature,
-    pub family: Family,
+    pub family: TypeFamily,
     pub elements: Option<Elements>,
     /// Whether its declaration must allow writing.
     pub written: bool,
@@ -98,8 +98,8 @@ impl Variable {
             size: def.ty.size(),
             kind,
             signature,
-            family: words.map_or(Family::Only(kind, signature), |lanes| {
-                Family::Words(lanes.1)
+            family: words.map_or(TypeFamily::Only(kind, signature), |lanes| {
+                TypeFamily::Words(lanes.1)
             }),
             elements: array.map(|array| Elements {
                 stride: array.stride,

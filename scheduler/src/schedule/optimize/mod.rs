@@ -44,7 +44,7 @@ pub(super) use {
 
 use super::{
     Optimize, ScheduleOptions,
-    explain::Excuses,
+    explain::Obstructions,
     memory::Pack,
     work::{Resources, Waves},
 };
@@ -57,6 +57,7 @@ const BUDGET_PER_KERNEL: usize = 4;
 const BASE_REBOUND: usize = 8;
 
 /// Rewrites `waves`, and returns the packs that the new work binds. `kernels` counts those that have been generated.
+#[tracing::instrument(level = "debug", skip_all)]
 pub(super) fn optimize(
     plan: &Plan,
     waves: &mut Waves,
@@ -64,7 +65,7 @@ pub(super) fn optimize(
     device: &DeviceFacts,
     options: &ScheduleOptions,
     (packing, kernels): (Packing, &mut usize),
-) -> (Vec<Pack>, Excuses) {
+) -> (Vec<Pack>, Obstructions) {
     let fusing = match options.optimize {
         Optimize::Exact => Fusing::Exact,
         _ => Fusing::On,
@@ -95,7 +96,7 @@ pub(super) fn optimize(
         Ok(packed) => packed.unless_dearer_than(unpacked, &scopes),
         Err(_) => unpacked(),
     };
-    let (new, packs, excuses) = emit::emit(plan, &gathered, choices, resources, kernels);
+    let (new, packs, obstructions) = emit::emit(plan, &gathered, choices, resources, kernels);
     *waves = new;
-    (packs, excuses)
+    (packs, obstructions)
 }

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::batch::can_batch;
-use super::body::Body;
+use super::body::FusedSequence;
 use super::cut::Arrangement;
-use super::kernel::{Family, Kind};
+use super::kernel::{Kind, TypeFamily};
 use super::model::{Limits, Resource, Task};
 
 /// Each member of a pack starts on a multiple of this, which suits a binding on any device.
@@ -47,7 +47,7 @@ impl Packs {
         limits: &Limits,
         packing: Packing,
     ) -> Self {
-        let mut families: Vec<Option<Family>> = vec![None; resources.len()];
+        let mut families: Vec<Option<TypeFamily>> = vec![None; resources.len()];
         let mut movable: Vec<_> = resources
             .iter()
             .map(|resource| resource.movable && resource.size <= LARGEST_MEMBER)
@@ -100,7 +100,7 @@ impl Packs {
     /// Packs what differs between the lanes of a batch, and what one body has too many of.
     pub fn add(&mut self, arrangement: &Arrangement, resources: &[Resource], limits: &Limits) {
         for step in arrangement.bodies.chunk_by(|a, b| a.0 == b.0) {
-            let mut alike: HashMap<_, Vec<&Body>> = HashMap::default();
+            let mut alike: HashMap<_, Vec<&FusedSequence>> = HashMap::default();
             step.iter()
                 .for_each(|(_, body)| alike.entry(Rc::as_ptr(&body.form)).or_default().push(body));
             let mut alike: Vec<_> = alike.into_values().collect();
@@ -119,7 +119,7 @@ impl Packs {
                     let members = || {
                         lanes
                             .iter()
-                            .filter_map(|body| body.fillings[slot].argument.resource())
+                            .filter_map(|body| body.slot_bindings[slot].argument.resource())
                     };
                     if crowded || (batched && members().min() != members().max()) {
                         members().for_each(|resource| self.pack(resource, &resources[resource]));

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::body::{Filling, Slot, is_cell};
-use super::kernel::{Elements, Family, Signature, Variable};
+use super::body::{BindingSlot, SlotBinding, is_cell};
+use super::kernel::{Elements, Signature, TypeFamily, Variable};
 use super::model::{Argument, Reach, Scope, TaskId};
 use super::shape::Shape;
 use kernelgraph_ir::analysis::Footprint;
-use kernelgraph_ir::recipe::{Home, Register, Source};
+use kernelgraph_ir::recipe::{Home, Register, StageInput};
 
 /// The most bytes that an invocation holds in registers, and the most for one array.
 const REGISTER_BYTES: u32 = 384;
@@ -17,8 +17,8 @@ const LARGEST_REGISTER: u32 = 64;
 
 /// One argument's history through a body's stages.
 pub(super) struct Trace {
-    slot: Slot,
-    filling: Filling,
+    slot: BindingSlot,
+    slot_binding: SlotBinding,
     reach: Reach,
     stores_parts: bool,
     stages: (usize, usize),
@@ -27,10 +27,10 @@ pub(super) struct Trace {
     earlier: u32,
     /// The same for the first write, and the number of uses here from that one on.
     from_write: Option<(u32, u32)>,
-    pub source: Source,
+    pub source: StageInput,
 }
 
-pub(super) type Traces = IndexMap<(Argument, Family), Trace, foldhash::fast::RandomState>;
+pub(super) type Traces = IndexMap<(Argument, TypeFamily), Trace, foldhash::fast::RandomState>;
 
 impl Trace {
     /// Where the one element is that each invocation keeps to, if it does.
@@ -47,7 +47,8 @@ impl Trace {
 
     /// Whether a register must be loaded at the start, and whether it must be stored at the end.
     fn traffic(&self, scope: &Scope<'_>, resource: usize) -> (bool, bool) {
-        let (resource, Filling { whole, reads, .. }) = (&scope.resources[resource], self.filling);
+        let (resource, SlotBinding { whole, reads, .. }) =
+            (&scope.resources[resource], self.slot_binding);
         let Some((before_write, from_write)) = self.from_write else {
             return (true, false);
         };
@@ -82,12 +83,12 @@ pub(super) fn trace(scope: &Scope<'_>, members: &[(TaskId, bool)], shape: &Shape
             let trace = traces
                 .entry((argument, variable.family))
                 .or_insert_with(|| Trace {
-                    slot: Slot {
+                    slot: BindingSlot {
                         variable,
                         length: variable.length(argument),
                         mixed_types: false,
                     },
-                    filling: Filling {
+                    slot_binding: SlotBinding {
                         argument,
                         reads: false,
                         whole: effect.whole,
@@ -98,12 +99,12 @@ pub(super) fn trace(scope: &Scope<'_>, members: &[(TaskId, bool)], shape: &Shape
                     uses: 0,
                     earlier,
                     from_write: None,
-                    source: Source::Column,
+                    source: StageInput::Column,
                 });
             trace.slot.mixed_types |= variable.signature != trace.slot.variable.signature;
             trace.slot.variable.written |= variable.written;
             trace.slot.variable.steers |= variable.steers;
-            trace.filling.reads |= effect.reads && !trace.filling.whole;
+            trace.slot_binding.reads |= effect.reads && !trace.slot_binding.whole;
             trace.reach = trace.reach.join(&shape.reach(launch, at, on_first_threads));
             trace.stores_parts |= effect.stores_parts;
             trace.stages.1 = stage;
@@ -118,8 +119,8 @@ pub(super) fn trace(scope: &Scope<'_>, members: &[(TaskId, bool)], shape: &Shape
 
 #[derive(Default)]
 pub(super) struct Layout {
-    pub slots: Vec<Slot>,
-    pub fillings: Vec<Filling>,
+    pub slots: Vec<BindingSlot>,
+    pub slot_bindings: Vec<SlotBinding>,
     pub registers: Vec<Register>,
     /// For each stage, the registers that start from zero there.
     pub fresh: Vec<Vec<usize>>,
@@ -142,23 +143,25 @@ impl Layout {
             let register = passed_on.then(|| layout.register(scope, trace));
             trace.source = register
                 .flatten()
-                .unwrap_or_else(|| Source::Slot(layout.bind(trace.slot, trace.filling)));
+                .unwrap_or_else(|| StageInput::Slot(layout.bind(trace.slot, trace.slot_binding)));
         }
         layout
     }
 
-    fn bind(&mut self, slot: Slot, filling: Filling) -> usize {
+    fn bind(&mut self, slot: BindingSlot, slot_binding: SlotBinding) -> usize {
         self.slots.push(slot);
-        self.fillings.push(filling);
+        self.slot_bindings.push(slot_binding);
         self.slots.len() - 1
     }
 
-    fn register(&mut self, scope: &Scope<'_>, trace: &Trace) -> Option<Source> {
-        let Trace { slot, filling, .. } = *trace;
+    fn register(&mut self, scope: &Scope<'_>, trace: &Trace) -> Option<StageInput> {
+        let Trace {
+            slot, slot_binding, ..
+        } = *trace;
         let (footprint, elements) = trace
             .own_element()
             .filter(|own| own.1.size <= LARGEST_REGISTER)?;
-        let (len, index) = (slot.length?, filling.argument.resource()?);
+        let (len, index) = (slot.length?, slot_binding.argument.resource()?);
         let (load, store) = trace.traffic(scope, index);
         let register = |home| Register {
             like: slot.variable.like,
@@ -182,10 +185,10 @@ impl Layout {
                 ..slot.variable
             };
             self.bind(
-                Slot { variable, ..slot },
-                Filling {
+                BindingSlot { variable, ..slot },
+                SlotBinding {
                     reads: load,
-                    ..filling
+                    ..slot_binding
                 },
             );
             register
@@ -194,7 +197,7 @@ impl Layout {
             self.in_registers.push(index);
             register
         };
-        Some(Source::Register { register, len })
+        Some(StageInput::Register { register, len })
     }
 
     fn allocate(&mut self, register: Register, size: u32) -> Option<usize> {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::assemble::{Assembly, Cell, PackOf, Target, assemble};
 use super::batch::{Batch, batch};
-use super::body::{Body, Filling};
+use super::body::{FusedSequence, SlotBinding};
 use super::cut::{Arrangement, Step};
 use super::fuse::Fusing;
 use super::model::{Grid, Scope, TaskId};
@@ -32,7 +32,7 @@ pub(super) struct Dispatch {
     /// The tasks of each lane, in order.
     pub lanes: Vec<Vec<TaskId>>,
     /// What it touches, and whether it writes that.
-    pub uses: Vec<(Filling, bool)>,
+    pub uses: Vec<(SlotBinding, bool)>,
     pub in_registers: Vec<usize>,
     pub most_turns: Option<u64>,
 }
@@ -206,7 +206,7 @@ enum Verdict {
 /// A batch, with its recipe as an index among the distinct ones.
 struct Candidate<'b> {
     step: Step,
-    bodies: Vec<&'b Body>,
+    bodies: Vec<&'b FusedSequence>,
     generated: Option<(usize, Grid, Vec<Target>, Vec<Cell>)>,
     /// How many times over the recipe runs the bodies.
     rounds: u32,
@@ -361,7 +361,7 @@ impl Chooser<'_> {
             return Err(Some(Cause::Budget));
         }
         let bodies = || candidate.bodies.iter();
-        let uses = bodies().flat_map(|body| body.fillings.iter().zip(&body.form.slots));
+        let uses = bodies().flat_map(|body| body.slot_bindings.iter().zip(&body.form.slots));
         Ok(Work::Generated(Box::new(Dispatch {
             recipe,
             most_turns: bodies().try_fold(0, |most, body| {
@@ -376,7 +376,7 @@ impl Chooser<'_> {
             table,
             lanes: bodies().map(|body| body.members.clone()).collect(),
             uses: uses
-                .map(|(filling, slot)| (*filling, slot.variable.written))
+                .map(|(slot_binding, slot)| (*slot_binding, slot.variable.written))
                 .collect(),
             in_registers: bodies()
                 .flat_map(|body| body.in_registers.iter().copied())
@@ -402,7 +402,7 @@ impl Chooser<'_> {
         {
             return Some(Work::AsWritten(task));
         }
-        let body = Body::new(scope, &[(task, false)], &Shape::of(launch));
+        let body = FusedSequence::new(scope, &[(task, false)], &Shape::of(launch));
         let assembly = assemble(&[&[&body]], self.pack_of, scope.resources, scope.limits).ok();
         let mut candidate = self.candidate(
             scope,

@@ -5,11 +5,7 @@
 
 use std::{iter::Sum, ops::Add};
 
-use kernelgraph_ir::{
-    Bound, Mapping,
-    analysis::{Traffic, TrafficKind, Workload},
-    tiling::Tiling,
-};
+use kernelgraph_ir::{Bound, Mapping, Traffic, TrafficKind, Workload, tiling::Tiling};
 
 use crate::device_facts::DeviceFacts;
 

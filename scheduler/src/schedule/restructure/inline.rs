@@ -4,8 +4,7 @@ use std::{rc::Rc, sync::Arc};
 
 use foldhash::HashMap;
 use kernelgraph_ir::{
-    GridKernel,
-    analysis::{TrafficKind, Workload},
+    GridKernel, TrafficKind, Workload,
     passes::{self, Producer},
 };
 

@@ -8,8 +8,8 @@ use std::{
 
 use foldhash::HashMap;
 use kernelgraph_ir::{
-    ArrayView, Bound, GridKernel, Kernel, Rounding, Span, TextureShape, Type,
-    analysis::{AccessMap, IndexSource, KernelProperties, Workload},
+    ArrayView, Bound, GridKernel, Kernel, Rounding, Span, TextureShape, Type, Workload,
+    analysis::{AccessMap, IndexSource, KernelProperties},
     passes::{self, KnownWords},
 };
 

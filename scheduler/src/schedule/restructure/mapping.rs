@@ -3,7 +3,7 @@
 use std::{rc::Rc, sync::Arc};
 
 use foldhash::HashMap;
-use kernelgraph_ir::{GridKernel, Mapping, analysis::Workload};
+use kernelgraph_ir::{GridKernel, Mapping, Workload};
 
 use super::{
     Restructurer,

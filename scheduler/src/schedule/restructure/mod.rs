@@ -26,7 +26,7 @@ pub(super) use launch::unknown_index;
 use self::{
     cost::Time,
     launch::Launches,
-    sequence::{Item, Sequence, Surroundings},
+    sequence::{BlockContext, Item, Sequence},
 };
 use super::{
     Optimize, ScheduleOptions,
@@ -39,8 +39,7 @@ use crate::{
     Feature, Format, Lifetime, Plan,
     device_facts::DeviceFacts,
     graph::{Amount, Argument, Control, GraphData, NodeKey, ResourceKey},
-    kernel_info::limit_obstacles,
-    shader::KernelCode,
+    shader::{KernelCode, info::limit_obstacles},
 };
 
 /// The most launches that a constant `repeat` is written out to, and the longest body that is.
@@ -81,6 +80,7 @@ struct Restructurer<'a> {
     mapped: mapping::Cache,
 }
 
+#[tracing::instrument(level = "debug", skip_all)]
 pub(super) fn restructure(
     plan: &Plan,
     waves: &mut Waves,
@@ -127,7 +127,7 @@ pub(super) fn restructure(
         outcome,
     };
     let items = sequence::flatten(std::mem::take(waves));
-    let items = restructurer.across_launches(items, &Surroundings::default());
+    let items = restructurer.across_launches(items, &BlockContext::default());
     *waves = sequence::into_waves(items);
     restructurer.map_launches(waves);
 }
@@ -144,7 +144,7 @@ fn ordered_nodes(graph: &GraphData) -> HashSet<NodeKey> {
 
 impl Restructurer<'_> {
     /// Runs the passes that work across launches, on a block's body and then on the blocks within it.
-    fn across_launches(&mut self, items: Vec<Item>, around: &Surroundings) -> Vec<Item> {
+    fn across_launches(&mut self, items: Vec<Item>, around: &BlockContext) -> Vec<Item> {
         let mut sequence = Sequence::new(items, around, self);
         self.prove_whole_writes(&mut sequence.items);
         sequence.index(self.resources);
@@ -170,7 +170,7 @@ impl Restructurer<'_> {
             .copied()
             .chain(control.flag.map(|it| it.resource))
             .collect();
-        let around = |control: Control| Surroundings {
+        let around = |control: Control| BlockContext {
             live: live.clone(),
             repeats: control.is_loop(),
             fresh: Some(if control.is_loop() {

@@ -50,7 +50,7 @@ pub(super) fn repeated(items: &[Item], turns: u32) -> Vec<Item> {
 
 /// What lies around a block. The default is for the top level.
 #[derive(Default)]
-pub(super) struct Surroundings {
+pub(super) struct BlockContext {
     /// The resources that may be read after it.
     pub live: HashSet<ResourceKey>,
     /// Whether it may run again, and see what it left.
@@ -88,7 +88,7 @@ pub(super) struct Sequence {
 
 impl Sequence {
     /// It must be [indexed](Self::index) before it is asked anything.
-    pub fn new(items: Vec<Item>, around: &Surroundings, context: &Restructurer<'_>) -> Self {
+    pub fn new(items: Vec<Item>, around: &BlockContext, context: &Restructurer<'_>) -> Self {
         let (mut observed, mut fresh) = (HashSet::default(), HashSet::default());
         for item in &items {
             each_event(&item.work, context.resources, |key, _| {

@@ -5,8 +5,8 @@ mod textures;
 use textures::TextureKernels;
 
 use super::{
-    check::check_resource,
     gate::builtin,
+    limits::check_resource,
     steps::WIDE_WAVE,
     work::{Call, ROW_ALIGNMENT, Resources, Waves, Work, walk},
 };

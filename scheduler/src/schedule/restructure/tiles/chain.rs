@@ -5,8 +5,8 @@ use std::{cell::RefCell, collections::BTreeMap, ops::Range, rc::Rc};
 use foldhash::{HashMap, HashSet, fast::RandomState};
 use indexmap::IndexSet;
 use kernelgraph_ir::{
-    ArrayView, Bound, GridKernel,
-    analysis::{AccessMap, Workload},
+    ArrayView, Bound, GridKernel, Workload,
+    analysis::AccessMap,
     tiling::{ArrayFacts, Demands, Reaches, Step, TileSize, Tiling},
 };
 

@@ -6,9 +6,8 @@ use std::{rc::Rc, sync::Arc};
 
 use foldhash::HashMap;
 use kernelgraph_ir::{
-    ArrayView, Bound, GridKernel,
-    passes::{self, TileBinding},
-    tiling::{TileSize, Tiling},
+    ArrayView, Bound, GridKernel, passes,
+    tiling::{self, TileBinding, TileSize, Tiling},
 };
 
 pub(super) use self::chain::Tileable;
@@ -233,7 +232,7 @@ impl Restructurer<'_> {
         let key = (signature, tiling.clone());
         if !self.tiled.contains_key(&key) {
             let steps = key.0.steps(links);
-            let (kernel, bindings) = passes::tile(&steps, &key.0.runs(), tiling);
+            let (kernel, bindings) = tiling::tile(&steps, &key.0.runs(), tiling);
             let is_apart = |binding| {
                 let mut windows = tiling.windows.iter();
                 windows

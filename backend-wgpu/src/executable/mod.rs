@@ -1,0 +1,325 @@
+//! A compiled graph. Each call is checked here, and then goes to its runner.
+
+#[cfg(feature = "files")]
+mod capture;
+mod compiler;
+mod stats;
+
+use std::{fmt, sync::Arc};
+
+pub use compiler::Compiler;
+use foldhash::HashSet;
+use kernelgraph::{
+    Data, Lifetime, Node, Parameter, Plan, Region, Resource, Result, Site, Value, ensure, error,
+    internal::{AllocationKind, GraphData, ResourceKey, Slice},
+};
+use parking_lot::{Mutex, MutexGuard};
+pub use stats::Stats;
+
+use crate::{
+    Device, ExhaustedLoop, Pending, Profile, SavedState, State, Transfer,
+    engine::Program,
+    gpu::memory::Object,
+    runner::AnyRunner,
+    state::{
+        coherence::{Changes, Coherence, Sharer},
+        saved::{Beginnings, Precedence, Restoration},
+    },
+};
+
+/// A graph compiled for some outputs, to be run any number of times.
+///
+/// Every call is queued at once and takes effect in the order of the calls. None plans or compiles.
+/// Dropping it does not wait: the calls so far go on in the background, and the process waits for them when it exits.
+pub struct Executable {
+    /// Its part in a shared state. Declared first, so that it writes back while its threads are there.
+    sharer: Option<Sharer>,
+    runner: AnyRunner,
+    plan: Arc<Plan>,
+    devices: Vec<Device>,
+    outputs: HashSet<ResourceKey>,
+    /// The resources that were found safe to swap.
+    swappable: HashSet<ResourceKey>,
+    /// Its state's, so that a later save says what restored contents began as.
+    beginnings: Arc<Mutex<Beginnings>>,
+    pub(crate) has_run: bool,
+}
+
+impl Executable {
+    pub(crate) fn new(
+        plan: Arc<Plan>,
+        devices: Vec<Device>,
+        runner: AnyRunner,
+        shared: Option<State>,
+    ) -> Self {
+        Self {
+            beginnings: shared
+                .as_ref()
+                .map_or_else(Arc::default, |state| state.beginnings.clone()),
+            sharer: shared.map(|state| Sharer::new(state.coherence, &plan)),
+            runner,
+            outputs: plan.output_keys().iter().copied().collect(),
+            plan,
+            devices,
+            swappable: HashSet::default(),
+            has_run: false,
+        }
+    }
+
+    /// Queues a run. The result says when it has finished, and can be dropped.
+    ///
+    /// Outside the browser it blocks only once dozens of runs are unfinished, and never for a host's device alone.
+    pub fn run(&mut self) -> Result<Pending<()>> {
+        self.has_run = true;
+        self.runner.wait_for_room();
+        let _owner = own(&self.sharer, &self.runner, Changes::ByRunning);
+        self.runner.run()
+    }
+
+    /// Queues a run in which every command, host task and transfer is timed.
+    #[must_use]
+    pub fn profile(&mut self) -> Pending<Profile> {
+        self.has_run = true;
+        self.runner.wait_for_room();
+        let _owner = own(&self.sharer, &self.runner, Changes::ByRunning);
+        self.runner.profile()
+    }
+
+    /// Cancels the runs so far: what has not started is skipped, and such a run fails as cancelled.
+    ///
+    /// Work that a device was given cannot be taken back. A run on one device alone is given whole, so it finishes.
+    pub fn cancel(&self) {
+        self.runner.cancel();
+    }
+
+    /// Queues a read of an output, or of a range of one, as it is after the calls so far.
+    #[must_use]
+    pub fn read<D: Data<Element: 'static>>(&self, data: D) -> Pending<Vec<D::Element>> {
+        let _owner = self.own(&[]);
+        (self.readable(data.into())).map_or_else(Pending::failed, |slice| self.runner.read(slice))
+    }
+
+    /// Queues a [read](Self::read) of each region's bytes. On one device they share their submissions.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn read_all(&self, regions: impl IntoIterator<Item = Region>) -> Pending<Vec<Vec<u8>>> {
+        let _owner = self.own(&[]);
+        let slices = regions.into_iter().map(|region| self.readable(region));
+        (slices.collect::<Result<_>>())
+            .map_or_else(Pending::failed, |slices| self.runner.read_all(slices))
+    }
+
+    /// Replaces the contents of a persistent resource, or of a range of one.
+    pub fn write<D: Data>(&mut self, target: D, data: &[D::Element]) -> Result<()> {
+        let bytes = bytemuck::cast_slice::<_, u8>(data);
+        let slice = self.graph().writable(target.into(), bytes.len())?;
+        let _owner = self.own(&[slice.resource]);
+        self.runner.write(slice, bytes)
+    }
+
+    /// Gives a parameter or count a new value for the runs that follow.
+    pub fn set(&mut self, parameter: impl Into<Parameter>, value: impl Into<Value>) -> Result<()> {
+        let (key, value) = (self.graph().parameter_key(parameter.into())?, value.into());
+        let parameter = &self.graph().parameters[key];
+        parameter.check(&value)?;
+        let fits = self
+            .programs()
+            .try_for_each(|part| part.schedule().values.check(key, &value));
+        fits.map_err(|error| error.context(format_args!("parameter `{}`", parameter.name)))?;
+        self.runner.set(key, value)
+    }
+
+    /// Exchanges the contents of two persistent resources of the same size.
+    pub fn swap<R: Into<Resource>>(&mut self, a: R, b: R) -> Result<()> {
+        let (a, b) = (self.swappable(a.into())?, self.swappable(b.into())?);
+        let (first, second) = (&self.graph().resources[a], &self.graph().resources[b]);
+        let alike = first.extent() == second.extent()
+            && AllocationKind::of(first) == AllocationKind::of(second);
+        ensure!(
+            alike,
+            Binding,
+            "`{}` and `{}` differ in size or shape, so they cannot be swapped",
+            first.name,
+            second.name
+        );
+        let _owner = self.own(&[a, b]);
+        self.runner.swap(a, b)
+    }
+
+    /// Resolves once the calls so far have finished, with the last run's error if it had one.
+    ///
+    /// With host tasks or several devices it also gives, once, the first error of a run whose own result was dropped.
+    ///
+    /// A browser compiles kernels in the background, so before any run this tells whether it accepted them.
+    #[must_use]
+    pub fn finish(&self) -> Pending<()> {
+        let _owner = self.own(&[]);
+        self.runner.finish()
+    }
+
+    /// Queues a read of which `while` loops stopped at their greatest count in the last run, even once.
+    ///
+    /// A loop whose greatest count is fixed at 1 is a [`when`](crate::Op::when), and is never among them.
+    #[must_use]
+    pub fn exhausted_loops(&self) -> Pending<Vec<ExhaustedLoop>> {
+        if !self.has_run
+            || self
+                .programs()
+                .all(|part| part.schedule().initial_form().exhausted.is_none())
+        {
+            return Pending::awaited(async { Ok(Vec::new()) });
+        }
+        let _owner = self.own(&[]);
+        self.runner.exhausted_loops()
+    }
+
+    /// Queues a read of all the graph's persistent resources, whichever executable of the state wrote them.
+    #[must_use]
+    pub fn save_state(&self) -> Pending<SavedState> {
+        let _owner = self.own(&[]);
+        let contents = self.runner.save_state();
+        let (graph, beginnings) = (self.plan.graph().snapshot(), self.beginnings.lock().clone());
+        contents.map(move |contents| SavedState::new(graph.data(), &beginnings, contents))
+    }
+
+    /// Puts every persistent resource back as it was saved. Names, types and shapes must match, or nothing changes.
+    pub fn restore_state(&mut self, saved: &SavedState) -> Result<()> {
+        self.restore(saved, Precedence::Saved).map(drop)
+    }
+
+    /// As [`restore_state`](Self::restore_state), but leaves alone, and returns, the resources whose data or input
+    /// differs from what they had been given when the state was saved.
+    ///
+    /// This carries a job on with a new batch. A state of format version 1 cannot tell, and yields to every input.
+    pub fn resume_state(&mut self, saved: &SavedState) -> Result<Vec<Resource>> {
+        self.restore(saved, Precedence::NewData)
+    }
+
+    fn restore(&mut self, saved: &SavedState, wins: Precedence) -> Result<Vec<Resource>> {
+        let Restoration {
+            contents,
+            beginnings,
+            given_anew,
+        } = saved.match_up(self.graph(), wins)?;
+        let changed = Vec::from_iter(contents.iter().map(|(key, _)| *key));
+        let _owner = self.own(&changed);
+        self.runner.restore_state(contents)?;
+        let mut known = self.beginnings.lock();
+        changed.iter().for_each(|&key| _ = known.remove(key));
+        known.extend(beginnings);
+        let given_anew = given_anew.into_iter();
+        Ok(given_anew.map(|key| self.graph().resource(key)).collect())
+    }
+
+    /// What runs and what was pruned.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// The devices that it was compiled for.
+    pub fn devices(&self) -> &[Device] {
+        &self.devices
+    }
+
+    /// Where a node runs, if it does.
+    pub fn site(&self, node: Node) -> Result<Option<Site>> {
+        let key = self.graph().node_key(node)?;
+        Ok(self.runner.site(key))
+    }
+
+    /// The copies between the host and the devices that every run makes.
+    pub fn transfers(&self) -> Vec<Transfer> {
+        self.runner.transfers()
+    }
+
+    pub(crate) fn graph(&self) -> &GraphData {
+        self.plan.graph().data()
+    }
+
+    #[cfg(feature = "files")]
+    pub(crate) fn is_placed(&self) -> bool {
+        matches!(self.runner, AnyRunner::Placed(_))
+    }
+
+    /// Makes an object of the first device stand for an imported resource.
+    pub(crate) fn import(&mut self, key: ResourceKey, object: Object) -> Result<()> {
+        let _owner = self.own(&[]);
+        self.runner.import(key, object)
+    }
+
+    fn own(&self, changed: &[ResourceKey]) -> Option<MutexGuard<'_, Coherence>> {
+        own(&self.sharer, &self.runner, Changes::Only(changed))
+    }
+
+    /// The one program, or those of all stages.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.runner.programs().into_iter().map(|program| &**program)
+    }
+
+    fn readable(&self, region: Region) -> Result<Slice> {
+        let slice = self.graph().slice(region)?;
+        let resource = &self.graph().resources[slice.resource];
+        let name = &resource.name;
+        ensure!(
+            self.outputs.contains(&slice.resource),
+            Usage,
+            "`{name}` is not among the outputs; add it to them and compile again"
+        );
+        ensure!(
+            self.has_run || resource.lifetime.outlives_run(),
+            Usage,
+            "`{name}` is scratch and holds nothing yet; run first"
+        );
+        Ok(slice)
+    }
+
+    /// After a swap, what was written to one resource shows in the other, which pruning did not know.
+    fn swappable(&mut self, resource: Resource) -> Result<ResourceKey> {
+        let key = self.graph().resource_key(resource)?;
+        if !self.swappable.contains(&key) {
+            let resource = &self.graph().resources[key];
+            let name = &resource.name;
+            ensure!(
+                resource.lifetime == Lifetime::Persistent,
+                Usage,
+                "`{name}` is not persistent, so it cannot be swapped"
+            );
+            if let Some(writer) = self
+                .plan()
+                .pruned_writer(key)
+                .filter(|_| !self.outputs.contains(&key))
+            {
+                let writer = self.graph().node_name(writer);
+                return Err(error!(
+                    Usage,
+                    "`{name}` cannot be swapped, as its writer `{writer}` was pruned; add it to the outputs"
+                ));
+            }
+            self.swappable.insert(key);
+        }
+        Ok(key)
+    }
+}
+
+/// Owns a shared state for one call.
+#[inline]
+fn own<'a>(
+    sharer: &'a Option<Sharer>,
+    runner: &AnyRunner,
+    changes: Changes<'_>,
+) -> Option<MutexGuard<'a, Coherence>> {
+    Some(
+        sharer
+            .as_ref()?
+            .own(changes, |handover| runner.take_over(handover)),
+    )
+}
+
+impl fmt::Debug for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executable")
+            .field("devices", &self.devices)
+            .field("plan", self.plan())
+            .finish_non_exhaustive()
+    }
+}

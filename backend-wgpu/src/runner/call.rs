@@ -1,0 +1,85 @@
+//! An executable's queue, and the job that one call makes on it.
+
+use std::{ops::Deref, sync::Arc};
+
+use futures_channel::oneshot;
+use kernelgraph::{Result, error, internal::catch_panic};
+use parking_lot::Mutex;
+
+use super::future_cell::FutureCell;
+use crate::{
+    platform::{self, BoxFn, BoxFuture, MaybeSend},
+    pool::{DagBuilder, FifoLock, Job, JobQueue, LockRequest, Outcome, ReadyStep, Work},
+};
+
+/// Dropping it never waits for a job, as the caller may hold a lock that a host task needs.
+pub(super) struct CallQueue(Option<JobQueue>);
+
+/// A job of two steps: one submits to devices, and one waits for the future that this gave.
+struct Call {
+    submit: Mutex<Option<BoxFn<BoxFuture<Result<()>>>>>,
+    rest: FutureCell<()>,
+}
+
+impl CallQueue {
+    pub fn new(threads: usize, locks: Vec<Arc<FifoLock>>) -> Result<Arc<Self>> {
+        let jobs = JobQueue::new(threads, locks)
+            .map_err(|cause| error!(Task, "the worker threads cannot start: {cause}"))?;
+        Ok(Arc::new(Self(Some(jobs))))
+    }
+
+    /// Queues `submit` behind the first locks, and the future that it gives behind the second.
+    ///
+    /// The receiver is cancelled if either panics.
+    pub fn call<F: Future<Output: MaybeSend> + MaybeSend + 'static>(
+        &self,
+        [first, second]: [Vec<LockRequest>; 2],
+        submit: impl FnOnce() -> F + MaybeSend + 'static,
+    ) -> oneshot::Receiver<F::Output> {
+        let (sender, receiver) = oneshot::channel();
+        let submit = move || -> BoxFuture<Result<()>> {
+            let rest = submit();
+            Box::pin(async move {
+                _ = sender.send(rest.await);
+                Ok(())
+            })
+        };
+        let mut dag = DagBuilder::default();
+        let submitted = dag.add([], first);
+        dag.add([submitted], second);
+        let call = Call {
+            submit: Mutex::new(Some(Box::new(submit))),
+            rest: FutureCell::default(),
+        };
+        self.submit(&Arc::new(dag.build()), 0, call);
+        receiver
+    }
+}
+
+impl Deref for CallQueue {
+    type Target = JobQueue;
+
+    fn deref(&self) -> &JobQueue {
+        self.0.as_ref().expect("only `drop` takes it")
+    }
+}
+
+impl Drop for CallQueue {
+    fn drop(&mut self) {
+        if !self.is_idle() {
+            platform::drop_in_background(self.0.take());
+        }
+    }
+}
+
+impl Work for Call {
+    fn perform(&self, job: &Arc<Job>, step: ReadyStep, _: usize) -> Outcome {
+        let submit = self.submit.lock().take();
+        match submit {
+            Some(submit) => _ = catch_panic(|| Ok(submit())).map(|rest| self.rest.start(rest)),
+            None if self.rest.poll(job, step).is_pending() => return Outcome::Waiting,
+            None => {}
+        }
+        Outcome::Done
+    }
+}

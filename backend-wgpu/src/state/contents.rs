@@ -1,0 +1,143 @@
+//! Where each persistent resource lives on the state's device.
+
+use std::sync::Arc;
+
+use kernelgraph::{
+    ErrorKind, Lifetime, Result, ensure,
+    internal::{AllocationKind, GraphId, ResourceDef, ResourceKey, check_resource},
+};
+use slotmap::SecondaryMap;
+
+use super::saved;
+use crate::{
+    Device, Pending,
+    gpu::{
+        Gpu,
+        memory::{Object, Residence, Usage},
+        transfer,
+    },
+};
+
+#[derive(Default)]
+pub(crate) struct Contents {
+    graph: Option<GraphId>,
+    device: Option<Device>,
+    /// What other sites have made of resources that the device has not needed yet.
+    stored: SecondaryMap<ResourceKey, Vec<u8>>,
+    /// A resource that is not here has not been needed yet.
+    pub residents: SecondaryMap<ResourceKey, Residence>,
+    /// Changes whenever a resource moves to another object.
+    pub version: u64,
+}
+
+impl Contents {
+    /// Ties the state to a graph and a device, if it is not tied to others.
+    pub fn claim(&mut self, graph: GraphId, device: Option<&Device>) -> Result<()> {
+        ensure!(
+            *self.graph.get_or_insert(graph) == graph,
+            Handle,
+            "the state belongs to another graph"
+        );
+        let is_owner = |device: &Device| {
+            self.device.get_or_insert_with(|| device.clone()).number == device.number
+        };
+        ensure!(
+            device.is_none_or(is_owner),
+            Handle,
+            "the state belongs to another device"
+        );
+        Ok(())
+    }
+
+    /// Where a resource lives. One that has no place yet gets its own object.
+    pub fn home(
+        &mut self,
+        gpu: &Gpu,
+        key: ResourceKey,
+        resource: &ResourceDef,
+        usage: Usage,
+    ) -> Result<Residence> {
+        let name = &resource.name;
+        if let Some(home) = self.residents.get(key) {
+            ensure!(
+                home.object.allows(usage),
+                Usage,
+                "`{name}` already lives in the state without those usages; export it in the first compile"
+            );
+            return Ok(home.clone());
+        }
+        ensure!(
+            resource.lifetime != Lifetime::Imported,
+            Usage,
+            "`{name}` is imported, and nothing has been imported for it yet"
+        );
+        check_resource(resource, &gpu.facts)?;
+        let home = Residence {
+            object: Object::allocate(gpu, name, AllocationKind::of(resource), usage)?,
+            offset: 0,
+            packed: false,
+        };
+        self.settle(gpu, key, resource, home.clone());
+        Ok(home)
+    }
+
+    /// Moves a resource into new memory, with the data that it starts as.
+    pub fn settle(&mut self, gpu: &Gpu, key: ResourceKey, resource: &ResourceDef, home: Residence) {
+        if let Some(data) = self.stored.get(key) {
+            transfer::upload(gpu, resource, &home, 0..resource.extent(), data);
+        } else if let Some(data) = &resource.data {
+            let range = if resource.texture().is_some() {
+                0..1
+            } else {
+                0..resource.extent()
+            };
+            transfer::upload(gpu, resource, &home, range, data);
+        }
+        self.residents.insert(key, home);
+    }
+
+    /// Whether a resource may be other than it started.
+    pub fn is_touched(&self, key: ResourceKey) -> bool {
+        self.residents.contains_key(key) || self.stored.contains_key(key)
+    }
+
+    fn on_device(&self, key: ResourceKey) -> Option<(&Arc<Gpu>, &Residence)> {
+        Some((&self.device.as_ref()?.gpu, self.residents.get(key)?))
+    }
+
+    /// Reads all of a resource, without giving it a place on the device.
+    pub fn fetch(&self, key: ResourceKey, resource: &ResourceDef) -> Pending<Vec<u8>> {
+        if let Some((gpu, home)) = self.on_device(key) {
+            return Pending::submitted(transfer::download(
+                gpu,
+                resource,
+                home,
+                0..resource.extent(),
+            ));
+        }
+        let stored = self.stored.get(key).cloned();
+        let bytes = stored.unwrap_or_else(|| saved::initial(resource));
+        Pending::awaited(async { Ok(bytes) })
+    }
+
+    /// Replaces all of a resource, without giving it a place on the device.
+    pub fn store(
+        &mut self,
+        key: ResourceKey,
+        resource: &ResourceDef,
+        bytes: Vec<u8>,
+    ) -> Result<()> {
+        self.stored.remove(key);
+        let Some((gpu, home)) = self.on_device(key) else {
+            self.stored.insert(key, bytes);
+            return Ok(());
+        };
+        let upload = || transfer::upload(gpu, resource, home, 0..resource.extent(), &bytes);
+        gpu.catch(ErrorKind::Device, upload).1.so_far()
+    }
+
+    pub fn rehouse(&mut self, key: ResourceKey, home: Residence) {
+        self.residents.insert(key, home);
+        self.version += 1;
+    }
+}
