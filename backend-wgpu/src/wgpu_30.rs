@@ -1,8 +1,8 @@
 //! Sharing a device, buffers and textures with an application that uses wgpu 30 itself.
 //!
-//! Nothing is copied. Runs go to the host's queue at the call, so work that the host submits afterwards
+//! Nothing is copied. Runs go to the application's queue at the call, so work that the application submits afterwards
 //! sees their results; only a graph with a long `while`, host tasks or several devices must be waited for first.
-//! The host's error and
+//! The application's error and
 //! device-lost callbacks stay its own.
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,7 +24,7 @@ use crate::{
     platform,
 };
 
-/// Runs graphs on the host's device and queue, within the limits and features that it was opened with.
+/// Runs graphs on the application's device and queue, within the limits and features that it was opened with.
 pub fn adopt(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Device {
     Device::new(
         Gpu::new(adapter.clone(), device.clone(), queue.clone(), true),
@@ -40,7 +40,7 @@ pub fn raw(device: &Device) -> (&wgpu::Adapter, &wgpu::Device, &wgpu::Queue) {
     (&device.gpu.adapter, &device.gpu.device, &device.gpu.queue)
 }
 
-/// Makes an [imported](Lifetime::Imported) buffer stand for the host's `buffer` in the calls that follow.
+/// Makes an [imported](Lifetime::Imported) buffer stand for the application's `buffer` in the calls that follow.
 ///
 /// It needs the usages that the graph puts it to: `STORAGE` or `UNIFORM`, and `COPY_SRC` or `COPY_DST` for
 /// reads, writes, copies and clears. It must come from the same `wgpu::Instance`, as wgpu cannot tell.
@@ -60,7 +60,7 @@ pub fn import_buffer<T>(
     import(executable, key, Object::Buffer(buffer.clone()))
 }
 
-/// Makes an [imported](Lifetime::Imported) texture stand for the host's `texture`, as [`import_buffer`] does.
+/// Makes an [imported](Lifetime::Imported) texture stand for the application's `texture`, as [`import_buffer`] does.
 pub fn import_texture(
     executable: &mut Executable,
     handle: Texture,
@@ -150,13 +150,13 @@ fn first_device(executable: &Executable) -> Result<&EngineContext> {
     })
 }
 
-/// Lets a [`Compiler`] make resources that the host can use.
+/// Lets a [`Compiler`] make resources that the application can use.
 pub trait Export: sealed::Sealed {
-    /// Makes `buffer` an output with extra usages, for [`exported_buffer`] to hand to the host.
+    /// Makes `buffer` an output with extra usages, for [`exported_buffer`] to hand to the application.
     #[must_use]
     fn export_buffer<T>(self, buffer: Buffer<T>, usages: wgpu::BufferUsages) -> Self;
 
-    /// Makes `texture` an output with extra usages, for [`exported_texture`] to hand to the host.
+    /// Makes `texture` an output with extra usages, for [`exported_texture`] to hand to the application.
     #[must_use]
     fn export_texture(self, texture: Texture, usages: wgpu::TextureUsages) -> Self;
 }

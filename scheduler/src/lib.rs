@@ -53,9 +53,9 @@ pub mod internal {
         },
         place::{Action, Placement, Share},
         schedule::{
-            Allocation, AllocationKind, Base, BindGroup, BindGroupEntry, Checks, Choice,
-            ChoiceSite, Dispatch, Nodes, POISON, ROW_ALIGNMENT, Recipe, Refused, Report, Schedule,
-            ScheduleOptions, Search, Step, TexelCopy, Tuned, check_resource, fingerprint,
+            Allocation, AllocationKind, BindGroup, BindGroupEntry, Checks, Choice, ChoiceSite,
+            Dispatch, Nodes, POISON, ROW_ALIGNMENT, Recipe, Refused, Report, RewriteLevel,
+            Schedule, ScheduleOptions, Search, Step, TexelCopy, Tuned, check_resource, fingerprint,
         },
         shader::{
             BindingType, BufferSpace, DeviceCode, KernelCode, KernelId, SampleType, ViewDimension,

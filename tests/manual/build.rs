@@ -56,6 +56,8 @@ fn tests(page: &str, folder: &Path) -> io::Result<String> {
             }
             "rust" => body += &code,
             "rust,no_run" => body += &format!("if false {{ {code} }}\n"),
+            // Code that belongs inside one of the crates.
+            "rust,ignore" => {}
             "wgsl" => {
                 let name = code
                     .lines()

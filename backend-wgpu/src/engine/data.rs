@@ -12,7 +12,7 @@ use super::Engine;
 use crate::{
     ExhaustedLoop,
     gpu::{
-        memory::{Object, Owned, Residence, Usage},
+        memory::{Object, Owned, Suballocation, Usage},
         pending::InFlight,
         transfer,
         verdict::Verdict,
@@ -25,9 +25,9 @@ impl Engine {
         &self.context.plan.graph().data().resources[key]
     }
 
-    fn home(&self, key: ResourceKey) -> Result<Residence> {
+    fn home(&self, key: ResourceKey) -> Result<Suballocation> {
         let own = self.schedule.memory.places.get(key).and_then(|place| {
-            Some(Residence {
+            Some(Suballocation {
                 object: self.own_objects[place.allocation].clone()?,
                 offset: place.offset,
                 packed: false,
@@ -93,7 +93,7 @@ impl Engine {
             let none = async { end.result.await.map(|()| Vec::new()) };
             return Ok(InFlight::new(&self.gpu, end.submission, none));
         };
-        let Residence { object, offset, .. } = self.home(words.resource)?;
+        let Suballocation { object, offset, .. } = self.home(words.resource)?;
         let range = offset..offset + words.len();
         let read = transfer::download_buffer::<u32>(&self.gpu, object.buffer(), range)?;
         let (read, plan) = (read.after(self.outcome()), self.context.plan.clone());
@@ -164,7 +164,12 @@ impl Engine {
     }
 
     /// Batched kernels find a packed buffer by its offset, so it cannot move. Both may be in one object.
-    fn swap_contents(&self, first: &Residence, second: &Residence, size: u64) -> Result<()> {
+    fn swap_contents(
+        &self,
+        first: &Suballocation,
+        second: &Suballocation,
+        size: u64,
+    ) -> Result<()> {
         let spare = Object::allocate(
             &self.gpu,
             "swap",
@@ -195,7 +200,7 @@ impl Engine {
     }
 
     pub fn import(&mut self, key: ResourceKey, object: Object) -> Result<()> {
-        let home = Residence {
+        let home = Suballocation {
             object: Arc::new(Owned::lent(object)),
             offset: 0,
             packed: false,

@@ -27,9 +27,9 @@ const CHUNK_COMMANDS: u64 = 4096;
 /// A `while` with no more iterations than this is cheaper to gate in full than to ask about.
 const UNWATCHED_ITERATIONS: u32 = 16;
 
-/// How much some steps come to, with each loop at its count.
+/// The commands in some steps, with each loop at its count.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Load {
+pub(crate) struct CommandCounts {
     pub dispatches: u64,
     pub copies: u64,
     pub clears: u64,
@@ -41,7 +41,7 @@ pub(crate) struct Load {
     pub long: bool,
 }
 
-impl Load {
+impl CommandCounts {
     pub fn of(steps: &[Step], count: &impl Fn(Amount) -> u32) -> Self {
         let (mut load, mut looped) = (Self::default(), 0_u64);
         let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
@@ -191,11 +191,11 @@ impl<'a> Chunks<'a> {
         Ok(())
     }
 
-    fn load(&self, steps: &[Step]) -> Load {
-        Load::of(steps, &|amount| resolve(amount, self.counts))
+    fn load(&self, steps: &[Step]) -> CommandCounts {
+        CommandCounts::of(steps, &|amount| resolve(amount, self.counts))
     }
 
-    fn gather(&mut self, steps: &'a [Step], load: Load) -> Result<()> {
+    fn gather(&mut self, steps: &'a [Step], load: CommandCounts) -> Result<()> {
         self.gathered.push(steps);
         self.commands += load.commands().max(1);
         if self.commands >= CHUNK_COMMANDS {

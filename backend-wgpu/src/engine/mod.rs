@@ -35,7 +35,7 @@ use crate::{
     },
     gpu::{
         Gpu,
-        memory::{Exports, Object, Residence, SharedObject, Usage},
+        memory::{Exports, Object, SharedObject, Suballocation, Usage},
         verdict::Verdict,
     },
     state::Contents,
@@ -273,7 +273,7 @@ fn allocate(
         Lifetime::Persistent => {
             let object = new_object()?;
             for &key in &allocation.residents {
-                let home = Residence {
+                let home = Suballocation {
                     object: object.clone(),
                     offset: schedule.memory.places[key].offset,
                     packed: true,

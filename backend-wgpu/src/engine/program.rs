@@ -1,15 +1,18 @@
-//! A plan that is compiled for one device. A rewritten kernel that the device refuses gives way to its nodes.
+//! A plan that is compiled for one device. If a generated kernel fails to compile, its original launches run.
 
-use std::sync::Arc;
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
 
 use futures_util::{FutureExt, future::Either};
 use kernelgraph::{
     ErrorKind, Result,
     internal::{Refused, Schedule, ScheduleOptions, Tuned, fingerprint},
 };
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard, ReentrantMutex, ReentrantMutexGuard};
 
-use super::{Engine, EngineContext, loops::Load};
+use super::{Engine, EngineContext, loops::CommandCounts};
 use crate::{
     device::pipelines::Pipelines,
     gpu::{pending::abandoned, verdict::Verdict},
@@ -22,6 +25,25 @@ pub(crate) struct Program {
     pub options: ScheduleOptions,
     /// It has a lock of its own, as a long run holds the engine's.
     compiled: Mutex<Compiled>,
+}
+
+struct EngineGuard<'a> {
+    engine: MutexGuard<'a, Engine>,
+    _context: Option<ReentrantMutexGuard<'static, ()>>,
+}
+
+impl Deref for EngineGuard<'_> {
+    type Target = Engine;
+
+    fn deref(&self) -> &Engine {
+        &self.engine
+    }
+}
+
+impl DerefMut for EngineGuard<'_> {
+    fn deref_mut(&mut self) -> &mut Engine {
+        &mut self.engine
+    }
 }
 
 /// The schedule that the device accepted.
@@ -37,7 +59,7 @@ impl Compiled {
     fn new(context: &EngineContext, schedule: Arc<Schedule>, verdicts: Vec<Verdict>) -> Self {
         let graph = context.plan.graph().data();
         let blocks = schedule.forms.iter().any(|form| {
-            let most = Load::of(&form.steps, &|amount| amount.max(graph));
+            let most = CommandCounts::of(&form.steps, &|amount| amount.max(graph));
             most.watched || (most.long && !context.device.gpu.hosted)
         });
         Self {
@@ -67,8 +89,14 @@ impl Program {
     }
 
     /// The caller holds the device's lock, so this waits at most for another step of the same run.
-    pub fn engine(&self) -> MutexGuard<'_, Engine> {
-        self.engine.lock()
+    pub fn engine(&self) -> impl DerefMut<Target = Engine> {
+        // OpenGL has one context, and wgpu panics if a thread waits too long for it.
+        static OPENGL: ReentrantMutex<()> = ReentrantMutex::new(());
+        let _context = self.context.device.gpu.is_gl.then(|| OPENGL.lock());
+        EngineGuard {
+            engine: self.engine.lock(),
+            _context,
+        }
     }
 
     pub fn schedule(&self) -> Arc<Schedule> {
@@ -115,10 +143,6 @@ impl Program {
         })
     }
 
-    #[expect(
-        clippy::await_holding_lock,
-        reason = "the device's lock keeps all others away"
-    )]
     fn offload<
         T: MaybeSend + 'static,
         W: AsyncFnOnce(&mut Engine) -> Result<T> + MaybeSend + 'static,

@@ -10,7 +10,7 @@ use crate::{
     engine::{
         bound::Bound,
         encode::{Counts, Encoder, resolve},
-        loops::{Chunks, Load},
+        loops::{Chunks, CommandCounts},
         timing::{self, Timer},
     },
     gpu::{self, Gpu, budget::Reservation, pending::InFlight, transfer, verdict::Verdict},
@@ -65,7 +65,7 @@ impl Replay {
         Ok(gpu.catch(ErrorKind::Device, submit))
     }
 
-    fn refill(&mut self, gpu: &Arc<Gpu>, counts: &Arc<Counts>, load: Load) {
+    fn refill(&mut self, gpu: &Arc<Gpu>, counts: &Arc<Counts>, load: CommandCounts) {
         while self.ahead.len() < self.depth
             && let Some(reservation) = gpu.budget.reserve(load.command_buffers())
         {
@@ -186,7 +186,7 @@ impl Engine {
         }
         let (gpu, counts, replay) = (&self.gpu, &self.counts, &mut self.replays[0]);
         self.last_form = counts.form;
-        let load = Load::of(&self.schedule.forms[counts.form].steps, &|amount| {
+        let load = CommandCounts::of(&self.schedule.forms[counts.form].steps, &|amount| {
             resolve(amount, counts)
         });
         let ((submission, passes), ran) = if load.fits_one_submission() && timer.is_none() {

@@ -23,7 +23,7 @@ use crate::{
     runner::AnyRunner,
     state::{
         coherence::{Changes, Coherence, Sharer},
-        saved::{Beginnings, Precedence, Restoration},
+        saved::{InitialDigests, Precedence, Restoration},
     },
 };
 
@@ -41,7 +41,7 @@ pub struct Executable {
     /// The resources that were found safe to swap.
     swappable: HashSet<ResourceKey>,
     /// Its state's, so that a later save says what restored contents began as.
-    beginnings: Arc<Mutex<Beginnings>>,
+    initial_digests: Arc<Mutex<InitialDigests>>,
     pub(crate) has_run: bool,
 }
 
@@ -53,9 +53,9 @@ impl Executable {
         shared: Option<State>,
     ) -> Self {
         Self {
-            beginnings: shared
+            initial_digests: shared
                 .as_ref()
-                .map_or_else(Arc::default, |state| state.beginnings.clone()),
+                .map_or_else(Arc::default, |state| state.initial_digests.clone()),
             sharer: shared.map(|state| Sharer::new(state.coherence, &plan)),
             runner,
             outputs: plan.output_keys().iter().copied().collect(),
@@ -178,8 +178,11 @@ impl Executable {
     pub fn save_state(&self) -> Pending<SavedState> {
         let _owner = self.own(&[]);
         let contents = self.runner.save_state();
-        let (graph, beginnings) = (self.plan.graph().snapshot(), self.beginnings.lock().clone());
-        contents.map(move |contents| SavedState::new(graph.data(), &beginnings, contents))
+        let (graph, initial_digests) = (
+            self.plan.graph().snapshot(),
+            self.initial_digests.lock().clone(),
+        );
+        contents.map(move |contents| SavedState::new(graph.data(), &initial_digests, contents))
     }
 
     /// Puts every persistent resource back as it was saved. Names, types and shapes must match, or nothing changes.
@@ -198,17 +201,19 @@ impl Executable {
     fn restore(&mut self, saved: &SavedState, wins: Precedence) -> Result<Vec<Resource>> {
         let Restoration {
             contents,
-            beginnings,
-            given_anew,
+            initial_digests,
+            changed_inputs,
         } = saved.match_up(self.graph(), wins)?;
         let changed = Vec::from_iter(contents.iter().map(|(key, _)| *key));
         let _owner = self.own(&changed);
         self.runner.restore_state(contents)?;
-        let mut known = self.beginnings.lock();
+        let mut known = self.initial_digests.lock();
         changed.iter().for_each(|&key| _ = known.remove(key));
-        known.extend(beginnings);
-        let given_anew = given_anew.into_iter();
-        Ok(given_anew.map(|key| self.graph().resource(key)).collect())
+        known.extend(initial_digests);
+        let changed_inputs = changed_inputs.into_iter();
+        Ok(changed_inputs
+            .map(|key| self.graph().resource(key))
+            .collect())
     }
 
     /// What runs and what was pruned.

@@ -10,7 +10,7 @@ use kernelgraph::{
 
 use crate::{
     Executable,
-    engine::{loops::Load, timing},
+    engine::{loops::CommandCounts, timing},
 };
 
 /// What an executable came to.
@@ -48,7 +48,7 @@ impl Executable {
             stats.compiled.extend(new.cloned());
             named.extend(schedule.kernel_names.iter().cloned());
             let count = |amount: Amount| amount.resolve(initial);
-            let load = Load::of(&schedule.initial_form().steps, &count);
+            let load = CommandCounts::of(&schedule.initial_form().steps, &count);
             stats.dispatches = stats
                 .dispatches
                 .saturating_add(working_dispatches(&schedule.initial_form().steps, &count));

@@ -185,7 +185,7 @@ impl Object {
 
 /// Where a resource lives: an object, and its first byte there.
 #[derive(Clone)]
-pub(crate) struct Residence {
+pub(crate) struct Suballocation {
     pub object: SharedObject,
     pub offset: u64,
     /// Whether other resources live in the object too.

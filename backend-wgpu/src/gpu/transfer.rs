@@ -11,7 +11,7 @@ use kernelgraph::{
 
 use crate::gpu::{
     self, Gpu, convert,
-    memory::{self, Object, Owned, Residence},
+    memory::{self, Object, Owned, Suballocation},
     pending::InFlight,
     verdict::Verdict,
 };
@@ -39,7 +39,7 @@ pub(crate) fn row_layout(
 pub(crate) fn upload(
     gpu: &Gpu,
     resource: &ResourceDef,
-    home: &Residence,
+    home: &Suballocation,
     range: Range<u64>,
     mut bytes: &[u8],
 ) {
@@ -119,7 +119,7 @@ pub(crate) enum Download<'a> {
 }
 
 impl<'a> Download<'a> {
-    pub fn new(resource: &ResourceDef, home: &'a Residence, range: Range<u64>) -> Self {
+    pub fn new(resource: &ResourceDef, home: &'a Suballocation, range: Range<u64>) -> Self {
         match resource.texture() {
             Some(&shape) => Self::Texture(&home.object, shape, range),
             None => Self::Buffer(
@@ -178,7 +178,7 @@ impl<'a> Download<'a> {
 pub(crate) fn download<T: Pod + Send>(
     gpu: &Arc<Gpu>,
     resource: &ResourceDef,
-    home: &Residence,
+    home: &Suballocation,
     range: Range<u64>,
 ) -> Result<InFlight<Vec<T>>> {
     let source = [Download::new(resource, home, range)];

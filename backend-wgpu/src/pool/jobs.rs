@@ -14,7 +14,8 @@
 //!   device, and the pool strands no ready step. A failure is passed along the same edges as a success, so every
 //!   step runs and every lock is released. The job ends, and the next is the earliest.
 //!
-//! What is left to the user is that each task returns, and waits for nothing that its own executable has yet to do.
+//! What is left to the user is that each task returns, and waits for nothing that its own executable, or one that
+//! shares its state, has yet to do.
 
 use std::{
     collections::VecDeque,
@@ -191,10 +192,6 @@ impl JobQueue {
         self.shared.queues.submit(ready);
     }
 
-    pub fn is_idle(&self) -> bool {
-        *lock(&self.shared.unfinished) == 0
-    }
-
     /// Blocks until at most `jobs` are unfinished. In a browser it cannot, and returns.
     pub fn wait_for_at_most(&self, jobs: usize) {
         let mut unfinished = lock(&self.shared.unfinished);
@@ -213,8 +210,9 @@ impl Drop for JobQueue {
 
 impl Job {
     /// Queues a step again after it was [waiting](Outcome::Waiting).
-    pub fn retry(self: &Arc<Self>, step: ReadyStep) {
-        self.owner.queues.submit([Ready(self.clone(), step)]);
+    pub fn retry(self: Arc<Self>, step: ReadyStep) {
+        // The caller gives up its reference first, so that it is never the thread that drops a device.
+        self.owner.queues.clone().submit([Ready(self, step)]);
     }
 
     fn lock_for(&self, request: &LockRequest) -> &FifoLock {

@@ -12,8 +12,23 @@ use crate::{
     pool::{DagBuilder, FifoLock, Job, JobQueue, LockRequest, Outcome, ReadyStep, Work},
 };
 
-/// Dropping it never waits for a job, as the caller may hold a lock that a host task needs.
-pub(super) struct CallQueue(Option<JobQueue>);
+/// Dropping it never waits for a call, as the caller may hold a lock that a host task needs.
+pub(super) struct CallQueue {
+    jobs: Option<JobQueue>,
+    /// Each call that has yet to give its result has a clone.
+    unanswered: Arc<()>,
+}
+
+/// Where a call sends its result.
+pub(super) struct Reply<T>(Arc<()>, oneshot::Sender<T>);
+
+impl<T> Reply<T> {
+    pub fn send(self, result: T) {
+        // In this order, a caller that has all its results can drop the queue on its own thread.
+        drop(self.0);
+        _ = self.1.send(result);
+    }
+}
 
 /// A job of two steps: one submits to devices, and one waits for the future that this gave.
 struct Call {
@@ -25,7 +40,15 @@ impl CallQueue {
     pub fn new(threads: usize, locks: Vec<Arc<FifoLock>>) -> Result<Arc<Self>> {
         let jobs = JobQueue::new(threads, locks)
             .map_err(|cause| error!(Task, "the worker threads cannot start: {cause}"))?;
-        Ok(Arc::new(Self(Some(jobs))))
+        Ok(Arc::new(Self {
+            jobs: Some(jobs),
+            unanswered: Arc::default(),
+        }))
+    }
+
+    pub fn reply<T>(&self) -> (Reply<T>, oneshot::Receiver<T>) {
+        let (sender, receiver) = oneshot::channel();
+        (Reply(self.unanswered.clone(), sender), receiver)
     }
 
     /// Queues `submit` behind the first locks, and the future that it gives behind the second.
@@ -36,11 +59,11 @@ impl CallQueue {
         [first, second]: [Vec<LockRequest>; 2],
         submit: impl FnOnce() -> F + MaybeSend + 'static,
     ) -> oneshot::Receiver<F::Output> {
-        let (sender, receiver) = oneshot::channel();
+        let (reply, receiver) = self.reply();
         let submit = move || -> BoxFuture<Result<()>> {
             let rest = submit();
             Box::pin(async move {
-                _ = sender.send(rest.await);
+                reply.send(rest.await);
                 Ok(())
             })
         };
@@ -60,14 +83,14 @@ impl Deref for CallQueue {
     type Target = JobQueue;
 
     fn deref(&self) -> &JobQueue {
-        self.0.as_ref().expect("only `drop` takes it")
+        self.jobs.as_ref().expect("only `drop` takes it")
     }
 }
 
 impl Drop for CallQueue {
     fn drop(&mut self) {
-        if !self.is_idle() {
-            platform::drop_in_background(self.0.take());
+        if Arc::get_mut(&mut self.unanswered).is_none() {
+            platform::drop_in_background(self.jobs.take());
         }
     }
 }

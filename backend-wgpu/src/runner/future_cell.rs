@@ -66,7 +66,9 @@ fn poll_or_retry<T>(
 
     impl Wake for Retry {
         fn wake(self: Arc<Self>) {
-            self.0.upgrade().inspect(|job| job.retry(self.1));
+            if let Some(job) = self.0.upgrade() {
+                job.retry(self.1);
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! Carries out an executable's calls in order. Every call is a job that queues for the locks of what it uses.
+//! Carries out an executable's calls in order. Each call waits for the locks of what it uses.
 
 mod call;
 mod future_cell;

@@ -170,12 +170,9 @@ impl Runner for Single {
     }
 
     fn take_over(&self, handover: Handover) -> Option<Box<dyn WriteBack>> {
-        let failure = handover.failure?;
-        drop(self.enqueue(move |program| {
-            failure
-                .get()
-                .inspect(|&error| program.engine().defer(error.clone()));
-            ready(())
+        let written_back = handover.written_back?;
+        drop(self.enqueue(|program| async move {
+            (written_back.await).unwrap_or_else(|error| program.engine().defer(error));
         }));
         None
     }

@@ -6,23 +6,20 @@
 //! lock puts in order.
 
 use std::sync::{
-    Arc, OnceLock,
+    Arc,
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use foldhash::HashSet;
-use kernelgraph::{Error, Plan, internal::ResourceKey};
+use kernelgraph::{Plan, internal::ResourceKey};
 use parking_lot::{Mutex, MutexGuard};
 use slotmap::SecondaryMap;
 
-use crate::platform::MaybeSend;
-
-/// The first error of some queued work, once it has one.
-pub(crate) type Failure = Arc<OnceLock<Error>>;
+use crate::{Pending, platform::MaybeSend};
 
 /// Queues the write-back of the resources that changed.
-pub(crate) trait WriteBack: FnOnce(Vec<ResourceKey>) -> Failure + MaybeSend {}
-impl<T: FnOnce(Vec<ResourceKey>) -> Failure + MaybeSend> WriteBack for T {}
+pub(crate) trait WriteBack: FnOnce(Vec<ResourceKey>) -> Pending<()> + MaybeSend {}
+impl<T: FnOnce(Vec<ResourceKey>) -> Pending<()> + MaybeSend> WriteBack for T {}
 
 #[derive(Default)]
 pub(crate) struct Coherence {
@@ -31,7 +28,7 @@ pub(crate) struct Coherence {
     /// The owner's, if it keeps copies.
     write_back: Option<Box<dyn WriteBack>>,
     /// The outcome of the last write-back, until the next owner takes it.
-    failure: Option<Failure>,
+    written_back: Option<Pending<()>>,
     /// The last epoch in which each resource may have changed.
     changed_in: SecondaryMap<ResourceKey, u64>,
 }
@@ -41,7 +38,7 @@ pub(crate) struct Handover {
     /// The resources that may have changed since it last owned the state.
     pub stale: Vec<ResourceKey>,
     /// The outcome of the last owner's write-back. It is known once the new owner holds the state's lock.
-    pub failure: Option<Failure>,
+    pub written_back: Option<Pending<()>>,
 }
 
 impl Coherence {
@@ -52,7 +49,7 @@ impl Coherence {
 
     fn end_epoch(&mut self) {
         if let Some(write_back) = self.write_back.take() {
-            self.failure = Some(write_back(self.changed_since(self.epoch - 1)));
+            self.written_back = Some(write_back(self.changed_since(self.epoch - 1)));
         }
     }
 }
@@ -101,8 +98,11 @@ impl Sharer {
             shared.end_epoch();
             shared.epoch += 1;
             self.epoch.store(shared.epoch, Relaxed);
-            let (stale, failure) = (shared.changed_since(last), shared.failure.take());
-            shared.write_back = take_over(Handover { stale, failure });
+            let (stale, written_back) = (shared.changed_since(last), shared.written_back.take());
+            shared.write_back = take_over(Handover {
+                stale,
+                written_back,
+            });
         }
         let epoch = shared.epoch;
         let changed = match changes {

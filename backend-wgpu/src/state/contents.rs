@@ -13,7 +13,7 @@ use crate::{
     Device, Pending,
     gpu::{
         Gpu,
-        memory::{Object, Residence, Usage},
+        memory::{Object, Suballocation, Usage},
         transfer,
     },
 };
@@ -25,7 +25,7 @@ pub(crate) struct Contents {
     /// What other sites have made of resources that the device has not needed yet.
     stored: SecondaryMap<ResourceKey, Vec<u8>>,
     /// A resource that is not here has not been needed yet.
-    pub residents: SecondaryMap<ResourceKey, Residence>,
+    pub residents: SecondaryMap<ResourceKey, Suballocation>,
     /// Changes whenever a resource moves to another object.
     pub version: u64,
 }
@@ -56,7 +56,7 @@ impl Contents {
         key: ResourceKey,
         resource: &ResourceDef,
         usage: Usage,
-    ) -> Result<Residence> {
+    ) -> Result<Suballocation> {
         let name = &resource.name;
         if let Some(home) = self.residents.get(key) {
             ensure!(
@@ -72,7 +72,7 @@ impl Contents {
             "`{name}` is imported, and nothing has been imported for it yet"
         );
         check_resource(resource, &gpu.facts)?;
-        let home = Residence {
+        let home = Suballocation {
             object: Object::allocate(gpu, name, AllocationKind::of(resource), usage)?,
             offset: 0,
             packed: false,
@@ -82,7 +82,13 @@ impl Contents {
     }
 
     /// Moves a resource into new memory, with the data that it starts as.
-    pub fn settle(&mut self, gpu: &Gpu, key: ResourceKey, resource: &ResourceDef, home: Residence) {
+    pub fn settle(
+        &mut self,
+        gpu: &Gpu,
+        key: ResourceKey,
+        resource: &ResourceDef,
+        home: Suballocation,
+    ) {
         if let Some(data) = self.stored.get(key) {
             transfer::upload(gpu, resource, &home, 0..resource.extent(), data);
         } else if let Some(data) = &resource.data {
@@ -101,7 +107,7 @@ impl Contents {
         self.residents.contains_key(key) || self.stored.contains_key(key)
     }
 
-    fn on_device(&self, key: ResourceKey) -> Option<(&Arc<Gpu>, &Residence)> {
+    fn on_device(&self, key: ResourceKey) -> Option<(&Arc<Gpu>, &Suballocation)> {
         Some((&self.device.as_ref()?.gpu, self.residents.get(key)?))
     }
 
@@ -136,7 +142,7 @@ impl Contents {
         gpu.catch(ErrorKind::Device, upload).1.so_far()
     }
 
-    pub fn rehouse(&mut self, key: ResourceKey, home: Residence) {
+    pub fn rehouse(&mut self, key: ResourceKey, home: Suballocation) {
         self.residents.insert(key, home);
         self.version += 1;
     }

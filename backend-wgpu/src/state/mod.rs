@@ -25,7 +25,7 @@ pub struct State {
     pub(crate) lock: Arc<FifoLock>,
     pub(crate) contents: Arc<Mutex<Contents>>,
     pub(crate) coherence: Arc<Mutex<Coherence>>,
-    pub(crate) beginnings: Arc<Mutex<saved::Beginnings>>,
+    pub(crate) initial_digests: Arc<Mutex<saved::InitialDigests>>,
 }
 
 impl State {

@@ -7,7 +7,7 @@ use std::{fmt, pin::Pin, time::Duration};
 
 use kernelgraph::{
     Graph, Measurement, Optimize, Outputs, Result, Tuning,
-    internal::{Base, Choice, ChoiceSite, GraphData, Recipe, Search, Tuned, fingerprint},
+    internal::{Choice, ChoiceSite, GraphData, Recipe, RewriteLevel, Search, Tuned, fingerprint},
 };
 use web_time::Instant;
 
@@ -143,8 +143,8 @@ async fn first_recipe(
 ) -> Result<(Recipe, Vec<Measurement>)> {
     let mut measurements = Vec::new();
     for (base, change) in [
-        (Base::Restructured, "the defaults"),
-        (Base::Fused, "fusing and batching alone"),
+        (RewriteLevel::Restructured, "the defaults"),
+        (RewriteLevel::Fused, "fusing and batching alone"),
     ] {
         let recipe = Recipe::of(base);
         let agrees = reference.agrees(bench, &recipe).await?;
@@ -158,7 +158,7 @@ async fn first_recipe(
         None,
         true,
     ));
-    Ok((Recipe::of(Base::AsWritten), measurements))
+    Ok((Recipe::of(RewriteLevel::AsWritten), measurements))
 }
 
 fn describe(graph: &GraphData, site: &ChoiceSite, choice: Choice) -> String {

@@ -3,8 +3,8 @@
 use kernelgraph::{
     Element, Format, Lifetime, Optimize, Result,
     internal::{
-        Argument, Base, Channel, Checks, GraphData, Length, NodeKind, POISON, Recipe, ResourceKey,
-        Scalar, Shape, Type,
+        Argument, Channel, Checks, GraphData, Length, NodeKind, POISON, Recipe, ResourceKey,
+        RewriteLevel, Scalar, Shape, Type,
     },
 };
 
@@ -202,7 +202,7 @@ impl Expected {
 
 impl Reference {
     pub async fn new(bench: &Bench<'_>) -> Result<Self> {
-        let as_written = Recipe::of(Base::AsWritten);
+        let as_written = Recipe::of(RewriteLevel::AsWritten);
         let first = bench
             .trial(&as_written)?
             .results(bench.results.clone())

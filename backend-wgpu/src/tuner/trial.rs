@@ -17,7 +17,7 @@ use crate::{
     engine::{EngineContext, Program},
     gpu::{
         self,
-        memory::{Object, Residence, Usage},
+        memory::{Object, Suballocation, Usage},
         transfer,
     },
     platform,
@@ -136,7 +136,7 @@ impl<'a> Bench<'a> {
             let stand_in = || {
                 let object =
                     Object::allocate(gpu, &def.name, AllocationKind::of(def), Usage::Indirect)?;
-                let home = Residence {
+                let home = Suballocation {
                     object,
                     offset: 0,
                     packed: false,

@@ -170,11 +170,11 @@ fn json_errors_have_positions() {
         ),
         (
             "{\"outputs\": [],\n \"outputs\": []}",
-            (2, 10),
+            (2, 2),
             "duplicate key",
         ),
         ("[NaN]", (1, 2), "in quotes"),
-        ("{\n\"nodes\": [,]}", (2, 11), "expected value"),
+        ("{\n\"nodes\": [,]}", (2, 11), "comma"),
     ] {
         let error = loader(&[("g.json", text.as_bytes())])
             .load("g.json")

@@ -22,7 +22,7 @@ pub use coalesce::Renaming;
 pub use edges::EdgeKind;
 pub use phases::MissingPhase;
 use program::{Index, Program};
-use prune::Verdict;
+use prune::PruneDecision;
 pub(crate) use sets::{Set, Sets};
 
 use crate::{
@@ -35,7 +35,7 @@ pub struct Plan {
     graph: Graph,
     outputs: Vec<ResourceKey>,
     program: Program,
-    verdicts: Vec<Verdict>,
+    verdicts: Vec<PruneDecision>,
     dependencies: edges::Dependencies,
     waves: Vec<u32>,
 }
@@ -197,18 +197,20 @@ impl Plan {
             return Ok(Reason::OtherPhase);
         };
         Ok(match self.verdicts[index as usize] {
-            Verdict::Output(key) => Reason::Output(data.resource(key)),
-            Verdict::Feeds(reader, key) => Reason::Feeds(self.node(reader), data.resource(key)),
-            Verdict::Keep => Reason::Keep,
-            Verdict::Precedes(later) => Reason::Precedes(self.node(later)),
-            Verdict::Holds(inner) => Reason::Holds(self.node(inner)),
-            Verdict::Unread => self
+            PruneDecision::Output(key) => Reason::Output(data.resource(key)),
+            PruneDecision::Feeds(reader, key) => {
+                Reason::Feeds(self.node(reader), data.resource(key))
+            }
+            PruneDecision::Keep => Reason::Keep,
+            PruneDecision::Precedes(later) => Reason::Precedes(self.node(later)),
+            PruneDecision::Holds(inner) => Reason::Holds(self.node(inner)),
+            PruneDecision::Unread => self
                 .live_member(index)
                 .map_or(Reason::Unread, Reason::Holds),
-            Verdict::Overwritten(writer, key) => {
+            PruneDecision::Overwritten(writer, key) => {
                 Reason::Overwritten(self.node(writer), data.resource(key))
             }
-            Verdict::FeedsPruned(reader, key) => {
+            PruneDecision::FeedsPruned(reader, key) => {
                 Reason::FeedsPruned(self.node(reader), data.resource(key))
             }
         })

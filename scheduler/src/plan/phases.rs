@@ -1,4 +1,4 @@
-//! Finds the phases that a run counts on.
+//! Finds the other phases that write persistent resources which this plan reads.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

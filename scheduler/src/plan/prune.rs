@@ -16,7 +16,7 @@ use crate::graph::{Coverage, GraphData, ResourceKey, Use};
 
 /// Why a node is live, or why it is not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum PruneDecision {
     Output(ResourceKey),
     Feeds(Index, ResourceKey),
     Keep,
@@ -30,7 +30,7 @@ pub(crate) enum Verdict {
     FeedsPruned(Index, ResourceKey),
 }
 
-impl Verdict {
+impl PruneDecision {
     #[inline]
     pub fn is_live(self) -> bool {
         !matches!(
@@ -41,7 +41,11 @@ impl Verdict {
 }
 
 /// A verdict for each node of `program`.
-pub(crate) fn prune(graph: &GraphData, program: &Program, outputs: &[ResourceKey]) -> Vec<Verdict> {
+pub(crate) fn prune(
+    graph: &GraphData,
+    program: &Program,
+    outputs: &[ResourceKey],
+) -> Vec<PruneDecision> {
     let count = program.entries.len();
     let mut flow = ReachingWrites {
         program,
@@ -53,7 +57,7 @@ pub(crate) fn prune(graph: &GraphData, program: &Program, outputs: &[ResourceKey
     flow.first_walk(None);
     let ends = outputs.iter().map(|&output| {
         let writers = flow.writers.get(graph.whole(output), &mut flow.sets);
-        (writers, Verdict::Output(output))
+        (writers, PruneDecision::Output(output))
     });
     let ends: Vec<_> = ends.collect();
     flow.walk_again(program.all(), |used| {
@@ -64,11 +68,11 @@ pub(crate) fn prune(graph: &GraphData, program: &Program, outputs: &[ResourceKey
         sets: &flow.sets,
         entered: vec![false; flow.sets.union_count()],
         whole: vec![false; count],
-        verdicts: vec![Verdict::Unread; count],
+        verdicts: vec![PruneDecision::Unread; count],
         revived: VecDeque::new(),
     };
     for index in program.all().filter(|&index| program.entry(index).keep) {
-        spread.revive_subtree(index, Verdict::Keep);
+        spread.revive_subtree(index, PruneDecision::Keep);
     }
     for (writers, verdict) in ends {
         spread.judge(writers, verdict);
@@ -88,7 +92,7 @@ struct ReachingWrites<'a> {
     /// Each reader, with the writers that it may see in a resource.
     reads: Vec<(Index, (Set, ResourceKey))>,
     /// Writers, each with the reason to give if it turns out to be pruned. The first reason counts.
-    excuses: Vec<(Set, Verdict)>,
+    excuses: Vec<(Set, PruneDecision)>,
 }
 
 impl ReachingWrites<'_> {
@@ -99,13 +103,16 @@ impl ReachingWrites<'_> {
                 (program.entry(index), program.uses(index), self.reads.len());
             self.read(index, uses.iter());
             let seen = self.reads[known..].iter().map(|read| read.1);
-            self.excuses
-                .extend(seen.map(|(set, resource)| (set, Verdict::FeedsPruned(index, resource))));
+            self.excuses.extend(
+                seen.map(|(set, resource)| (set, PruneDecision::FeedsPruned(index, resource))),
+            );
             for used in uses.iter().filter(|used| used.access.writes()) {
                 if self.overwrites(index, used) {
                     let hidden = self.writers.get(used.slice, &mut self.sets);
-                    self.excuses
-                        .push((hidden, Verdict::Overwritten(index, used.slice.resource)));
+                    self.excuses.push((
+                        hidden,
+                        PruneDecision::Overwritten(index, used.slice.resource),
+                    ));
                 }
                 self.write(index, used);
             }
@@ -160,7 +167,7 @@ struct Propagation<'a> {
     entered: Vec<bool>,
     /// The nodes that were revived with all that is within them.
     whole: Vec<bool>,
-    verdicts: Vec<Verdict>,
+    verdicts: Vec<PruneDecision>,
     /// The live nodes whose own needs are yet to be followed.
     revived: VecDeque<Index>,
 }
@@ -172,22 +179,22 @@ impl Propagation<'_> {
         let mut followed = vec![false; program.groups.len()];
         while let Some(index) = self.revived.pop_front() {
             if let Some(block) = program.entry(index).parent {
-                self.judge(Set::One(block), Verdict::Holds(index));
+                self.judge(Set::One(block), PruneDecision::Holds(index));
             }
             let groups = program.groups_before(index).iter();
             let members = groups
                 .filter(|&&group| !std::mem::replace(&mut followed[group], true))
                 .flat_map(|&group| program.groups[group].iter().copied());
             for earlier in program.after(graph, index).chain(members) {
-                self.revive_subtree(earlier, Verdict::Precedes(index));
+                self.revive_subtree(earlier, PruneDecision::Precedes(index));
             }
             for &(writers, resource) in reads.of(index) {
-                self.judge(writers, Verdict::Feeds(index, resource));
+                self.judge(writers, PruneDecision::Feeds(index, resource));
             }
         }
     }
 
-    fn revive_subtree(&mut self, index: Index, verdict: Verdict) {
+    fn revive_subtree(&mut self, index: Index, verdict: PruneDecision) {
         if !std::mem::replace(&mut self.whole[index as usize], true) {
             let nodes = self.program.subtree(index);
             nodes.for_each(|node| self.judge(Set::One(node), verdict));
@@ -196,10 +203,10 @@ impl Propagation<'_> {
 
     /// Gives `verdict` to those of `nodes` that have none yet.
     #[inline]
-    fn judge(&mut self, nodes: Set, verdict: Verdict) {
+    fn judge(&mut self, nodes: Set, verdict: PruneDecision) {
         let enter = |union| !std::mem::replace(&mut self.entered[union as usize], true);
         self.sets.walk(nodes, enter, |node| {
-            if self.verdicts[node as usize] == Verdict::Unread {
+            if self.verdicts[node as usize] == PruneDecision::Unread {
                 self.verdicts[node as usize] = verdict;
                 self.revived.extend(verdict.is_live().then_some(node));
             }

@@ -1,4 +1,4 @@
-//! Holds live work against one device's limits, before anything is compiled or allocated.
+//! Checks the work that will run against a device's limits and features.
 
 use foldhash::HashSet;
 
@@ -15,6 +15,7 @@ use crate::{
 };
 
 /// Checks every launch, and every copy from a texture to a buffer.
+#[tracing::instrument(name = "check_limits", level = "debug", skip_all)]
 pub(super) fn check_work(
     graph: &GraphData,
     resources: &Resources,

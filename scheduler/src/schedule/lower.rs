@@ -49,6 +49,11 @@ fn lower_node(plan: &Plan, node: NodeKey) -> Option<Work> {
                 node,
             })
         }
-        _ => None,
+        NodeKind::Launch(_)
+        | NodeKind::Clear(_)
+        | NodeKind::Copy { .. }
+        | NodeKind::Block(_)
+        | NodeKind::Host(_)
+        | NodeKind::Marker => None,
     }
 }

@@ -35,7 +35,7 @@ pub use rewrites::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
 pub use sizes::Sizes;
 pub use steps::{BindGroup, BindGroupEntry, Dispatch, Step};
 pub use tuning::{
-    Base, Choice, Measurement, Recipe, Search, Site as ChoiceSite, Tuned, Tuning, fingerprint,
+    Choice, ChoiceSite, Measurement, Recipe, RewriteLevel, Search, Tuned, Tuning, fingerprint,
 };
 pub use values::Values;
 pub use work::{Nodes, ROW_ALIGNMENT, Resources, TexelCopy};
@@ -107,7 +107,7 @@ impl ScheduleOptions {
     }
 }
 
-/// One way to make a run.
+/// The steps of a run: either for the parameters' initial sizes, or for any sizes.
 #[derive(Debug)]
 pub struct Form {
     /// Its commands.
@@ -159,7 +159,7 @@ impl Schedule {
     #[tracing::instrument(name = "schedule", level = "debug", skip_all)]
     pub fn new(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions) -> Result<Self> {
         let mut options = options.clone();
-        if options.recipe().base == Base::AsWritten {
+        if options.recipe().base == RewriteLevel::AsWritten {
             options.optimize = Optimize::Off;
         }
         let options = &options;
@@ -183,7 +183,7 @@ impl Schedule {
             .max_storage_binding_size
             .min(limits.max_buffer_size)
             .min(u32::MAX.into());
-        let (mut options, mut packing) = (options.clone(), Packing::Hopeful);
+        let (mut options, mut packing) = (options.clone(), Packing::Optimistic);
         loop {
             let attempt = Attempt {
                 resources: plan.graph().data().resources.clone(),
@@ -292,7 +292,7 @@ impl Attempt<'_> {
     /// A form for the initial sizes and one for any, if knowing them makes a difference. Otherwise just the second.
     fn forms(&mut self, plan: &Plan, kept: &[ResourceKey]) -> Result<(Vec<Draft>, Sizes)> {
         let restructures =
-            self.options.rewrites() && self.options.recipe().base == Base::Restructured;
+            self.options.rewrites() && self.options.recipe().base == RewriteLevel::Restructured;
         let sizes = restructures
             .then(|| sizes::size_parameters(plan))
             .filter(|it| it.iter().next().is_some());

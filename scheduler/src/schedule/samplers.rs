@@ -58,6 +58,7 @@ pub(super) fn check(call: &Call, resources: &Resources, device: &DeviceFacts) ->
 }
 
 /// Gives each launch that needs it a variant of its kernel.
+#[tracing::instrument(name = "adapt_samplers", level = "debug", skip_all)]
 pub(super) fn adapt(waves: &mut Waves, resources: &Resources, device: &DeviceFacts) {
     if device.open_gl || !device.features.contains(&Feature::Float32Filterable) {
         replace_kernels(waves, resources, device, &mut Variants::default());

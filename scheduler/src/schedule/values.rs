@@ -25,6 +25,7 @@ pub struct Values {
 pub(super) type Offsets = HashMap<Arc<LaidOut>, u64>;
 
 impl Values {
+    #[tracing::instrument(name = "gather_values", level = "debug", skip_all)]
     pub(super) fn gather(
         graph: &GraphData,
         waves: &Waves,

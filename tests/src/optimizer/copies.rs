@@ -2,7 +2,7 @@
 
 use kernelgraph_wgpu::{
     Compiler, Device, Executable, Format, Graph, Lifetime, Op, Optimize, Result, TextureShape,
-    internal::{Base, Recipe},
+    internal::{Recipe, RewriteLevel},
 };
 
 use super::trial::{N, Trial};
@@ -19,7 +19,7 @@ fn commands(program: &Executable) -> [u64; 3] {
 
 /// Compiles without restructuring, which would leave fewer commands still.
 fn fused_only(device: &Device) -> Compiler<'_> {
-    device.compiler().recipe(Recipe::of(Base::Fused))
+    device.compiler().recipe(Recipe::of(RewriteLevel::Fused))
 }
 
 /// Checks two runs, so that what the first leaves behind shows.

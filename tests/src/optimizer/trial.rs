@@ -2,7 +2,7 @@
 
 use kernelgraph_wgpu::{
     Buffer, Device, Executable, Graph, Kernel, Op, Optimize,
-    internal::{Base, Choice, Recipe},
+    internal::{Choice, Recipe, RewriteLevel},
 };
 
 /// Threads in most launches: too many to fold into one workgroup.
@@ -100,7 +100,7 @@ impl Trial {
         device
             .compiler()
             .optimize(optimize)
-            .recipe(Recipe::of(Base::Fused))
+            .recipe(Recipe::of(RewriteLevel::Fused))
             .compile(&self.graph, outputs)
             .unwrap()
     }

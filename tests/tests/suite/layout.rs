@@ -43,9 +43,12 @@ fn imports(path: &Path) -> Vec<Vec<String>> {
 fn no_crate_has_a_cycle() {
     for folder in ["ir", "scheduler", "backend-wgpu", "viewer", "cli"] {
         let root = Path::new("..").join(folder).join("src");
-        let exports = imports(&root.join("lib.rs"));
+        let exports = imports(&root.join(if folder == "cli" { "main.rs" } else { "lib.rs" }));
         let owners: HashMap<_, _> = exports
             .iter()
+            .filter(|it| {
+                root.join(&it[0]).exists() || root.join(&it[0]).with_extension("rs").exists()
+            })
             .map(|it| (&it[it.len() - 1], &it[0]))
             .collect();
         let mut edges = Vec::new();

@@ -40,7 +40,7 @@ pub(super) fn block_on<T>(mut flight: InFlight<T>) -> Result<T> {
     }
 }
 
-/// Waits within a job. Jobs that wait have a thread of their own, so it can block.
+/// Waits within a run. A run that waits is submitted from a thread of its own, so this can block.
 pub(crate) async fn finish<T>(flight: InFlight<T>) -> Result<T> {
     block_on(flight)
 }

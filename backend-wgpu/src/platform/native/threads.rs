@@ -7,7 +7,7 @@ use std::{
     cell::Cell,
     io,
     num::NonZero,
-    sync::{LazyLock, Once},
+    sync::{LazyLock, atomic::{AtomicBool, Ordering::Relaxed}},
     thread::{self, ThreadId},
     time::Duration,
 };
@@ -27,6 +27,9 @@ const COMPILER_STACK: usize = if cfg!(target_pointer_width = "64") { 160 << 20 }
 pub(crate) static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
 static IDLE: Mutex<Vec<IdleThread>> = Mutex::new(Vec::new());
+
+/// The last exit handler runs first. A driver may add its own whenever it compiles, and ours must run before those.
+static NEEDS_EXIT_HANDLER: AtomicBool = AtomicBool::new(true);
 
 thread_local!(static IS_CACHED: Cell<bool> = const { Cell::new(false) });
 
@@ -119,18 +122,17 @@ pub(crate) fn offload<F: Future<Output: Send + 'static>>(start: impl FnOnce() ->
 #[allow(unsafe_code)]
 pub(crate) fn drop_in_background(value: impl Send + 'static) {
     static UNFINISHED: Mutex<Option<WaitGroup>> = Mutex::new(None);
-    static REGISTERED: Once = Once::new();
 
     extern "C" fn wait_for_all() {
-        let unfinished = UNFINISHED.lock().take();
-        // A host task that ends the process would wait for itself.
-        if let Some(unfinished) = unfinished.filter(|_| !IS_CACHED.get()) {
-            unfinished.wait();
-        }
+        // A host task that ends the process would wait for itself. One that drops an executable starts a new group.
+        let next = || UNFINISHED.lock().take().filter(|_| !IS_CACHED.get());
+        std::iter::from_fn(next).for_each(WaitGroup::wait);
     }
 
-    // SAFETY: the function takes no arguments, does not unwind, and lives as long as this code is loaded.
-    REGISTERED.call_once(|| _ = unsafe { libc::atexit(wait_for_all) });
+    if NEEDS_EXIT_HANDLER.swap(false, Relaxed) {
+        // SAFETY: the function takes no arguments, does not unwind, and lives as long as this code is loaded.
+        unsafe { libc::atexit(wait_for_all) };
+    }
     let member = UNFINISHED.lock().get_or_insert_default().clone();
     spawn_or_run(move || drop((value, member)));
 }
@@ -152,6 +154,7 @@ pub(crate) fn for_each_in_parallel<T: Send + 'static>(threads: usize, items: Vec
     drop(finished);
     done.iter().zip(1..).for_each(|((), count)| progress(count));
     jobs.into_iter().for_each(JobHandle::join);
+    NEEDS_EXIT_HANDLER.store(true, Relaxed);
 }
 
 /// Work with a result. Dropping it waits, so the work never outlives its owner.

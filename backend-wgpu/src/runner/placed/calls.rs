@@ -9,7 +9,7 @@ use kernelgraph::{
     internal::{NodeKey, ParameterKey, ResourceKey, Slice},
 };
 
-use super::{Core, Placed, copies::Gather};
+use super::{Core, Placed, copies::Gather, run::Failure};
 use crate::{
     ExhaustedLoop, Pending, Profile, Transfer,
     engine::{Engine, Program},
@@ -18,7 +18,7 @@ use crate::{
     pool::LockRequest,
     runner::Runner,
     state::{
-        coherence::{Failure, Handover, WriteBack},
+        coherence::{Handover, WriteBack},
         saved::{self, Contents},
     },
 };
@@ -48,8 +48,8 @@ impl Placed {
     pub(super) fn exclusively<F: Future<Output = Result<()>> + MaybeSend + 'static>(
         &self,
         work: impl FnOnce(Arc<Core>) -> F + MaybeSend + 'static,
-    ) {
-        self.call([self.core.locks.all(), self.core.locks.all()], work);
+    ) -> Pending<()> {
+        self.call([self.core.locks.all(), self.core.locks.all()], work)
     }
 
     fn change(
@@ -181,7 +181,7 @@ impl Runner for Placed {
     }
 
     /// Two resources that one device alone has change places there. Others go through the host, as do exported
-    /// ones: the application locks their objects, and could not tell when those had changed places.
+    /// ones: the application holds their objects, and could not tell when those had changed places.
     fn swap(&self, a: ResourceKey, b: ResourceKey) -> Result<()> {
         let core = &self.core;
         let homes = |key| core.placement.homes(key).collect::<Vec<_>>();

@@ -9,7 +9,7 @@ use kernelgraph::{
 };
 use slotmap::SecondaryMap;
 
-/// Resources start this far apart at least, so that tasks on different cores do not share cache steps.
+/// Resources start this far apart at least, so that tasks on different cores do not share cache lines.
 const SPACING: u64 = 64;
 
 /// Zeroed memory, aligned for any element that a task can ask for. Pages that are never touched cost nothing.

@@ -23,21 +23,18 @@ use kernelgraph::{
 use locks::Locks;
 use memory::HostMemory;
 use parking_lot::Mutex;
-use run::{Run, Values};
+use run::{Failure, Run, Values};
 use stages::Stages;
 use table::StepTable;
 
 use super::call::CallQueue;
 use crate::{
-    Device, Pending, Profile, State, Transfer,
-    engine::Program,
-    gpu::memory::Exports,
-    platform::HAS_THREADS,
-    state::{Contents, coherence::Failure},
+    Device, Pending, Profile, State, Transfer, engine::Program, gpu::memory::Exports,
+    platform::HAS_THREADS, state::Contents,
 };
 
 const MAX_WORKERS: usize = 1024;
-/// A device locks a worker back only for a run that is at least this far behind, which has then finished.
+/// A device holds a worker back only for a run that is at least this far behind, which has then finished.
 const MAX_IN_FLIGHT: usize = 32;
 /// How much can go on at once.
 #[derive(Clone, Copy)]
@@ -80,11 +77,10 @@ pub(crate) struct CompileTarget<'a> {
     pub capacity: Capacity,
 }
 
-/// A clone devices on the same threads, and serves to write back to a shared state.
 /// A clone queues on the same threads, and serves to write back to a shared state.
 #[derive(Clone)]
 pub(crate) struct Placed {
-    /// Declared first, so that idle workers let go of their last jobs before anything else goes.
+    /// Declared first, so that once all calls are over the workers let go of `core` before this does.
     queue: Arc<CallQueue>,
     core: Arc<Core>,
     cursor: Cursor,
@@ -190,10 +186,11 @@ impl Placed {
             cursor.last_failure.clone(),
         );
         cursor.runs += 1;
-        let (run, result) = Run::new(self.core.clone(), number, values, failure, timed);
+        let (reply, result) = self.queue.reply();
+        let run = Run::new(self.core.clone(), number, values, failure, timed, reply);
         self.queue
             .submit(&self.core.table.dag, self.core.locks.frame(number), run);
-        result
+        Pending::pooled(result, unobserved::Report::open)
     }
 }
 

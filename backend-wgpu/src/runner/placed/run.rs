@@ -7,9 +7,11 @@
 //! and each step holds the locks of the persistent resources that it uses. Every `unsafe` here rests on that.
 #![allow(unsafe_code)]
 
-use std::{sync::Arc, task::Poll};
+use std::{
+    sync::{Arc, OnceLock},
+    task::Poll,
+};
 
-use futures_channel::oneshot;
 use kernelgraph::{
     Error, Result, TaskContext, Value, error,
     internal::{Action, HostValue, NodeKey, ParameterKey, Slice, TaskFunction, Views, catch_panic},
@@ -28,9 +30,11 @@ use crate::{
     Pending, Profile,
     engine::Engine,
     pool::{Job, Outcome, ReadyStep, Work},
-    runner::future_cell::FutureCell,
-    state::coherence::Failure,
+    runner::{call::Reply, future_cell::FutureCell},
 };
+
+/// The first error of a run, once it has one.
+pub(super) type Failure = Arc<OnceLock<Error>>;
 
 /// The parameters that host tasks read.
 pub(super) type Values = Arc<SecondaryMap<ParameterKey, Value>>;
@@ -56,7 +60,7 @@ pub(super) struct Run {
     slots: Vec<DeviceWaits>,
     failure: Failure,
     timings: Option<Timings>,
-    result: Mutex<Option<oneshot::Sender<Report>>>,
+    result: Mutex<Option<Reply<Report>>>,
 }
 
 impl Run {
@@ -66,9 +70,9 @@ impl Run {
         values: Values,
         failure: Failure,
         timed: bool,
-    ) -> (Self, Pending<Profile>) {
-        let (sender, receiver) = oneshot::channel();
-        let run = Self {
+        reply: Reply<Report>,
+    ) -> Self {
+        Self {
             number,
             frame: core.locks.frame(number),
             values,
@@ -77,10 +81,9 @@ impl Run {
                 .collect(),
             failure,
             timings: timed.then(Timings::new),
-            result: Mutex::new(Some(sender)),
+            result: Mutex::new(Some(reply)),
             core,
-        };
-        (run, Pending::pooled(receiver, Report::open))
+        }
     }
 
     /// Apart from [`perform`](Self::perform), so that the loop over host tasks stays small.
@@ -265,8 +268,8 @@ impl Run {
             let timings = self.timings.as_ref();
             timings.map_or_else(Profile::default, |timings| timings.profile(&self.core))
         });
-        if let Some(sender) = self.result.lock().take() {
-            _ = sender.send(self.core.unobserved.report(result));
+        if let Some(reply) = self.result.lock().take() {
+            reply.send(self.core.unobserved.report(result));
         }
         Outcome::Done
     }

@@ -37,7 +37,7 @@ struct Description {
 }
 
 /// For each resource that was restored, the data that its contents began as.
-pub(crate) type Beginnings = SecondaryMap<ResourceKey, Option<Digest>>;
+pub(crate) type InitialDigests = SecondaryMap<ResourceKey, Option<Digest>>;
 
 /// All of a resource's bytes, or `None` if it is as it starts.
 pub(crate) type Contents = Option<Vec<u8>>;
@@ -53,9 +53,9 @@ pub(crate) enum Precedence {
 #[derive(Default)]
 pub(crate) struct Restoration {
     pub contents: Vec<(ResourceKey, Contents)>,
-    pub beginnings: Beginnings,
+    pub initial_digests: InitialDigests,
     /// Those that are left alone, as their data is new.
-    pub given_anew: Vec<ResourceKey>,
+    pub changed_inputs: Vec<ResourceKey>,
 }
 
 /// The resources that a saved state holds.
@@ -80,13 +80,17 @@ fn size(resource: &ResourceDef) -> u64 {
 
 impl SavedState {
     /// Takes the contents of each of the graph's [`persistent`] resources.
-    pub(crate) fn new(graph: &GraphData, beginnings: &Beginnings, all: Vec<Contents>) -> Self {
+    pub(crate) fn new(
+        graph: &GraphData,
+        initial_digests: &InitialDigests,
+        all: Vec<Contents>,
+    ) -> Self {
         let record = |(key, contents): (ResourceKey, Contents)| {
             let resource = &graph.resources[key];
             let given = resource.data.as_deref().map(Digest::of);
             let description = Description {
                 signature: resource.signature(),
-                began_as: beginnings.get(key).copied().unwrap_or(given),
+                began_as: initial_digests.get(key).copied().unwrap_or(given),
                 graph_data: match resource.data_source() {
                     DataSource::Graph => given,
                     DataSource::Input { replaced } => replaced,
@@ -132,7 +136,7 @@ impl SavedState {
                 );
             }
             if is_new {
-                restoration.given_anew.push(key);
+                restoration.changed_inputs.push(key);
                 continue;
             }
             let record = record.ok_or_else(|| error!(Name, "the saved state has no `{name}`"))?;
@@ -140,7 +144,7 @@ impl SavedState {
                 .contents
                 .push((key, record.contents_for(resource)?));
             let began_as = description.map(|description| (key, description.began_as));
-            restoration.beginnings.extend(began_as);
+            restoration.initial_digests.extend(began_as);
         }
         let mut names = self.records.iter().map(|record| record.name.as_str());
         match names.find(|name| !by_name[name].is_empty()) {

@@ -183,9 +183,14 @@ impl Kind {
             _ if super::has_extension(path, "bin") => Ok(Self::Raw),
             Ok(format @ (ImageFormat::Png | ImageFormat::Jpeg)) => Ok(Self::Image(format)),
             _ if file.is_empty() => Err(invalid("the file is empty")),
-            _ => Err(invalid(
-                "its contents are not .npy, PNG or JPEG; convert it to one of those, or name it .bin if it holds raw little-endian elements",
-            )),
+            _ => Err(invalid(format!(
+                "this is a {}, whose contents are not .npy, PNG, JPEG or, in a file named .bin, raw little-endian \
+                 elements; convert it, as with numpy.save",
+                (path.extension()).map_or("file with no extension".into(), |it| format!(
+                    ".{} file",
+                    it.display()
+                ))
+            ))),
         }
     }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use smallvec::SmallVec;
 
 use super::assemble::{Assembly, Lanes, PackOf, Target, assemble};
-use super::body::{Form, FusedSequence};
+use super::body::{CodeKey, FusedSequence};
 use super::cut::longest_fit;
 use super::model::{Argument, Limits, Scope};
 
@@ -17,7 +17,7 @@ pub(super) struct Batch<'b> {
     pub assembly: Option<Assembly>,
 }
 
-pub(super) fn can_batch(form: &Form, limits: &Limits) -> bool {
+pub(super) fn can_batch(form: &CodeKey, limits: &Limits) -> bool {
     form.grid.fixed().is_some_and(|counts| {
         let axes = counts.into_iter().chain(form.workgroup_size);
         axes.map(u64::from).fold(1, u64::saturating_mul) <= limits.batched_threads

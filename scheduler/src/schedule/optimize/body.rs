@@ -20,7 +20,7 @@ const LARGEST_CELL: u64 = 1024;
 
 /// All that decides a body's code. Bodies of one form can be lanes of one branch.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Form {
+pub(super) struct CodeKey {
     pub workgroup_size: [u32; 3],
     pub grid: Grid,
     pub sequence: Sequence,
@@ -52,7 +52,7 @@ pub(super) struct SlotBinding {
 }
 
 pub(super) struct FusedSequence {
-    pub form: Rc<Form>,
+    pub form: Rc<CodeKey>,
     pub members: Vec<TaskId>,
     pub slot_bindings: Vec<SlotBinding>,
     /// Each column's value on each turn, or its one value if they are all the same.
@@ -68,7 +68,7 @@ pub(super) struct FusedSequence {
     pub heaviest: u64,
 }
 
-impl Form {
+impl CodeKey {
     pub fn stages(&self) -> usize {
         self.sequence.runs.iter().map(|run| run.stages.len()).sum()
     }
@@ -116,7 +116,7 @@ impl FusedSequence {
             .iter()
             .map(|launch| u64::from(launch.kernel.properties.workgroup_bytes))
             .sum();
-        let form = Form {
+        let form = CodeKey {
             workgroup_size: shape.size,
             grid: shape.grid(),
             sequence,

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::assemble::{PackOf, assemble};
 use super::batch::can_batch;
-use super::body::{Form, FusedSequence};
+use super::body::{CodeKey, FusedSequence};
 use super::fuse::{Fusing, fuse};
 use super::group::Group;
 use super::model::{Limits, Scope, TaskId};
@@ -24,7 +24,7 @@ pub(super) struct Arrangement {
     pub others: Vec<(Step, TaskId)>,
     pub refusals: Vec<Refusal>,
     /// Each form once, so that bodies are compared by pointer.
-    forms: HashSet<Rc<Form>>,
+    forms: HashSet<Rc<CodeKey>>,
 }
 
 impl Arrangement {

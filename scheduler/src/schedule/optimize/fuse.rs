@@ -221,7 +221,7 @@ impl Fuser<'_> {
             .collect();
         roots.sort_by_key(|&root| Reverse(self.cluster(root).level));
         for root in roots {
-            if let Some((host, shape)) = self.refuge(root, &waiting[root]) {
+            if let Some((host, shape)) = self.sink_target(root, &waiting[root]) {
                 let guest = self.group(root).clone();
                 self.unite(&[host, root], guest, shape);
             }
@@ -229,7 +229,7 @@ impl Fuser<'_> {
     }
 
     /// The group that `root`'s can sink into, given the tasks that wait for it.
-    fn refuge(&self, root: TaskId, waiting: &[(TaskId, bool)]) -> Option<(TaskId, Shape)> {
+    fn sink_target(&self, root: TaskId, waiting: &[(TaskId, bool)]) -> Option<(TaskId, Shape)> {
         let later = || {
             waiting
                 .iter()

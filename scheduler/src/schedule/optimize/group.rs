@@ -5,7 +5,7 @@ use kernelgraph_ir::Span;
 use smallvec::SmallVec;
 
 use super::kernel::Variable;
-use super::model::{Argument, Launch, Reach, Scope, TaskId};
+use super::model::{AccessPattern, Argument, Launch, Scope, TaskId};
 use super::refusal::{Cause, Reason};
 use super::shape::{Mode, Shape};
 
@@ -17,7 +17,7 @@ const MOST_RANGES: usize = 64;
 struct SharedRange {
     argument: Argument,
     variable: Variable,
-    reach: Reach,
+    reach: AccessPattern,
     /// The access to blame if the slot turns out to be shared.
     place: (TaskId, Span),
 }
@@ -43,7 +43,7 @@ impl SharedRange {
             (a, b) if a == b => {
                 let shared = conflict
                     && mode != Mode::OneWorkgroup
-                    && matches!(self.reach.join(&other.reach), Reach::Shared);
+                    && matches!(self.reach.join(&other.reach), AccessPattern::Shared);
                 if !shared {
                     return Ok(());
                 }
@@ -68,7 +68,8 @@ impl SharedRange {
             }
             _ => Cause::Types(resource),
         };
-        let blamed = if matches!(self.reach, Reach::Shared) && !matches!(other.reach, Reach::Shared)
+        let blamed = if matches!(self.reach, AccessPattern::Shared)
+            && !matches!(other.reach, AccessPattern::Shared)
         {
             self
         } else {
@@ -140,7 +141,7 @@ impl Group {
         let Some(slot) = slots.iter_mut().find(|slot| slot.is_same(&new)) else {
             return slots.push(new);
         };
-        if !matches!(slot.reach, Reach::Shared) {
+        if !matches!(slot.reach, AccessPattern::Shared) {
             (slot.reach, slot.place) = (slot.reach.join(&new.reach), new.place);
         }
         slot.variable.written |= new.variable.written;

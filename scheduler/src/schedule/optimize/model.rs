@@ -137,14 +137,14 @@ impl Grid {
 
 /// Which invocations touch the bytes of a binding.
 #[derive(Clone)]
-pub(super) enum Reach {
+pub(super) enum AccessPattern {
     Nothing,
     /// Each byte is touched by one at most.
     Exclusive(Arc<Footprint>),
     Shared,
 }
 
-impl Reach {
+impl AccessPattern {
     pub fn join(&self, other: &Self) -> Self {
         match (self, other) {
             (Self::Nothing, reach) | (reach, Self::Nothing) => reach.clone(),
@@ -160,7 +160,7 @@ impl Reach {
 
 /// What a launch does with one argument.
 pub(super) struct Effect {
-    pub reach: Reach,
+    pub reach: AccessPattern,
     pub reads: bool,
     /// Whether some store leaves part of an array's element as it was.
     pub stores_parts: bool,
@@ -194,9 +194,9 @@ impl Proof {
                 let is_buffer = matches!(variable.kind, Kind::Storage | Kind::Uniform);
                 let span = kernel.code.ir[kernel.code.ir.bindings[variable.like.binding]].span;
                 let reach = if is_buffer {
-                    Reach::Nothing
+                    AccessPattern::Nothing
                 } else {
-                    Reach::Shared
+                    AccessPattern::Shared
                 };
                 return Effect {
                     reach,
@@ -215,8 +215,8 @@ impl Proof {
                 }
             });
             Effect {
-                reach: footprint.map_or(Reach::Shared, |footprint| {
-                    Reach::Exclusive(Arc::new(footprint))
+                reach: footprint.map_or(AccessPattern::Shared, |footprint| {
+                    AccessPattern::Exclusive(Arc::new(footprint))
                 }),
                 reads: usage.reads,
                 stores_parts: variable

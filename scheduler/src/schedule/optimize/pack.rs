@@ -24,7 +24,7 @@ const MOST_BINDINGS: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::schedule) enum Packing {
     /// Never, in the hope that its members take turns in few enough places.
-    Hopeful,
+    Optimistic,
     /// When its members would fill it if all were live at once.
     Safe,
 }
@@ -133,7 +133,7 @@ impl Packs {
         let (Some(class), None) = (self.classes[resource], self.pack_of[resource]) else {
             return;
         };
-        let takes_turns = facts.scratch && self.packing == Packing::Hopeful;
+        let takes_turns = facts.scratch && self.packing == Packing::Optimistic;
         let size = if takes_turns {
             0
         } else {

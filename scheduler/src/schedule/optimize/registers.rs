@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::body::{BindingSlot, SlotBinding, is_cell};
 use super::kernel::{Elements, Signature, TypeFamily, Variable};
-use super::model::{Argument, Reach, Scope, TaskId};
+use super::model::{AccessPattern, Argument, Scope, TaskId};
 use super::shape::Shape;
 use kernelgraph_ir::analysis::Footprint;
 use kernelgraph_ir::recipe::{Home, Register, StageInput};
@@ -19,7 +19,7 @@ const LARGEST_REGISTER: u32 = 64;
 pub(super) struct Trace {
     slot: BindingSlot,
     slot_binding: SlotBinding,
-    reach: Reach,
+    reach: AccessPattern,
     stores_parts: bool,
     stages: (usize, usize),
     uses: u32,
@@ -35,7 +35,7 @@ pub(super) type Traces = IndexMap<(Argument, TypeFamily), Trace, foldhash::fast:
 impl Trace {
     /// Where the one element is that each invocation keeps to, if it does.
     fn own_element(&self) -> Option<(&Arc<Footprint>, Elements)> {
-        let (Reach::Exclusive(footprint), Some(elements)) =
+        let (AccessPattern::Exclusive(footprint), Some(elements)) =
             (&self.reach, self.slot.variable.elements)
         else {
             return None;
@@ -93,7 +93,7 @@ pub(super) fn trace(scope: &Scope<'_>, members: &[(TaskId, bool)], shape: &Shape
                         reads: false,
                         whole: effect.whole,
                     },
-                    reach: Reach::Nothing,
+                    reach: AccessPattern::Nothing,
                     stores_parts: false,
                     stages: (stage, stage),
                     uses: 0,

@@ -95,7 +95,7 @@ impl Choices {
     }
 }
 
-type Recipes = IndexMap<Recipe, Verdict, foldhash::fast::RandomState>;
+type Recipes = IndexMap<Recipe, RewriteDecision, foldhash::fast::RandomState>;
 
 /// Rewrites each scope.
 ///
@@ -196,7 +196,7 @@ fn lengthen(batch: &mut Batch<'_>, scope: &Scope<'_>) -> u32 {
 }
 
 /// Whether a recipe is worth compiling.
-enum Verdict {
+enum RewriteDecision {
     /// Not yet decided. It would save this many dispatches.
     Open(usize),
     Accepted,
@@ -259,7 +259,7 @@ impl Chooser<'_> {
                 let members: usize = bodies.iter().map(|body| body.members.len()).sum();
                 let entry = self.recipes.entry(recipe);
                 let index = entry.index();
-                if let Verdict::Open(saved) = entry.or_insert(Verdict::Open(0)) {
+                if let RewriteDecision::Open(saved) = entry.or_insert(RewriteDecision::Open(0)) {
                     *saved += (members - 1) * scope.weight();
                 }
                 (index, grid, targets, table)
@@ -281,7 +281,7 @@ impl Chooser<'_> {
             .enumerate()
             .map(|(index, (recipe, verdict))| {
                 let stages = recipe.stages().count();
-                let saved = if let Verdict::Open(saved) = verdict {
+                let saved = if let RewriteDecision::Open(saved) = verdict {
                     *saved
                 } else {
                     0
@@ -297,9 +297,9 @@ impl Chooser<'_> {
         for (_, index, stages) in sizes {
             if let Some(left) = budget.checked_sub(stages) {
                 budget = left;
-                self.recipes[index] = Verdict::Accepted;
+                self.recipes[index] = RewriteDecision::Accepted;
             } else {
-                self.recipes[index] = Verdict::OverBudget;
+                self.recipes[index] = RewriteDecision::OverBudget;
             }
         }
     }
@@ -357,7 +357,7 @@ impl Chooser<'_> {
 
     fn dispatch(&self, candidate: &mut Candidate<'_>) -> Result<Work, Option<Cause>> {
         let (recipe, grid, targets, table) = candidate.generated.take().ok_or(None)?;
-        if !matches!(self.recipes[recipe], Verdict::Accepted) {
+        if !matches!(self.recipes[recipe], RewriteDecision::Accepted) {
             return Err(Some(Cause::Budget));
         }
         let bodies = || candidate.bodies.iter();
@@ -413,9 +413,9 @@ impl Chooser<'_> {
             },
         );
         let verdict = &mut self.recipes[candidate.generated.as_ref()?.0];
-        if !matches!(verdict, Verdict::Accepted) {
+        if !matches!(verdict, RewriteDecision::Accepted) {
             self.rebound = self.rebound.checked_sub(1)?;
-            *verdict = Verdict::Accepted;
+            *verdict = RewriteDecision::Accepted;
         }
         self.dispatch(&mut candidate).ok()
     }

@@ -2,7 +2,7 @@
 
 use std::{array, sync::Arc};
 
-use super::model::{Grid, Launch, Limits, Reach};
+use super::model::{AccessPattern, Grid, Launch, Limits};
 use super::refusal::Cause;
 use crate::graph::Amount;
 use kernelgraph_ir::recipe::Placement;
@@ -107,11 +107,11 @@ impl Shape {
     }
 
     /// Which threads of this dispatch touch a launch's argument.
-    pub fn reach(&self, launch: &Launch, argument: usize, on_first_threads: bool) -> Reach {
+    pub fn reach(&self, launch: &Launch, argument: usize, on_first_threads: bool) -> AccessPattern {
         match &launch.proof.effects[argument].reach {
-            Reach::Exclusive(footprint) if on_first_threads => {
-                Reach::Exclusive(Arc::new((**footprint).clone().on_first_threads(self.size)))
-            }
+            AccessPattern::Exclusive(footprint) if on_first_threads => AccessPattern::Exclusive(
+                Arc::new((**footprint).clone().on_first_threads(self.size)),
+            ),
             reach => reach.clone(),
         }
     }

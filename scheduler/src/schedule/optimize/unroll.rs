@@ -1,4 +1,4 @@
-//! Writes out the turns of a repeated block, where each turn fuses with the next.
+//! Unrolls a `repeat` block where consecutive iterations can be fused.
 
 use super::{
     fuse::{Fusing, MOST_MEMBERS, fuse},

@@ -7,7 +7,7 @@
 //! 3. `tiles` runs consecutive steps in one dispatch, through workgroup memory.
 //! 4. `mapping` lays each launch's invocations on threads.
 //!
-//! Where a pass has a choice, that is a [`Site`]. The recipe decides it, or else the `cost` model.
+//! Where a pass has a choice, that is a [`ChoiceSite`]. The recipe decides it, or else the `cost` model.
 
 mod cost;
 mod inline;
@@ -32,7 +32,7 @@ use super::{
     Optimize, ScheduleOptions,
     memory::Pack,
     optimize::greatest_divisor,
-    tuning::{Base, Candidate, Choice, Site, SiteKey},
+    tuning::{Candidate, Choice, ChoiceSite, RewriteLevel, SiteKey},
     work::{Call, Resources, Waves, Work, walk},
 };
 use crate::{
@@ -53,7 +53,7 @@ const KERNELS_PER_KERNEL: usize = 1;
 #[derive(Default)]
 pub(super) struct Outcome {
     /// The choices that there were.
-    pub sites: Vec<Site>,
+    pub sites: Vec<ChoiceSite>,
     /// The copies that are gone.
     pub renamed: Vec<NodeKey>,
     /// How many kernels have been generated.
@@ -89,7 +89,7 @@ pub(super) fn restructure(
     options: &ScheduleOptions,
     outcome: &mut Outcome,
 ) {
-    if options.recipe().base != Base::Restructured {
+    if options.recipe().base != RewriteLevel::Restructured {
         return;
     }
     let graph = plan.graph().data();
@@ -251,7 +251,7 @@ impl Restructurer<'_> {
                 choice,
                 nanoseconds: time.expected,
             });
-            self.outcome.sites.push(Site {
+            self.outcome.sites.push(ChoiceSite {
                 key,
                 nodes: nodes.to_vec(),
                 chosen,

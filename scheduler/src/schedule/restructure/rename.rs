@@ -1,4 +1,4 @@
-//! Gives each value of some resources a place of its own, as a compiler does for variables.
+//! Removes copies by renaming resources, as SSA form does with variables.
 //!
 //! A write of a whole resource starts a new value. A copy then only gives a value a second name, and a dispatch may
 //! read one value of a resource while it writes the next. The last value ends up in the resource's own memory: it is

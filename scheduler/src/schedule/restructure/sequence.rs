@@ -1,4 +1,4 @@
-//! A block's work in one line, and what happens to each resource along it.
+//! A block's work in linear order, with the reads and writes of each resource.
 
 use std::collections::BTreeMap;
 

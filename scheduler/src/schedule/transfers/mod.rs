@@ -15,6 +15,7 @@ use crate::{Lifetime, device_facts::DeviceFacts, graph::Slice};
 /// Past this many bytes, a software device's `memcpy` saves more than the end of a pass costs.
 const MOST_IN_SOFTWARE: u64 = 1 << 20;
 
+#[tracing::instrument(name = "convert_transfers", level = "debug", skip_all)]
 pub(super) fn into_launches(waves: &mut Waves, resources: &Resources, device: &DeviceFacts) {
     let mut converter = Converter {
         resources,

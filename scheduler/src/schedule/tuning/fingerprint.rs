@@ -1,4 +1,4 @@
-//! Sums up all that decides which recipe is best, so that a stale choice is never used.
+//! Hashes the plan, the device and the options into the key that a tuning is kept under.
 
 use std::hash::{Hash, Hasher};
 

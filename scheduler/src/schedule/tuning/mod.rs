@@ -67,7 +67,7 @@ pub struct Candidate {
 
 /// A place where the scheduler had a choice.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct ChoiceSite {
     /// Its name in a recipe.
     pub key: SiteKey,
     /// The nodes that it is about.
@@ -81,7 +81,7 @@ pub struct Site {
 /// How much a recipe lets the scheduler rewrite.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Base {
+pub enum RewriteLevel {
     /// All that the mode allows.
     #[default]
     Restructured,
@@ -95,16 +95,16 @@ pub enum Base {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recipe {
     /// How much may be rewritten.
-    pub base: Base,
+    pub base: RewriteLevel,
     choices: Vec<(SiteKey, Choice)>,
 }
 
 impl Recipe {
     /// The recipe that leaves every site open.
-    pub const DEFAULT: Self = Self::of(Base::Restructured);
+    pub const DEFAULT: Self = Self::of(RewriteLevel::Restructured);
 
     /// A recipe that leaves every site open.
-    pub const fn of(base: Base) -> Self {
+    pub const fn of(base: RewriteLevel) -> Self {
         Self {
             base,
             choices: Vec::new(),

@@ -3,7 +3,7 @@
 //! It changes one site at a time, and keeps a change that is quicker. The sites take turns, the costliest most often.
 //! At each it first tries the model's best of each family of choices, and then the neighbours of the best so far.
 
-use super::{Candidate, Choice, Recipe, Site, SiteKey};
+use super::{Candidate, Choice, ChoiceSite, Recipe, SiteKey};
 
 /// The share of the time that a candidate must save to be kept, as timings are noisy.
 const LEAST_GAIN: f64 = 0.015;
@@ -18,7 +18,7 @@ pub struct Search {
     best: Recipe,
     seconds: f64,
     /// The sites of the best recipe's schedule.
-    sites: Vec<Site>,
+    sites: Vec<ChoiceSite>,
     tried: Vec<Trial>,
 }
 
@@ -30,7 +30,7 @@ struct Trial {
 
 impl Search {
     /// Starts from a recipe, its time, and the sites of its schedule.
-    pub fn new(recipe: Recipe, seconds: f64, sites: Vec<Site>) -> Self {
+    pub fn new(recipe: Recipe, seconds: f64, sites: Vec<ChoiceSite>) -> Self {
         Self {
             best: recipe,
             seconds,
@@ -50,7 +50,7 @@ impl Search {
     }
 
     /// The next change to measure, with its site, unless the search is over.
-    pub fn next_change(&self) -> Option<(&Site, Choice)> {
+    pub fn next_change(&self) -> Option<(&ChoiceSite, Choice)> {
         let open = self.sites.iter().filter_map(|site| {
             let trials = Vec::from_iter(self.tried.iter().filter(|it| it.key == site.key));
             let chosen = site.candidates.iter().find(|it| it.choice == site.chosen);
@@ -75,7 +75,7 @@ impl Search {
     }
 
     /// Makes a change the best so far, given its time and the sites of its schedule.
-    pub fn keep(&mut self, key: SiteKey, choice: Choice, seconds: f64, sites: Vec<Site>) {
+    pub fn keep(&mut self, key: SiteKey, choice: Choice, seconds: f64, sites: Vec<ChoiceSite>) {
         let replaced = self
             .sites
             .iter()
@@ -95,7 +95,7 @@ impl Search {
     }
 }
 
-fn next_at(site: &Site, trials: &[&Trial]) -> Option<Choice> {
+fn next_at(site: &ChoiceSite, trials: &[&Trial]) -> Option<Choice> {
     let is_known =
         |choice: Choice| choice == site.chosen || trials.iter().any(|it| it.choice == choice);
     let mut ranked: Vec<Candidate> = site.candidates.clone();
