@@ -1,7 +1,8 @@
 //! A compiler for WGSL compute kernels. It knows no graphs and no devices.
 //!
-//! It is a part of `kernelgraph`, and only the types that `kernelgraph` re-exports are stable.
+//! It is a part of `kernelgraph`, and shows only the types that `kernelgraph` re-exports.
 
+#[doc(hidden)]
 pub mod analysis;
 mod array;
 mod builder;
@@ -15,11 +16,14 @@ mod kernel;
 mod lower;
 mod mapping;
 mod op;
+#[doc(hidden)]
 pub mod passes;
 mod persistent;
 mod print;
+#[doc(hidden)]
 pub mod recipe;
 mod reflect;
+#[doc(hidden)]
 pub mod sanitize;
 mod scalar;
 mod source;
@@ -28,37 +32,46 @@ mod syntax;
 #[cfg(test)]
 mod testing;
 mod texture;
+#[doc(hidden)]
 pub mod tiling;
 mod types;
 mod verify;
 mod visit;
 mod workload;
 
-pub use array::{ArrayView, Bound, Rounding};
-pub use constant::Constant;
-pub use diagnostic::{Diagnostic, Result, Span};
-pub use format::{Channel, Format, UnknownFormat};
-pub use interpret::{Argument, InterpretOptions, interpret};
-pub use kernel::{
-    Barrier, Block, BuiltIn, Case, Expression, Kernel, Label, Operands, Place, Query, Sample,
-    SampleKind, Space, Statement, Value, ValueDef, Variable, VariableDef,
+pub use {
+    format::{Format, UnknownFormat},
+    reflect::{Access, Feature},
+    texture::{AddressMode, Sampler, TextureShape},
 };
-pub use lower::{Interface, Module, Override, Shape};
-pub use mapping::Mapping;
-pub use op::{AtomicOp, Op, SubgroupOp};
-pub use passes::{GridKernel, LOOP_CAP, Target, legalize};
-pub use print::{Printed, print};
-pub use reflect::{
-    Access, BindingDef, BindingType, BufferSpace, Feature, SampleType, describe_bindings,
-    stop_filtering,
+
+// The rest is for the other crates of this workspace.
+#[doc(hidden)]
+pub use {
+    array::{ArrayView, Bound, Rounding},
+    constant::Constant,
+    diagnostic::{Diagnostic, Result, Span},
+    format::Channel,
+    interpret::{Argument, InterpretOptions, interpret},
+    kernel::{
+        Barrier, Block, BuiltIn, Case, Expression, Kernel, Label, Operands, Place, Query, Sample,
+        SampleKind, Space, Statement, Value, ValueDef, Variable, VariableDef,
+    },
+    lower::{Interface, Module, Override, Shape},
+    mapping::Mapping,
+    op::{AtomicOp, Op, SubgroupOp},
+    passes::{GridKernel, LOOP_CAP, Target, legalize},
+    print::{Printed, print},
+    reflect::{
+        BindingDef, BindingType, BufferSpace, SampleType, describe_bindings, stop_filtering,
+    },
+    scalar::Scalar,
+    source::{Position, Source},
+    stray::Stray,
+    syntax::KEYWORDS,
+    texture::{StorageAccess, TextureClass, TextureType, ViewDimension},
+    types::{Array, Length, Member, Struct, Type},
+    verify::verify,
+    visit::walk,
+    workload::{Traffic, TrafficKind, Workload},
 };
-pub use scalar::Scalar;
-pub use source::{Position, Source};
-pub use stray::Stray;
-pub use texture::{
-    AddressMode, Sampler, StorageAccess, TextureClass, TextureShape, TextureType, ViewDimension,
-};
-pub use types::{Array, Length, Member, Struct, Type};
-pub use verify::verify;
-pub use visit::walk;
-pub use workload::{Traffic, TrafficKind, Workload};

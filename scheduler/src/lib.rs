@@ -42,7 +42,7 @@ pub use shader::{Access, Feature};
 /// What kernelgraph's other crates need of this one. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use kernelgraph_ir::{Channel, LOOP_CAP, Length, Member, Rounding, Scalar, Type};
+    pub use kernelgraph_ir::{Channel, KEYWORDS, LOOP_CAP, Length, Member, Rounding, Scalar, Type};
 
     pub use crate::{
         device_facts::{DeviceFacts, Limits},

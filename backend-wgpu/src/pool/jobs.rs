@@ -43,6 +43,22 @@ const AFTER_FAILURE: u32 = 1 << 31;
 pub trait Work: MaybeSend + MaybeSync {
     /// Does a step, or skips it after a failure. It must not unwind.
     fn perform(&self, job: &Arc<Job>, step: ReadyStep, worker: usize) -> Outcome;
+
+    /// Does a step, and then each that this makes ready. It is in the trait so that `perform` is inlined into the loop.
+    fn perform_from(&self, job: &Arc<Job>, first: ReadyStep, worker: &Worker<'_, Ready>) {
+        let mut next = Some(first);
+        while let Some(mut step) = next {
+            match step.index.checked_sub(job.dag.steps) {
+                Some(node) => job.pass_lock_node(node, worker),
+                None => match self.perform(job, step, worker.index) {
+                    Outcome::Done => {}
+                    Outcome::Failed => step.after_failure = true,
+                    Outcome::Waiting => return,
+                },
+            }
+            next = job.release(step, worker);
+        }
+    }
 }
 
 /// A step that waits for nothing more.
@@ -73,7 +89,7 @@ pub struct Job {
     owner: Arc<Shared>,
 }
 
-struct Ready(Arc<Job>, ReadyStep);
+pub struct Ready(Arc<Job>, ReadyStep);
 
 /// What a queue shares with its jobs.
 struct Shared {
@@ -288,17 +304,6 @@ impl Job {
 
 impl Item for Ready {
     fn run(self, worker: &Worker<'_, Self>) {
-        let (job, mut next) = (self.0, Some(self.1));
-        while let Some(mut step) = next {
-            match step.index.checked_sub(job.dag.steps) {
-                Some(node) => job.pass_lock_node(node, worker),
-                None => match job.work.perform(&job, step, worker.index) {
-                    Outcome::Done => {}
-                    Outcome::Failed => step.after_failure = true,
-                    Outcome::Waiting => return,
-                },
-            }
-            next = job.release(step, worker);
-        }
+        self.0.work.perform_from(&self.0, self.1, worker);
     }
 }

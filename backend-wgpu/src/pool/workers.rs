@@ -28,7 +28,7 @@ use super::sync::{
 const MOST_WOKEN: usize = 2;
 
 /// Something to run. It must not unwind.
-pub(super) trait Item: Sized {
+pub trait Item: Sized {
     fn run(self, worker: &Worker<'_, Self>);
 }
 
@@ -60,7 +60,7 @@ struct Sleepers {
 }
 
 /// The thread that an item runs on.
-pub(super) struct Worker<'a, T> {
+pub struct Worker<'a, T> {
     pub index: usize,
     deque: Deque<T>,
     queues: &'a Queues<T>,

@@ -15,6 +15,7 @@ use std::ops::{Index, Range};
 use indexmap::IndexSet;
 
 pub(crate) use declarations::parse;
+pub use parser::KEYWORDS;
 
 use crate::{Op, Scalar, Span};
 

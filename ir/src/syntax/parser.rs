@@ -15,7 +15,8 @@ use crate::{
 /// The most brackets and braces that are open at once. The parser recurses on nothing else.
 const MOST_OPEN: u32 = 192;
 
-const KEYWORDS: [&str; 27] = [
+/// The words that cannot be names.
+pub const KEYWORDS: [&str; 27] = [
     "_",
     "alias",
     "break",

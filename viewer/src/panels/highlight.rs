@@ -2,37 +2,10 @@
 
 use egui::text::LayoutJob;
 use egui::{Color32, FontId, TextFormat};
+use kernelgraph_wgpu::internal::KEYWORDS;
 
 use crate::theme::Palette;
 
-const KEYWORDS: &[&str] = &[
-    "alias",
-    "break",
-    "case",
-    "const",
-    "const_assert",
-    "continue",
-    "continuing",
-    "default",
-    "diagnostic",
-    "discard",
-    "else",
-    "enable",
-    "false",
-    "fn",
-    "for",
-    "if",
-    "let",
-    "loop",
-    "override",
-    "requires",
-    "return",
-    "struct",
-    "switch",
-    "true",
-    "var",
-    "while",
-];
 const TYPES: &[&str] = &[
     "array", "atomic", "bool", "f16", "f32", "i32", "ptr", "sampler", "u32",
 ];

@@ -287,6 +287,7 @@ impl DeviceWaits {
 }
 
 impl Work for Run {
+    #[inline]
     fn perform(&self, job: &Arc<Job>, step: ReadyStep, worker: usize) -> Outcome {
         let &TableStep::Host {
             ref body,

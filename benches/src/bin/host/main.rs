@@ -142,7 +142,7 @@ fn idle_time(trial: Trial<'_>) -> Result<Option<f64>> {
             .map(|entry| entry.path());
         let is_worker = |thread: &PathBuf| {
             fs::read_to_string(thread.join("comm"))
-                .is_ok_and(|name| name.starts_with("kernelgraph-"))
+                .is_ok_and(|name| name.starts_with("kernelgraph"))
         };
         let ran = |thread: PathBuf| {
             fs::read_to_string(thread.join("schedstat"))
@@ -156,7 +156,7 @@ fn idle_time(trial: Trial<'_>) -> Result<Option<f64>> {
             .filter(is_worker)
             .map(ran)
             .sum::<Option<u64>>()
-            .filter(|&sum| sum > 0)
+            .inspect(|&sum| assert!(sum > 0, "the pool's threads were not found"))
     };
     let mut program = trial.compile(&Arc::new(Load::new(trial.shape, trial.duration)), false)?;
     program.run()?.wait()?;
