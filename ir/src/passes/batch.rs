@@ -15,7 +15,7 @@ use crate::{
     recipe::{Branch, CELL_ALIGNMENT, Column, Recipe, Window},
 };
 
-/// `fused` has a kernel for each of the recipe's branches, with the bindings that [`fuse`](super::fuse) gives it.
+/// `fused` has a kernel for each of the recipe's branches, with the bindings that `fuse` gives it.
 #[tracing::instrument(level = "trace", skip_all)]
 pub fn batch(kernels: &[&Kernel], recipe: &Recipe, fused: &[Kernel]) -> Kernel {
     let mut b = Builder::new(recipe.workgroup_size);

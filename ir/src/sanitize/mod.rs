@@ -1,6 +1,6 @@
 //! Finds the bugs in a kernel by running it.
 //!
-//! The [`Sanitizer`] watches the interpreter run each statement, and has a file for each kind of bug. [`instrument`]
+//! The [`Sanitizer`] watches the interpreter run each statement, and has a file for each kind of bug. `instrument`
 //! rewrites a kernel so that a device finds two of those kinds itself. Both take a kernel from
 //! [`Module::lower_for_debugging`](crate::Module::lower_for_debugging).
 

@@ -39,14 +39,14 @@ pub struct Target {
     pub caps_loops: bool,
 }
 
-/// A kernel with the same meaning, which [`print`](crate::print) can write for `target`.
+/// A kernel with the same meaning, which `print` can write for `target`.
 ///
 /// It has the same bindings in the same order, though a buffer's type may be spelt in another way. With
 /// [`Target::caps_loops`] it may have one more: a writable `u32`, in which it stores 1 if a loop was cut short.
 /// It is launched on the same grid of workgroups, though each may have another shape.
 ///
 /// It fails if the kernel's blocks nest more deeply than the target allows. For OpenGL, the kernel must have been
-/// through [`pair_samplers`](super::pair_samplers).
+/// through `pair_samplers`.
 #[tracing::instrument(level = "debug", skip_all)]
 pub fn legalize(kernel: &Kernel, target: Target) -> Result<Kernel> {
     let mut kernel = remove_dead_code(kernel);
