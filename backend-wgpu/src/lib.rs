@@ -51,7 +51,7 @@ pub use device::{
     adapter::{Adapter, Backend, DeviceInfo, DeviceKind},
 };
 pub use engine::profile::{Lane, Profile, Span, Transfer};
-pub use executable::{Compiler, Executable, Stats};
+pub use executable::{Compiler, Executable, Recompiling, Stats};
 pub use gpu::pending::Pending;
 #[doc(hidden)]
 pub use kernelgraph::internal;

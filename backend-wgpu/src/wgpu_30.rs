@@ -168,24 +168,26 @@ mod sealed {
 
 impl Export for Compiler<'_> {
     fn export_buffer<T>(mut self, buffer: Buffer<T>, usages: wgpu::BufferUsages) -> Self {
-        self.exports
+        self.settings
+            .exports
             .push((buffer.into(), Usage::ExportedBuffer(usages)));
         self
     }
 
     fn export_texture(mut self, texture: Texture, usages: wgpu::TextureUsages) -> Self {
-        self.exports
+        self.settings
+            .exports
             .push((texture.into(), Usage::ExportedTexture(usages)));
         self
     }
 }
 
-/// The buffer behind a resource that was [exported](Export::export_buffer). Ask again after a swap.
+/// The buffer behind a resource that was [exported](Export::export_buffer). Ask again after a swap or a resize.
 pub fn exported_buffer<T>(executable: &Executable, buffer: Buffer<T>) -> Result<wgpu::Buffer> {
     Ok(exported(executable, buffer.into())?.buffer().clone())
 }
 
-/// The texture behind a resource that was [exported](Export::export_texture). Ask again after a swap.
+/// The texture behind a resource that was [exported](Export::export_texture). Ask again after a swap or a resize.
 pub fn exported_texture(executable: &Executable, texture: Texture) -> Result<wgpu::Texture> {
     Ok(exported(executable, texture.into())?.texture().clone())
 }

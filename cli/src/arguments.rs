@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, ValueHint, value_parser};
-use kernelgraph_wgpu::file::{Disk, Files, GraphFile, Loader, decode_text, parse_value};
+use kernelgraph_wgpu::file::{
+    Disk, Files, GraphFile, Loader, ShaderOptions, decode_text, parse_value,
+};
 use kernelgraph_wgpu::{Optimize, Resource, Tuning, Value};
 
 use crate::{Result, print};
@@ -32,6 +34,8 @@ pub enum Command {
     View {
         /// A graph file, a shader or a capture; without one, the viewer offers its examples
         file: Option<PathBuf>,
+        #[command(flatten)]
+        shaders: Shaders,
     },
     /// Write a starter graph and its shader
     New {
@@ -50,12 +54,41 @@ pub enum Command {
 pub struct GraphArguments {
     /// A graph file, TOML or JSON
     pub file: PathBuf,
-    /// Fill a buffer or texture from a .npy, .bin, PNG or JPEG file
+    /// Fill a buffer or texture from a .npy, .npz, .safetensors, .bin, PNG or JPEG file
     #[arg(long = "input", value_name = "NAME=PATH", value_parser = input)]
     inputs: Vec<(String, PathBuf)>,
     /// Give a constant, parameter or count another value
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     settings: Vec<(String, Value)>,
+    #[command(flatten)]
+    shaders: Shaders,
+}
+
+/// What the shaders' conditions and imports see.
+#[derive(Args)]
+pub struct Shaders {
+    /// Define a name for the shaders' conditions and code
+    #[arg(long = "define", value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// Also look in this folder for what shaders include or import
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    include: Vec<PathBuf>,
+}
+
+impl Shaders {
+    pub fn options(&self) -> ShaderOptions {
+        let define = |text: &String| match text.split_once('=') {
+            Some((name, value)) => (
+                name.trim().to_owned(),
+                Some(value.trim().to_owned()).filter(|it| !it.is_empty()),
+            ),
+            None => (text.trim().to_owned(), None),
+        };
+        ShaderOptions {
+            defines: self.defines.iter().map(define).collect(),
+            include: self.include.clone(),
+        }
+    }
 }
 
 /// What is asked of a graph file.
@@ -192,7 +225,7 @@ pub struct Plan {
 }
 
 #[derive(Args)]
-#[command(mut_arg("file", |file| file.help("A graph file, or a .wgsl file")))]
+#[command(mut_arg("file", |file| file.help("A graph file, or a .wgsl or .wesl file")))]
 pub struct Info {
     #[command(flatten)]
     pub source: GraphArguments,
@@ -259,6 +292,7 @@ impl GraphArguments {
     /// The graph file, and the paths of all that was read for it.
     pub fn load(&self) -> Result<(GraphFile, Vec<PathBuf>)> {
         let mut loader = Loader::new();
+        loader.shader_options(self.shaders.options());
         for (name, path) in &self.inputs {
             loader.input(name, path);
         }

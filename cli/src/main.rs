@@ -52,9 +52,13 @@ fn execute(command: Command, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Info(arguments) => info::info(&arguments, out),
         Command::Devices { json } => devices::list(json, out),
         #[cfg(feature = "view")]
-        Command::View { file } => {
+        Command::View { file, shaders } => {
             let subject = file.map(kernelgraph_viewer::Subject::from);
-            Ok(kernelgraph_viewer::show(subject.unwrap_or_default())?)
+            Ok(kernelgraph_viewer::show(
+                subject
+                    .unwrap_or_default()
+                    .with_shader_options(shaders.options()),
+            )?)
         }
         Command::New { folder } => new::new(&folder, out),
         Command::Schema => Ok(out.write_all(kernelgraph_wgpu::file::SCHEMA.as_bytes())?),

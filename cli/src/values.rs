@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use kernelgraph_wgpu::Element;
 use kernelgraph_wgpu::file::Array;
+use kernelgraph_wgpu::{Element, Value};
 use serde::{Serialize, Serializer};
 
 /// The outputs as one JSON object.
@@ -11,10 +11,19 @@ pub fn by_name<S: Serializer>(outputs: &[(&str, Array)], serializer: S) -> Resul
     serializer.collect_map(outputs.iter().map(|(name, array)| (name, Values(array))))
 }
 
-/// A line for each output.
+/// A line for each output, and for each field of one that holds structs.
 pub fn print(out: &mut dyn Write, outputs: &[(&str, Array)]) -> io::Result<()> {
-    let row = |(name, array): &(&str, Array)| vec![(*name).to_owned(), kind(array), summary(array)];
-    crate::print::table(out, "", outputs.iter().map(row))
+    let row = |name: String, array: &Array| {
+        let values = array.layout().structure.is_none().then(|| summary(array));
+        vec![name, kind(array), values.unwrap_or_default()]
+    };
+    let rows = outputs.iter().flat_map(|(name, array)| {
+        let fields = array
+            .fields()
+            .map(|(field, array)| row(format!("  .{field}"), &array));
+        [row((*name).to_owned(), array)].into_iter().chain(fields)
+    });
+    crate::print::table(out, "", rows)
 }
 
 /// Every element, in one flat list. JSON has no NaN or infinity, so those are strings.
@@ -24,11 +33,32 @@ struct Number(Element, f64);
 
 impl Serialize for Values<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Some(structs) = self.0.structs() {
+            return serializer.collect_seq(structs.map(Member));
+        }
         serializer.collect_seq(
             self.0
                 .values()
                 .map(|value| Number(self.0.layout().element, value)),
         )
+    }
+}
+
+/// A struct, or a part of one.
+struct Member<V>(V);
+
+impl<V: std::borrow::Borrow<Value>> Serialize for Member<V> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.borrow() {
+            Value::Fields(fields) => {
+                serializer.collect_map(fields.iter().map(|(name, it)| (name, Member(it))))
+            }
+            Value::List(items) => serializer.collect_seq(items.iter().map(Member)),
+            &Value::Float(number) => Number(Element::F32, number).serialize(serializer),
+            other => i64::try_from(other)
+                .map_err(serde::ser::Error::custom)?
+                .serialize(serializer),
+        }
     }
 }
 
@@ -50,7 +80,7 @@ impl Serialize for Number {
 
 /// The type and shape: `f32[480, 640]`.
 fn kind(array: &Array) -> String {
-    format!("{}{:?}", array.layout().element, array.layout().shape)
+    format!("{}{:?}", array.layout().type_name(), array.layout().shape)
 }
 
 /// All the values if they are few, else the first of them and their range.

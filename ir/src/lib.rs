@@ -66,7 +66,7 @@ pub use {
         BindingDef, BindingType, BufferSpace, SampleType, describe_bindings, stop_filtering,
     },
     scalar::Scalar,
-    source::{Position, Source},
+    source::{Position, Source, SourceBuilder, SourceFile},
     stray::Stray,
     syntax::KEYWORDS,
     texture::{StorageAccess, TextureClass, TextureType, ViewDimension},

@@ -47,9 +47,10 @@ pub mod internal {
     pub use crate::{
         device_facts::{DeviceFacts, Limits},
         graph::{
-            Amount, Argument, DataSource, Digest, GraphData, GraphId, HostTask, HostValue, NodeKey,
-            NodeKind, ParameterKey, ResourceDef, ResourceKey, Shape, Signature, Slice,
-            TaskFunction, Views, Workgroups, catch_panic,
+            Amount, Argument, Assignments, DataSource, Digest, GraphData, GraphId, HostTask,
+            HostValue, KeptRun, NodeKey, NodeKind, ParameterKey, ParameterValues, ResourceDef,
+            ResourceKey, Role, Shape, Signature, Slice, TaskFunction, Views, Workgroups,
+            catch_panic,
         },
         place::{Action, Placement, Share},
         schedule::{

@@ -4,6 +4,7 @@
 
 mod checking;
 mod control;
+mod derived;
 mod faults;
 mod host;
 mod info;
@@ -13,10 +14,12 @@ mod list;
 mod meaning;
 mod optimizer;
 mod random;
+mod resizing;
 mod sampling;
 mod shaders;
 mod state;
 pub mod support;
+mod swaps;
 mod textures;
 
 use std::pin::Pin;

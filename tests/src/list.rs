@@ -148,6 +148,12 @@ macro_rules! with_cases {
                 an_indirect_count_past_the_limit_is_an_error,
                 each_instance_has_its_own_resources,
             }
+            derived {
+                formulas_follow_what_is_set,
+                loops_count_their_turns,
+                each_phase_numbers_its_own_runs,
+                a_launch_adds_to_its_kernels_overrides,
+            }
             faults {
                 a_write_waits_for_earlier_readers,
                 every_partial_writer_counts,
@@ -242,6 +248,8 @@ macro_rules! with_cases {
                 phases_over_one_state,
                 lanes_that_batch,
                 copies_that_coalesce,
+                swaps_and_indices,
+                swaps_over_one_state,
             }
             shaders {
                 a_value_has_the_layout_of_its_type,
@@ -262,6 +270,15 @@ macro_rules! with_cases {
                 subgroups_agree,
                 random_kernels_agree,
             }
+            resizing {
+                contents_values_and_handles_outlast_a_resize,
+                a_refused_resize_changes_nothing,
+                only_open_ranges_follow,
+                texels_and_odd_bytes_keep_their_places,
+                each_phase_of_a_state_is_recompiled,
+                subgraphs_and_host_tasks_follow,
+                batched_lanes_keep_their_contents,
+            }
             sampling {
                 reads_of_an_image_agree,
                 one_texture_is_read_through_two_samplers,
@@ -274,6 +291,11 @@ macro_rules! with_cases {
                 a_state_survives_an_edit_of_its_graph,
                 a_saved_state_restores_into_a_rebuilt_graph,
                 restoring_is_whole_and_resuming_yields_to_new_data,
+            }
+            swaps {
+                a_swap_copies_nothing,
+                each_name_keeps_its_lifetime,
+                only_like_resources_are_swapped,
             }
             textures {
                 a_kernel_reads_one_mip_level_and_writes_the_next,

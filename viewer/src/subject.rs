@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use kernelgraph_wgpu::capture::Capture;
+use kernelgraph_wgpu::file::ShaderOptions;
 use kernelgraph_wgpu::{Executable, Graph, Plan, Resource};
 
 use crate::icons;
@@ -23,6 +24,7 @@ pub(crate) enum Kind {
     Files {
         root: PathBuf,
         files: Vec<Picked>,
+        shaders: ShaderOptions,
     },
     /// With no outputs given, all its results are asked for.
     Graph {
@@ -33,7 +35,21 @@ pub(crate) enum Kind {
     Capture(Box<Capture>),
 }
 
+/// The extensions of shaders, and of data files.
+pub(crate) const SHADERS: &[&str] = &["wgsl", "wesl"];
+pub(crate) const DATA: &[&str] = &["png", "jpg", "jpeg", "npy", "npz", "safetensors", "bin"];
+
 impl Subject {
+    /// Gives a file's shaders the names that are defined, and the folders to look in.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_shader_options(mut self, options: ShaderOptions) -> Self {
+        if let Kind::Files { shaders, .. } = &mut self.0 {
+            *shaders = options;
+        }
+        self
+    }
+
     /// A built-in example, such as `photo`.
     #[cfg(any(test, target_arch = "wasm32"))]
     pub(crate) fn example(name: &str) -> Option<Self> {
@@ -55,15 +71,17 @@ impl Subject {
                 .find(|file| has_extension(&file.path, &[extension]))
         };
         // A graph on the disk finds its own shaders; one in memory must be given them.
-        let shader = with("wgsl").filter(|file| !is_open || file.bytes.is_none());
-        let is_data = |file: &&Picked| {
-            has_extension(&file.path, &["wgsl", "png", "jpg", "jpeg", "npy", "bin"])
-        };
+        let shader = with("wesl")
+            .or(with("wgsl"))
+            .filter(|file| !is_open || file.bytes.is_none());
+        let is_data =
+            |file: &&Picked| has_extension(&file.path, SHADERS) || has_extension(&file.path, DATA);
         let other = files.iter().find(|file| !is_open || !is_data(file));
         match with("toml").or(with("json")).or(shader).or(other) {
             Some(root) => Ok(Self(Kind::Files {
                 root: root.path.clone(),
                 files,
+                shaders: ShaderOptions::default(),
             })),
             None => Err(files),
         }
@@ -81,6 +99,7 @@ impl From<&Path> for Subject {
         Self(Kind::Files {
             root: path.to_owned(),
             files: Vec::new(),
+            shaders: ShaderOptions::default(),
         })
     }
 }
@@ -132,6 +151,7 @@ impl From<&Example> for Subject {
         Self(Kind::Files {
             root: example.files[0].0.into(),
             files: files.collect(),
+            shaders: ShaderOptions::default(),
         })
     }
 }
@@ -162,6 +182,12 @@ pub(crate) const EXAMPLES: &[Example] = &[
         about: "A loop on the device. Drag the steps and the picture follows.",
         icon: icons::HEAT,
         files: files!("heat.toml", "heat.wgsl"),
+    },
+    Example {
+        title: "Smoke",
+        about: "A stable fluid, with swaps and a shared include. Each run is a frame.",
+        icon: icons::ROTATE,
+        files: files!("fluid.toml", "grid.wgsl"),
     },
     Example {
         title: "Many small kernels",

@@ -113,7 +113,7 @@ test("tuning measures candidates, and the run that follows has its outputs", asy
   await screenshot(viewer.page, "viewer-tuned");
 });
 
-for (const example of ["heat", "lanes"]) {
+for (const example of ["heat", "fluid", "lanes"]) {
   test(`the ${example} example runs`, async (t) => {
     const viewer = await Viewer.open(t, `?example=${example}`);
     await viewer.press("Control+Enter");
@@ -143,6 +143,17 @@ test("dropped files run, and a kernel can be edited, broken, mended and saved", 
   await viewer.shows(hasY(10, 20, 30, 40));
   const { name, bytes } = await viewer.download(() => viewer.press("Control+s"));
   assert.deepEqual([name, bytes.toString()], ["scale.wgsl", mended]);
+});
+
+test("a dropped shader finds the file that it includes, and WESL is refused by name", async (t) => {
+  const viewer = await Viewer.open(t);
+  const scale = `#include "lib/gain.wgsl"\n${kernel("y[i] = GAIN * x[i];")}`;
+  await viewer.drop({ ...FILES, "scale.wgsl": scale, "gain.wgsl": "#define GAIN 2u" });
+  await runOwnFiles(viewer);
+  await viewer.drop({ "gain.wgsl": "\nconst GAIN = nonsense;" });
+  await viewer.complains(/gain\.wgsl:2:14/);
+  await viewer.drop({ "scale.wgsl": "import package::gain::GAIN;" });
+  await viewer.complains(/this is WESL/);
 });
 
 test("picked files run, and their output and capture can be downloaded", async (t) => {

@@ -200,12 +200,11 @@ impl Engine {
     }
 
     pub fn import(&mut self, key: ResourceKey, object: Object) -> Result<()> {
-        let home = Suballocation {
-            object: Arc::new(Owned::lent(object)),
-            offset: 0,
-            packed: false,
-        };
-        self.context.contents.lock().rehouse(key, home);
+        let home = Suballocation::whole(Arc::new(Owned::lent(object)));
+        self.context
+            .contents
+            .lock()
+            .import(key, self.resource(key), home);
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use slotmap::SecondaryMap;
 
 use crate::{
     engine::{
+        arrangement::Arrangement,
         bound::Bound,
         timing::{Timer, Timestamps},
     },
@@ -16,6 +17,7 @@ use crate::{
         Gpu,
         budget::{PER_COPIES, PER_PASS, PER_SUBMISSION},
         convert,
+        memory::Object,
         transfer::row_layout,
     },
 };
@@ -27,6 +29,13 @@ pub(crate) struct Counts {
     pub values: SecondaryMap<ParameterKey, u32>,
     /// Which of the schedule's forms suits the parameters.
     pub form: usize,
+}
+
+/// What the steps of a run have done so far, submitted or not.
+#[derive(Clone, Default)]
+pub(crate) struct Progress {
+    pub passes: u32,
+    pub arrangement: Arrangement,
 }
 
 const NOTHING: u32 = u32::MAX;
@@ -44,10 +53,19 @@ pub(crate) struct Encoder<'a> {
     most_buffers: u64,
     /// Whether the last command was a copy or a clear.
     is_copying: bool,
-    /// The passes so far, submitted or not.
-    passes: u32,
+    progress: Progress,
     #[cfg(test)]
     submitted_passes: u32,
+}
+
+/// The objects as the swaps so far have left them.
+#[derive(Clone, Copy)]
+struct Memory<'a>(&'a Bound, &'a Arrangement);
+
+impl<'a> Memory<'a> {
+    fn locate(self, slice: Slice) -> (&'a Object, u64) {
+        self.0.locate(slice, self.1)
+    }
 }
 
 /// An open pass, and the pipeline that is set in it.
@@ -57,19 +75,19 @@ struct Pass {
 }
 
 impl<'a> Encoder<'a> {
-    /// Encodes a whole run, for the caller to submit. Returns it with its number of passes.
+    /// Encodes a whole run, for the caller to submit.
     pub fn ahead(
         gpu: &'a Arc<Gpu>,
         bound: &'a Bound,
         counts: &'a Counts,
-    ) -> (wgpu::CommandBuffer, u32) {
-        let mut encoder = Self::new(gpu, bound, counts, None, u64::MAX);
+    ) -> (wgpu::CommandBuffer, Progress) {
+        let mut encoder = Self::new(gpu, bound, counts, None, u64::MAX, Progress::default());
         encoder.steps(&bound.schedule.forms[counts.form].steps);
         encoder.end_pass();
-        (encoder.commands.finish(), encoder.passes)
+        (encoder.commands.finish(), encoder.progress)
     }
 
-    /// Submits some steps, in as many parts as the device's budget demands. Returns the last, and the number of passes.
+    /// Submits some steps, in as many parts as the device's budget demands. Returns the last.
     ///
     /// With a timer, each command gets a pass of its own, since browsers take times only at a pass's ends.
     pub fn submit<'s>(
@@ -78,11 +96,12 @@ impl<'a> Encoder<'a> {
         counts: &'a Counts,
         timer: Option<&'a mut Timer>,
         steps: impl IntoIterator<Item = &'s [Step]>,
-    ) -> (wgpu::SubmissionIndex, u32) {
-        let mut encoder = Self::new(gpu, bound, counts, timer, gpu.budget.submission);
+        progress: Progress,
+    ) -> (wgpu::SubmissionIndex, Progress) {
+        let mut encoder = Self::new(gpu, bound, counts, timer, gpu.budget.submission, progress);
         steps.into_iter().for_each(|steps| encoder.steps(steps));
         encoder.end_part();
-        (gpu.finish_and_submit(encoder.commands), encoder.passes)
+        (gpu.finish_and_submit(encoder.commands), encoder.progress)
     }
 
     fn new(
@@ -91,6 +110,7 @@ impl<'a> Encoder<'a> {
         counts: &'a Counts,
         timer: Option<&'a mut Timer>,
         most_buffers: u64,
+        progress: Progress,
     ) -> Self {
         Self {
             pass: None,
@@ -102,9 +122,9 @@ impl<'a> Encoder<'a> {
             buffers: PER_SUBMISSION,
             most_buffers,
             is_copying: false,
-            passes: 0,
             #[cfg(test)]
-            submitted_passes: 0,
+            submitted_passes: progress.passes,
+            progress,
         }
     }
 
@@ -115,8 +135,8 @@ impl<'a> Encoder<'a> {
                 Step::Loop { times, body, .. } => {
                     (0..resolve(*times, self.counts)).for_each(|_| self.steps(body))
                 }
-                Step::Clear(target, nodes) => self.transfer(nodes, |commands, bound| {
-                    let (object, offset) = bound.locate(*target);
+                Step::Clear(target, nodes) => self.transfer(nodes, |commands, memory| {
+                    let (object, offset) = memory.locate(*target);
                     commands.clear_buffer(
                         object.buffer(),
                         offset,
@@ -124,38 +144,49 @@ impl<'a> Encoder<'a> {
                     );
                 }),
                 Step::Copy(from, to, nodes) => {
-                    self.transfer(nodes, |commands, bound| copy(commands, bound, *from, *to))
+                    self.transfer(nodes, |commands, memory| copy(commands, memory, *from, *to))
                 }
-                Step::Texels(texels, nodes) => self.transfer(nodes, |commands, bound| {
-                    copy_texels(commands, bound, *texels)
+                Step::Swap([a, b]) => {
+                    (self.progress.arrangement)
+                        .swap(self.bound.allocation(*a), self.bound.allocation(*b));
+                }
+                Step::Texels(texels, nodes) => self.transfer(nodes, |commands, memory| {
+                    copy_texels(commands, memory, *texels)
                 }),
             }
         }
     }
 
     fn dispatches(&mut self, dispatches: &[Dispatch], wide: bool) {
-        let (bound, counts) = (self.bound, self.counts);
         if wide {
             self.end_pass();
         }
-        if self.timer.is_some() {
-            for dispatch in dispatches {
-                let span = self.span(&dispatch.nodes);
-                let pass = self.begin_pass(span.as_ref().map(|span| span.writes(true, true)));
-                pass.dispatch(bound, counts, dispatch);
+        if self.timer.is_none() {
+            if self.pass.is_none() {
+                self.begin_pass(None);
             }
-            return;
+            return self.in_pass(dispatches);
         }
-        let pass = match self.pass {
-            Some(ref mut pass) => pass,
-            None => self.begin_pass(None),
-        };
-        dispatches
-            .iter()
-            .for_each(|dispatch| pass.dispatch(bound, counts, dispatch));
+        for dispatch in dispatches {
+            let span = self.span(&dispatch.nodes);
+            self.begin_pass(span.as_ref().map(|span| span.writes(true, true)));
+            self.in_pass(std::slice::from_ref(dispatch));
+        }
     }
 
-    fn transfer(&mut self, nodes: &Nodes, encode: impl FnOnce(&mut wgpu::CommandEncoder, &Bound)) {
+    #[inline]
+    fn in_pass(&mut self, dispatches: &[Dispatch]) {
+        let pass = self.pass.as_mut().expect("a pass is open");
+        let memory = Memory(self.bound, &self.progress.arrangement);
+        (dispatches.iter())
+            .for_each(|dispatch| pass.dispatch(self.gpu, memory, self.counts, dispatch));
+    }
+
+    fn transfer(
+        &mut self,
+        nodes: &Nodes,
+        encode: impl FnOnce(&mut wgpu::CommandEncoder, Memory<'_>),
+    ) {
         let span = self.span(nodes);
         if let Some(span) = &span {
             self.begin_pass(Some(span.writes(true, false)));
@@ -165,7 +196,10 @@ impl<'a> Encoder<'a> {
             self.make_room(PER_COPIES);
             self.is_copying = true;
         }
-        encode(&mut self.commands, self.bound);
+        encode(
+            &mut self.commands,
+            Memory(self.bound, &self.progress.arrangement),
+        );
         if let Some(span) = &span {
             self.begin_pass(Some(span.writes(false, true)));
         }
@@ -180,15 +214,11 @@ impl<'a> Encoder<'a> {
         self.timer.as_mut()?.span(self.gpu, nodes)
     }
 
-    fn begin_pass(
-        &mut self,
-        timestamps: Option<wgpu::ComputePassTimestampWrites<'_>>,
-    ) -> &mut Pass {
+    fn begin_pass(&mut self, timestamps: Option<wgpu::ComputePassTimestampWrites<'_>>) {
         self.end_pass();
         self.make_room(PER_PASS);
-        (self.passes, self.is_copying) = (self.passes.wrapping_add(1), false);
-        self.pass
-            .insert(Pass::begin(&mut self.commands, timestamps))
+        (self.progress.passes, self.is_copying) = (self.progress.passes.wrapping_add(1), false);
+        self.pass = Some(Pass::begin(&mut self.commands, timestamps));
     }
 
     fn end_pass(&mut self) {
@@ -215,8 +245,12 @@ impl<'a> Encoder<'a> {
         (self.buffers, self.is_copying) = (PER_SUBMISSION, false);
         #[cfg(test)]
         {
-            let earlier = std::mem::replace(&mut self.submitted_passes, self.passes);
-            self.gpu.budget.seen.lock().push(self.passes - earlier);
+            let earlier = std::mem::replace(&mut self.submitted_passes, self.progress.passes);
+            self.gpu
+                .budget
+                .seen
+                .lock()
+                .push(self.progress.passes - earlier);
         }
     }
 }
@@ -237,14 +271,18 @@ impl Pass {
     }
 
     #[inline]
-    fn dispatch(&mut self, bound: &Bound, counts: &Counts, dispatch: &Dispatch) {
+    fn dispatch(&mut self, gpu: &Gpu, memory: Memory<'_>, counts: &Counts, dispatch: &Dispatch) {
+        let Memory(bound, arrangement) = memory;
         if self.pipeline != dispatch.pipeline {
             self.pipeline = dispatch.pipeline;
             self.raw
                 .set_pipeline(&bound.pipelines[dispatch.pipeline as usize].raw);
         }
-        self.raw
-            .set_bind_group(0, &bound.bind_groups[dispatch.bind_group as usize], &[]);
+        self.raw.set_bind_group(
+            0,
+            &*bound.bind_group(gpu, dispatch.bind_group, arrangement),
+            &[],
+        );
         match dispatch.workgroups {
             Workgroups::Direct([x, y, z]) => {
                 let (x, y, z) = (resolve(x, counts), resolve(y, counts), resolve(z, counts));
@@ -253,7 +291,7 @@ impl Pass {
                 }
             }
             Workgroups::Indirect(slice) => {
-                let (object, offset) = bound.locate(slice);
+                let (object, offset) = memory.locate(slice);
                 self.raw
                     .dispatch_workgroups_indirect(object.buffer(), offset);
             }
@@ -266,9 +304,10 @@ pub(crate) fn resolve(amount: Amount, counts: &Counts) -> u32 {
     amount.resolve(|count| counts.values[count])
 }
 
-fn copy(commands: &mut wgpu::CommandEncoder, bound: &Bound, from: Slice, to: Slice) {
-    let ((source, source_offset), (target, target_offset)) = (bound.locate(from), bound.locate(to));
-    let Some(shape) = bound.schedule.resources[from.resource].texture() else {
+fn copy(commands: &mut wgpu::CommandEncoder, memory: Memory<'_>, from: Slice, to: Slice) {
+    let ((source, source_offset), (target, target_offset)) =
+        (memory.locate(from), memory.locate(to));
+    let Some(shape) = memory.0.schedule.resources[from.resource].texture() else {
         let size = from.len().next_multiple_of(4);
         return commands.copy_buffer_to_buffer(
             source.buffer(),
@@ -287,17 +326,17 @@ fn copy(commands: &mut wgpu::CommandEncoder, bound: &Bound, from: Slice, to: Sli
     }
 }
 
-fn copy_texels(commands: &mut wgpu::CommandEncoder, bound: &Bound, copy: TexelCopy) {
-    let shape = bound.schedule.resources[copy.texture.resource]
+fn copy_texels(commands: &mut wgpu::CommandEncoder, memory: Memory<'_>, copy: TexelCopy) {
+    let shape = memory.0.schedule.resources[copy.texture.resource]
         .texture()
         .expect("the texture side of a copy");
-    let (level, (buffer, offset)) = (copy.texture.start, bound.locate(copy.buffer));
+    let (level, (buffer, offset)) = (copy.texture.start, memory.locate(copy.buffer));
     let rows = wgpu::TexelCopyBufferInfo {
         buffer: buffer.buffer(),
         layout: row_layout(shape, level, offset, ROW_ALIGNMENT),
     };
     let (texture, size) = (
-        bound.locate(copy.texture).0.level(level),
+        memory.locate(copy.texture).0.level(level),
         convert::extent(shape.mip_size(level as u32)),
     );
     if copy.to_texture {

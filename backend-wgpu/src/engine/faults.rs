@@ -10,7 +10,7 @@ use std::{
 
 use kernelgraph::{Result, error, internal::Slice};
 
-use super::Engine;
+use super::{Engine, arrangement::Arrangement};
 use crate::gpu::{pending::InFlight, transfer, verdict::Verdict};
 
 /// The runs whose faults no caller has been given. A run's result may be dropped, so the next read gives them too.
@@ -115,7 +115,7 @@ impl Engine {
     }
 
     fn download(&self, words: Slice) -> Result<InFlight<Vec<u32>>> {
-        let (object, start) = self.replays[0].bound.locate(words);
+        let (object, start) = self.replays[0].bound.locate(words, &Arrangement::default());
         transfer::download_buffer(&self.gpu, object.buffer(), start..start + words.len())
     }
 

@@ -16,6 +16,7 @@ use crate::gpu::{
 };
 
 /// A word for each dispatch that watches its loops.
+#[derive(Clone)]
 pub(crate) struct LoopReport {
     words: SharedObject,
     /// The bytes from one word to the next.

@@ -10,7 +10,7 @@ use kernelgraph::{
 use crate::{
     engine::{
         bound::Bound,
-        encode::{Counts, Encoder, resolve},
+        encode::{Counts, Encoder, Progress, resolve},
         timing::Timer,
     },
     gpu::{
@@ -47,7 +47,7 @@ impl CommandCounts {
         let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
         let mut was_copying = false;
         for step in steps {
-            let is_copying = !matches!(step, Step::Pass { .. } | Step::Loop { .. });
+            let is_copying = matches!(step, Step::Clear(..) | Step::Copy(..) | Step::Texels(..));
             if !std::mem::replace(&mut was_copying, is_copying) && is_copying {
                 add(&mut load.breaks, PER_COPIES + PER_PASS);
             }
@@ -58,6 +58,7 @@ impl CommandCounts {
                 }
                 Step::Copy(..) | Step::Texels(..) => add(&mut load.copies, 1),
                 Step::Clear(..) => add(&mut load.clears, 1),
+                Step::Swap(_) => {}
                 Step::Loop {
                     times,
                     running,
@@ -103,19 +104,19 @@ pub(crate) struct Chunks<'a> {
     timer: Option<&'a mut Timer>,
     gathered: Vec<&'a [Step]>,
     commands: u64,
-    passes: u32,
+    progress: Progress,
     previous: Option<wgpu::SubmissionIndex>,
     verdicts: Vec<Verdict>,
 }
 
 impl<'a> Chunks<'a> {
-    /// Submits one whole run. Returns its last submission and its number of passes.
+    /// Submits one whole run. Returns its last submission.
     pub async fn run(
         gpu: &'a Arc<Gpu>,
         bound: &'a Bound,
         counts: &'a Counts,
         timer: Option<&'a mut Timer>,
-    ) -> Result<((wgpu::SubmissionIndex, u32), Verdict)> {
+    ) -> Result<((wgpu::SubmissionIndex, Progress), Verdict)> {
         let mut chunks = Self {
             gpu,
             bound,
@@ -123,7 +124,7 @@ impl<'a> Chunks<'a> {
             timer,
             gathered: Vec::new(),
             commands: 0,
-            passes: 0,
+            progress: Progress::default(),
             previous: None,
             verdicts: Vec::new(),
         };
@@ -131,7 +132,7 @@ impl<'a> Chunks<'a> {
             .steps(&bound.schedule.forms[counts.form].steps)
             .await?;
         Ok((
-            (chunks.submit()?, chunks.passes),
+            (chunks.submit()?, chunks.progress),
             Verdict::all(chunks.verdicts),
         ))
     }
@@ -178,7 +179,7 @@ impl<'a> Chunks<'a> {
             if let Some(running) = running.filter(|_| done == next_look && done < times) {
                 next_look = done.saturating_add(chunk(done));
                 self.submit()?;
-                let (object, start) = self.bound.locate(running);
+                let (object, start) = self.bound.locate(running, &self.progress.arrangement);
                 let latest =
                     transfer::download_buffer(self.gpu, object.buffer(), start..start + 4)?;
                 if let Some(flag) = previous.replace(latest)
@@ -211,11 +212,18 @@ impl<'a> Chunks<'a> {
         let gpu = self.gpu;
         gpu.check_alive()?;
         self.commands = 0;
-        let ((submission, passes), verdict) = gpu.catch(ErrorKind::Device, || {
+        let ((submission, progress), verdict) = gpu.catch(ErrorKind::Device, || {
             let (timer, steps) = (self.timer.as_deref_mut(), self.gathered.drain(..));
-            Encoder::submit(gpu, self.bound, self.counts, timer, steps)
+            Encoder::submit(
+                gpu,
+                self.bound,
+                self.counts,
+                timer,
+                steps,
+                std::mem::take(&mut self.progress),
+            )
         });
-        self.passes = self.passes.wrapping_add(passes);
+        self.progress = progress;
         verdict.so_far()?;
         self.verdicts
             .extend(matches!(verdict, Verdict::Later(_)).then_some(verdict));

@@ -1,5 +1,6 @@
 //! One schedule on one device: its memory and bind groups, and what each call submits. It does not order calls.
 
+mod arrangement;
 mod bound;
 mod data;
 mod encode;
@@ -29,6 +30,7 @@ use crate::{
     Device,
     device::pipelines::Lease,
     engine::{
+        arrangement::Arrangement,
         bound::{Bound, OwnBuffers},
         encode::Counts,
         loop_report::LoopReport,
@@ -42,7 +44,7 @@ use crate::{
 };
 
 /// How many arrangements of swapped and imported resources keep their bind groups.
-const REPLAYS_KEPT: usize = 4;
+const REPLAYS_KEPT: usize = 6;
 
 /// What stays the same when a refused schedule is replaced by another.
 #[derive(Clone)]
@@ -223,8 +225,8 @@ impl Engine {
                     self.pipelines.clone(),
                     objects,
                     OwnBuffers {
-                        values: self.values.buffer(),
-                        loop_report: self.loop_report.as_ref(),
+                        values: self.values.clone(),
+                        loop_report: self.loop_report.clone(),
                     },
                 )
             };
@@ -235,6 +237,23 @@ impl Engine {
         }
         self.bound_version = Some(contents.version);
         Ok(())
+    }
+
+    /// Leaves each object where the swaps of the latest replay have moved it.
+    fn keep(&mut self, arrangement: &Arrangement) {
+        for (allocation, source) in arrangement.moves() {
+            let object = self.replays[0].bound.objects[source].clone();
+            let key = self.schedule.memory.allocations[allocation].residents[0];
+            match &mut self.own_objects[allocation] {
+                Some(own) => *own = object,
+                None => self
+                    .context
+                    .contents
+                    .lock()
+                    .rehouse(key, Suballocation::whole(object)),
+            }
+            self.bound_version = None;
+        }
     }
 }
 

@@ -79,6 +79,7 @@ impl Program {
     ) -> Result<Arc<Self>> {
         options.tuned = options.tuned.take().or_else(|| tuned(&context, &options));
         (context.contents.lock()).claim(context.plan.graph().data().id, Some(&context.device))?;
+        options.held.extend(context.contents.lock().lent());
         let (engine, compiled) = build(&context, options.clone(), progress)?;
         Ok(Arc::new(Self {
             engine: Mutex::new(engine),
@@ -235,12 +236,7 @@ async fn replace_refused(
             Ok(None) => return,
             Ok(Some(refused)) => {
                 options.refused = refused;
-                // Only an executable's own state is ever packed, and nothing has run on it yet.
-                context
-                    .contents
-                    .lock()
-                    .residents
-                    .retain(|_, home| !home.packed);
+                context.contents.lock().forget_new_packs();
                 build(context, options.clone(), &mut |_, _| ())
             }
             Err(error) => Err(error),

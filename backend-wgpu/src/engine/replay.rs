@@ -9,7 +9,7 @@ use crate::{
     Profile,
     engine::{
         bound::Bound,
-        encode::{Counts, Encoder, resolve},
+        encode::{Counts, Encoder, Progress, resolve},
         loops::{Chunks, CommandCounts},
         timing::{self, Timer},
     },
@@ -22,8 +22,7 @@ const INLINE_COMMANDS: u64 = 32;
 /// Runs are queued without waiting until the device is one to two times this many behind.
 const RUNS_PER_MILESTONE: u32 = 32;
 
-/// A run, and its number of passes.
-type Encoded = ((wgpu::CommandBuffer, u32), Verdict);
+type Encoded = ((wgpu::CommandBuffer, Progress), Verdict);
 
 /// One arrangement of the resources, and runs that are encoded for it. Command buffers cannot be reused.
 pub(super) struct Replay {
@@ -44,24 +43,24 @@ impl Replay {
         }
     }
 
-    /// Submits a run that was encoded ahead, or else one that is encoded now. Returns it with its number of passes.
+    /// Submits a run that was encoded ahead, or else one that is encoded now.
     fn submit(
         &mut self,
         gpu: &Arc<Gpu>,
         counts: &Counts,
-    ) -> Result<((wgpu::SubmissionIndex, u32), Verdict)> {
+    ) -> Result<((wgpu::SubmissionIndex, Progress), Verdict)> {
         if let Some((task, _reservation)) = self.ahead.pop_front() {
             if !task.is_finished() {
                 self.depth = (self.depth + 1).min(platform::encoder_count());
             }
-            if let Some(((commands, passes), encoded)) = task.join() {
+            if let Some(((commands, progress), encoded)) = task.join() {
                 encoded.so_far()?;
                 let (submission, submitted) = gpu.submit(Some(commands));
-                return Ok(((submission, passes), Verdict::all([encoded, submitted])));
+                return Ok(((submission, progress), Verdict::all([encoded, submitted])));
             }
         }
         let steps = [&self.bound.schedule.forms[counts.form].steps[..]];
-        let submit = || Encoder::submit(gpu, &self.bound, counts, None, steps);
+        let submit = || Encoder::submit(gpu, &self.bound, counts, None, steps, Progress::default());
         Ok(gpu.catch(ErrorKind::Device, submit))
     }
 
@@ -97,8 +96,8 @@ impl Engine {
     #[cfg(test)]
     pub fn kill_next_run(&mut self) {
         let (task, reservation) = self.replays[0].ahead.pop_front().unwrap();
-        let ((_, passes), verdict) = task.join().unwrap();
-        let killed = Task::finished(((self.gpu.encoder().finish(), passes), verdict));
+        let ((_, progress), verdict) = task.join().unwrap();
+        let killed = Task::finished(((self.gpu.encoder().finish(), progress), verdict));
         self.replays[0].ahead.push_front((killed, reservation));
     }
 
@@ -189,7 +188,7 @@ impl Engine {
         let load = CommandCounts::of(&self.schedule.forms[counts.form].steps, &|amount| {
             resolve(amount, counts)
         });
-        let ((submission, passes), ran) = if load.fits_one_submission() && timer.is_none() {
+        let ((submission, progress), ran) = if load.fits_one_submission() && timer.is_none() {
             let submitted = replay.submit(gpu, counts)?;
             if steady {
                 replay.refill(gpu, counts, load);
@@ -198,7 +197,8 @@ impl Engine {
         } else {
             Chunks::run(gpu, &replay.bound, counts, timer).await?
         };
-        let (submission, checked) = self.check_run(submission, passes)?;
+        self.keep(&progress.arrangement);
+        let (submission, checked) = self.check_run(submission, progress.passes)?;
         Ok((submission, Verdict::all([before, ran, checked])))
     }
 

@@ -77,6 +77,7 @@ fn least_commands(steps: &[Step], count: &impl Fn(Amount) -> u32) -> u64 {
             let times = count(*times).min(if running.is_some() { 1 } else { u32::MAX });
             least_commands(body, count).saturating_mul(times.into())
         }
+        Step::Swap(_) => 0,
         _ => 1,
     });
     commands.fold(0, u64::saturating_add)

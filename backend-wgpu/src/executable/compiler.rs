@@ -21,13 +21,20 @@ use crate::{
 /// Options for compiling a graph. It comes from [`Device::compiler`], or from [`Compiler::new`] for any number of devices.
 #[must_use]
 pub struct Compiler<'a> {
-    devices: Vec<Device>,
-    phase: Option<String>,
-    state: Option<State>,
+    pub(crate) settings: Settings,
+    pub(crate) progress: Box<dyn FnMut(usize, usize) + 'a>,
+}
+
+/// All that a compile is told, which an executable keeps to be compiled again.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(super) devices: Vec<Device>,
+    pub(super) phase: Option<String>,
+    /// One that other executables may use too.
+    pub(super) state: Option<State>,
     options: ScheduleOptions,
     capacity: Capacity,
-    pub(crate) exports: Vec<(Resource, Usage)>,
-    pub(crate) progress: Box<dyn FnMut(usize, usize) + 'a>,
+    pub exports: Vec<(Resource, Usage)>,
 }
 
 impl Device {
@@ -48,19 +55,17 @@ impl<'a> Compiler<'a> {
     /// A graph of host tasks alone needs none: `Compiler::new(&[])`.
     pub fn new(devices: &[Device]) -> Self {
         Self {
-            devices: devices.to_vec(),
-            phase: None,
-            state: None,
-            options: ScheduleOptions::default(),
-            capacity: Capacity::default(),
-            exports: Vec::new(),
+            settings: Settings {
+                devices: devices.to_vec(),
+                ..Settings::default()
+            },
             progress: Box::new(|_, _| ()),
         }
     }
 
     /// Runs host tasks on this many threads, from 1 to 1024, in place of one for each core. The browser has none.
     pub fn workers(mut self, workers: usize) -> Self {
-        self.capacity.workers = Some(workers);
+        self.settings.capacity.workers = Some(workers);
         self
     }
 
@@ -68,42 +73,38 @@ impl<'a> Compiler<'a> {
     ///
     /// Only runs with host tasks or on several devices overlap.
     pub fn in_flight(mut self, runs: usize) -> Self {
-        self.capacity.in_flight = runs;
+        self.settings.capacity.in_flight = runs;
         self
     }
 
     /// Compiles the nodes of this phase, in place of those that have none.
-    pub fn phase(self, phase: &str) -> Self {
-        Self {
-            phase: Some(phase.to_owned()),
-            ..self
-        }
+    pub fn phase(mut self, phase: &str) -> Self {
+        self.settings.phase = Some(phase.to_owned());
+        self
     }
 
     /// Keeps persistent resources in this state, which other executables can share.
-    pub fn state(self, state: &State) -> Self {
-        Self {
-            state: Some(state.clone()),
-            ..self
-        }
+    pub fn state(mut self, state: &State) -> Self {
+        self.settings.state = Some(state.clone());
+        self
     }
 
     /// Says how freely nodes may be rewritten, and memory shared.
     pub fn optimize(mut self, optimize: Optimize) -> Self {
-        self.options.optimize = optimize;
+        self.settings.options.optimize = optimize;
         self
     }
 
     /// Uses the choices that [`tune`](Self::tune) made, where they were made for this graph, device and mode.
     pub fn tuning(mut self, tuning: &Tuning) -> Self {
-        self.options.tuning = tuning.clone();
+        self.settings.options.tuning = tuning.clone();
         self
     }
 
     /// Makes the choices of a recipe, whatever the cost model or a tuning says.
     #[doc(hidden)]
     pub fn recipe(mut self, recipe: Recipe) -> Self {
-        self.options.tuned = Some(Arc::new(Tuned {
+        self.settings.options.tuned = Some(Arc::new(Tuned {
             recipe,
             measurements: Vec::new(),
         }));
@@ -114,7 +115,7 @@ impl<'a> Compiler<'a> {
     ///
     /// The nodes run as written, and uninitialised scratch is poisoned before each run.
     pub fn checked(mut self, checked: bool) -> Self {
-        self.options.checks = if checked { Checks::All } else { Checks::Off };
+        self.settings.options.checks = if checked { Checks::All } else { Checks::Off };
         self
     }
 
@@ -130,8 +131,24 @@ impl<'a> Compiler<'a> {
     ///
     /// In the browser this does not wait for the browser's own compiler. Its errors come from
     /// [`Executable::finish`], and from every run and read.
-    #[tracing::instrument(level = "debug", skip_all)]
     pub fn compile(mut self, graph: &Graph, outputs: impl Outputs) -> Result<Executable> {
+        let state = self.settings.state.clone().unwrap_or_default();
+        self.settings
+            .compile(graph, outputs, state, 0, &mut self.progress)
+    }
+}
+
+impl Settings {
+    /// `runs` is the number of the executable's first run.
+    #[tracing::instrument(level = "debug", skip_all)]
+    pub(super) fn compile(
+        self,
+        graph: &Graph,
+        outputs: impl Outputs,
+        state: State,
+        runs: u64,
+        progress: &mut dyn FnMut(usize, usize),
+    ) -> Result<Executable> {
         let exported: Vec<Resource> = self.exports.iter().map(|export| export.0).collect();
         let plan = Arc::new(Plan::new(
             graph,
@@ -139,28 +156,21 @@ impl<'a> Compiler<'a> {
             &(outputs, exported),
         )?);
         self.capacity.check()?;
-        let (exports, state) = (
-            Arc::new(self.checked_exports(graph)?),
-            self.state.clone().unwrap_or_default(),
-        );
+        let exports = Arc::new(self.checked_exports(graph)?);
         let runner = if Placement::is_needed(&plan, self.devices.len()) {
             let target = CompileTarget {
                 devices: &self.devices,
                 state: &state,
                 exports,
                 capacity: self.capacity,
+                runs,
             };
-            AnyRunner::Placed(Placed::compile(
-                &plan,
-                target,
-                &self.options,
-                &mut self.progress,
-            )?)
+            AnyRunner::Placed(Placed::compile(&plan, target, &self.options, progress)?)
         } else {
             let options = ScheduleOptions {
                 shared_state: self.state.is_some(),
                 exported: exports.keys().collect(),
-                ..self.options
+                ..self.options.clone()
             };
             let context = EngineContext {
                 device: self.devices[0].clone(),
@@ -170,10 +180,10 @@ impl<'a> Compiler<'a> {
                 carried: Arc::default(),
                 lasting_scratch: Arc::default(),
             };
-            let program = Program::compile(context, options, &mut self.progress)?;
+            let program = Program::compile(context, options, progress)?;
             AnyRunner::Single(Single::new(program, &state)?)
         };
-        Ok(Executable::new(plan, self.devices, runner, self.state))
+        Ok(Executable::new(plan, self, runner, state, runs))
     }
 
     fn checked_exports(&self, graph: &Graph) -> Result<Exports> {
@@ -195,8 +205,8 @@ impl<'a> Compiler<'a> {
 impl fmt::Debug for Compiler<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Compiler")
-            .field("phase", &self.phase)
-            .field("options", &self.options)
+            .field("phase", &self.settings.phase)
+            .field("options", &self.settings.options)
             .finish_non_exhaustive()
     }
 }

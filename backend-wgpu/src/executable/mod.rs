@@ -3,17 +3,20 @@
 #[cfg(feature = "files")]
 mod capture;
 mod compiler;
+mod recompile;
 mod stats;
 
 use std::{fmt, sync::Arc};
 
 pub use compiler::Compiler;
+use compiler::Settings;
 use foldhash::HashSet;
 use kernelgraph::{
     Data, Lifetime, Node, Parameter, Plan, Region, Resource, Result, Site, Value, ensure, error,
-    internal::{AllocationKind, GraphData, ResourceKey, Slice},
+    internal::{AllocationKind, Assignments, GraphData, ParameterValues, ResourceKey, Slice},
 };
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::MutexGuard;
+pub use recompile::Recompiling;
 pub use stats::Stats;
 
 use crate::{
@@ -23,44 +26,49 @@ use crate::{
     runner::AnyRunner,
     state::{
         coherence::{Changes, Coherence, Sharer},
-        saved::{InitialDigests, Precedence, Restoration},
+        saved::{Precedence, Restoration},
     },
 };
 
 /// A graph compiled for some outputs, to be run any number of times.
 ///
-/// Every call is queued at once and takes effect in the order of the calls. None plans or compiles.
+/// Every call is queued at once and takes effect in the order of the calls. Only a resize plans or compiles.
 /// Dropping it does not wait: the calls so far go on in the background, and the process waits for them when it exits.
 pub struct Executable {
     /// Its part in a shared state. Declared first, so that it writes back while its threads are there.
     sharer: Option<Sharer>,
     runner: AnyRunner,
     plan: Arc<Plan>,
-    devices: Vec<Device>,
+    settings: Settings,
+    /// The shared one, or else its own.
+    state: State,
+    values: ParameterValues,
+    /// The number of the next run.
+    runs: u64,
     outputs: HashSet<ResourceKey>,
     /// The resources that were found safe to swap.
     swappable: HashSet<ResourceKey>,
-    /// Its state's, so that a later save says what restored contents began as.
-    initial_digests: Arc<Mutex<InitialDigests>>,
     pub(crate) has_run: bool,
 }
 
 impl Executable {
-    pub(crate) fn new(
+    fn new(
         plan: Arc<Plan>,
-        devices: Vec<Device>,
+        settings: Settings,
         runner: AnyRunner,
-        shared: Option<State>,
+        state: State,
+        runs: u64,
     ) -> Self {
+        let shared = settings.state.as_ref();
         Self {
-            initial_digests: shared
-                .as_ref()
-                .map_or_else(Arc::default, |state| state.initial_digests.clone()),
-            sharer: shared.map(|state| Sharer::new(state.coherence, &plan)),
+            sharer: shared.map(|state| Sharer::new(state.coherence.clone(), &plan)),
             runner,
             outputs: plan.output_keys().iter().copied().collect(),
+            values: ParameterValues::new(plan.graph().data()),
             plan,
-            devices,
+            settings,
+            state,
+            runs,
             swappable: HashSet::default(),
             has_run: false,
         }
@@ -70,17 +78,26 @@ impl Executable {
     ///
     /// Outside the browser it blocks only once dozens of runs are unfinished, and never for a host's device alone.
     pub fn run(&mut self) -> Result<Pending<()>> {
-        self.has_run = true;
-        self.runner.wait_for_room();
+        self.start_run()?;
         let _owner = own(&self.sharer, &self.runner, Changes::ByRunning);
         self.runner.run()
+    }
+
+    fn start_run(&mut self) -> Result<()> {
+        if let Some(key) = self.graph().run_number {
+            self.assign([(key, self.runs.into())].into())?;
+        }
+        (self.has_run, self.runs) = (true, self.runs.wrapping_add(1));
+        self.runner.wait_for_room();
+        Ok(())
     }
 
     /// Queues a run in which every command, host task and transfer is timed.
     #[must_use]
     pub fn profile(&mut self) -> Pending<Profile> {
-        self.has_run = true;
-        self.runner.wait_for_room();
+        if let Err(error) = self.start_run() {
+            return Pending::failed(error);
+        }
         let _owner = own(&self.sharer, &self.runner, Changes::ByRunning);
         self.runner.profile()
     }
@@ -117,16 +134,26 @@ impl Executable {
         self.runner.write(slice, bytes)
     }
 
-    /// Gives a parameter or count a new value for the runs that follow.
+    /// Gives a parameter or count a new value for the runs that follow, and works out what is derived from it.
+    ///
+    /// If any of those values does not fit, nothing changes.
     pub fn set(&mut self, parameter: impl Into<Parameter>, value: impl Into<Value>) -> Result<()> {
-        let (key, value) = (self.graph().parameter_key(parameter.into())?, value.into());
-        let parameter = &self.graph().parameters[key];
-        parameter.check(&value)?;
-        let fits = self
-            .programs()
-            .try_for_each(|part| part.schedule().values.check(key, &value));
-        fits.map_err(|error| error.context(format_args!("parameter `{}`", parameter.name)))?;
-        self.runner.set(key, value)
+        let key = self.graph().settable(parameter.into())?;
+        self.assign([(key, value.into())].into())
+    }
+
+    fn assign(&mut self, values: Assignments) -> Result<()> {
+        let values = self.values.consequences(self.graph(), values)?;
+        for (key, value) in &values {
+            let fits =
+                (self.programs()).try_for_each(|part| part.schedule().values.check(*key, value));
+            let name = &self.graph().parameters[*key].name;
+            fits.map_err(|error| error.context(format_args!("parameter `{name}`")))?;
+        }
+        values.into_iter().try_for_each(|(key, value)| {
+            self.values.assign(key, value.clone());
+            self.runner.set(key, value)
+        })
     }
 
     /// Exchanges the contents of two persistent resources of the same size.
@@ -178,14 +205,21 @@ impl Executable {
     pub fn save_state(&self) -> Pending<SavedState> {
         let _owner = self.own(&[]);
         let contents = self.runner.save_state();
-        let (graph, initial_digests) = (
+        let (graph, mut inherited) = (
             self.plan.graph().snapshot(),
-            self.initial_digests.lock().clone(),
+            self.state.inherited.lock().clone(),
         );
-        contents.map(move |contents| SavedState::new(graph.data(), &initial_digests, contents))
+        if self.graph().run_number.is_some() {
+            inherited
+                .run_numbers
+                .insert(self.settings.phase.clone().unwrap_or_default(), self.runs);
+        }
+        contents.map(move |contents| SavedState::new(graph.data(), inherited, contents))
     }
 
     /// Puts every persistent resource back as it was saved. Names, types and shapes must match, or nothing changes.
+    ///
+    /// The [number of the run](crate::Graph::run_number) goes on from where this phase had got to.
     pub fn restore_state(&mut self, saved: &SavedState) -> Result<()> {
         self.restore(saved, Precedence::Saved).map(drop)
     }
@@ -205,11 +239,21 @@ impl Executable {
             changed_inputs,
         } = saved.match_up(self.graph(), wins)?;
         let changed = Vec::from_iter(contents.iter().map(|(key, _)| *key));
-        let _owner = self.own(&changed);
+        let owner = self.own(&changed);
         self.runner.restore_state(contents)?;
-        let mut known = self.initial_digests.lock();
-        changed.iter().for_each(|&key| _ = known.remove(key));
-        known.extend(initial_digests);
+        drop(owner);
+        let mut inherited = self.state.inherited.lock();
+        changed
+            .iter()
+            .for_each(|&key| _ = inherited.initial_digests.remove(key));
+        inherited.initial_digests.extend(initial_digests);
+        inherited.run_numbers.clone_from(saved.run_numbers());
+        if self.graph().run_number.is_some() {
+            let own = saved
+                .run_numbers()
+                .get(self.settings.phase.as_deref().unwrap_or_default());
+            self.runs = own.copied().unwrap_or(0);
+        }
         let changed_inputs = changed_inputs.into_iter();
         Ok(changed_inputs
             .map(|key| self.graph().resource(key))
@@ -223,7 +267,7 @@ impl Executable {
 
     /// The devices that it was compiled for.
     pub fn devices(&self) -> &[Device] {
-        &self.devices
+        &self.settings.devices
     }
 
     /// Where a node runs, if it does.
@@ -323,7 +367,7 @@ fn own<'a>(
 impl fmt::Debug for Executable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Executable")
-            .field("devices", &self.devices)
+            .field("devices", &self.devices())
             .field("plan", self.plan())
             .finish_non_exhaustive()
     }

@@ -80,6 +80,17 @@ pub(crate) enum Object {
 
 pub(crate) type SharedObject = Arc<Owned<Object>>;
 
+impl Owned<Object> {
+    /// What an object that replaces this one needs.
+    pub fn usage(&self) -> Usage {
+        match &self.raw {
+            _ if !self.lent => Usage::Plain,
+            Object::Buffer(buffer) => Usage::ExportedBuffer(buffer.usage()),
+            Object::Texture(texture) => Usage::ExportedTexture(texture.usage()),
+        }
+    }
+}
+
 /// The resources that are exported, with the usages that each needs for that.
 pub(crate) type Exports = slotmap::SecondaryMap<ResourceKey, Usage>;
 
@@ -190,6 +201,17 @@ pub(crate) struct Suballocation {
     pub offset: u64,
     /// Whether other resources live in the object too.
     pub packed: bool,
+}
+
+impl Suballocation {
+    /// All of an object.
+    pub fn whole(object: SharedObject) -> Self {
+        Self {
+            object,
+            offset: 0,
+            packed: false,
+        }
+    }
 }
 
 pub(crate) fn buffer(gpu: &Gpu, label: &str, size: u64, usage: BufferUsages) -> wgpu::Buffer {

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::future_cell::FutureCell;
 use crate::{
+    Pending,
     platform::{self, BoxFn, BoxFuture, MaybeSend},
     pool::{DagBuilder, FifoLock, Job, JobQueue, LockRequest, Outcome, ReadyStep, Work},
 };
@@ -105,4 +106,22 @@ impl Work for Call {
         }
         Outcome::Done
     }
+}
+
+/// Does `work` after all earlier calls on a state's first device, and before any later one.
+pub(crate) async fn exclusively(
+    lock: Arc<FifoLock>,
+    work: impl Future<Output = Result<()>> + MaybeSend + 'static,
+) -> Result<()> {
+    let (queue, lock) = (
+        CallQueue::new(0, vec![lock])?,
+        LockRequest {
+            lock: 0,
+            shared: false,
+        },
+    );
+    Pending::pooled(queue.call([vec![lock], vec![lock]], || work), |result| {
+        result
+    })
+    .await
 }

@@ -11,6 +11,7 @@ use std::{
 };
 
 use bytemuck::Pod;
+pub(crate) use call::exclusively;
 use kernelgraph::{
     Result, Site, Value,
     internal::{NodeKey, ParameterKey, ResourceKey, Slice},

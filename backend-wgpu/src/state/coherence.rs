@@ -113,6 +113,14 @@ impl Sharer {
         (shared.changed_in).extend(changed.iter().map(|&key| (key, epoch)));
         shared
     }
+
+    /// Has the owner write back, and leaves the state with none. Returns the outcome of that.
+    pub fn release(&self) -> Option<Pending<()>> {
+        let mut shared = self.coherence.lock();
+        shared.end_epoch();
+        shared.epoch += 1;
+        shared.written_back.take()
+    }
 }
 
 /// What the executable changed outlives it.

@@ -2,6 +2,7 @@
 
 pub mod coherence;
 mod contents;
+pub mod migration;
 pub mod saved;
 
 use std::{fmt, sync::Arc};
@@ -25,7 +26,7 @@ pub struct State {
     pub(crate) lock: Arc<FifoLock>,
     pub(crate) contents: Arc<Mutex<Contents>>,
     pub(crate) coherence: Arc<Mutex<Coherence>>,
-    pub(crate) initial_digests: Arc<Mutex<saved::InitialDigests>>,
+    pub(crate) inherited: Arc<Mutex<saved::Inherited>>,
 }
 
 impl State {

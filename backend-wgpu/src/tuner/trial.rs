@@ -136,11 +136,7 @@ impl<'a> Bench<'a> {
             let stand_in = || {
                 let object =
                     Object::allocate(gpu, &def.name, AllocationKind::of(def), Usage::Indirect)?;
-                let home = Suballocation {
-                    object,
-                    offset: 0,
-                    packed: false,
-                };
+                let home = Suballocation::whole(object);
                 transfer::upload(gpu, def, &home, 0..def.extent(), bytes);
                 Ok::<_, kernelgraph::Error>(home)
             };

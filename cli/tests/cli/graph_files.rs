@@ -104,9 +104,11 @@ fn the_starter_runs() {
 
 /// A package cannot reach outside its folder, so the viewer has copies.
 #[test]
-fn the_viewer_carries_the_photo_example_as_it_is() {
-    for name in ["photo.toml", "photo.wgsl", "rocket.jpg"] {
-        let [original, copy] = ["examples/photo", "viewer/assets/examples"]
+fn the_viewer_carries_the_examples_as_they_are() {
+    let photo = ["photo.toml", "photo.wgsl", "rocket.jpg"].map(|name| ("examples/photo", name));
+    let fluid = ["fluid.toml", "grid.wgsl"].map(|name| ("examples/fluid", name));
+    for (folder, name) in photo.into_iter().chain(fluid) {
+        let [original, copy] = [folder, "viewer/assets/examples"]
             .map(|folder| std::fs::read(crate::repository(folder).join(name)).unwrap());
         assert!(original == copy, "copy {name} to viewer/assets/examples");
     }

@@ -1,5 +1,6 @@
 //! The binary, run as a user runs it.
 
+mod applications;
 mod check;
 #[cfg(unix)]
 mod faults;

@@ -112,14 +112,19 @@ impl Capture {
         let graph = plan.graph().data();
         let places = Places::new(graph);
         let outputs: HashSet<ResourceKey> = plan.output_keys().iter().copied().collect();
+        let followers: HashSet<ResourceKey> = graph.followers().collect();
         let mut capture = Self {
             phase: Self::phase_of(plan),
             resources: graph
                 .resources
                 .iter()
-                .map(|(key, def)| describe::resource(def, outputs.contains(&key)))
+                .map(|(key, def)| {
+                    describe::resource(def, outputs.contains(&key), followers.contains(&key))
+                })
                 .collect(),
-            parameters: graph.parameters.values().map(describe::parameter).collect(),
+            parameters: super::Parameter::handles(graph)
+                .map(|it| describe::parameter(it.1))
+                .collect(),
             nodes: nodes(plan, &places),
             warnings: plan.warnings(),
             ..Self::default()
@@ -156,22 +161,36 @@ impl Capture {
     }
 
     fn add_kernels(&mut self, graph: &GraphData, places: &Places) {
-        let mut known = HashMap::default();
+        let (mut known, mut warned) = (HashMap::default(), HashSet::default());
         for kernel in places.kernels.keys().map(|key| &graph.kernels[key]) {
-            let (name, source) = (&kernel.shader.name, &kernel.shader.source);
-            let shader = *known
-                .entry(std::sync::Arc::as_ptr(&kernel.shader))
-                .or_insert_with(|| {
-                    self.warnings
-                        .extend(kernel.shader.warnings().iter().cloned());
-                    self.shaders.push(Shader {
-                        name: name.clone(),
-                        source: source.text().to_owned(),
-                        start: Some(Location::from(source.start().clone()))
-                            .filter(|it| it.file != *name),
+            if warned.insert(std::sync::Arc::as_ptr(&kernel.shader)) {
+                self.warnings
+                    .extend(kernel.shader.warnings().iter().cloned());
+            }
+            let files = kernel.shader.source.files();
+            for file in files {
+                known
+                    .entry(std::sync::Arc::as_ptr(file))
+                    .or_insert_with(|| {
+                        let start = Location::from(file.start().clone());
+                        let is_inline = (start.line, start.column) != (1, 1);
+                        self.shaders.push(Shader {
+                            name: if is_inline {
+                                kernel.shader.name.clone()
+                            } else {
+                                start.file.clone()
+                            },
+                            source: file.text().to_owned(),
+                            start: is_inline.then_some(start),
+                        });
+                        ShaderIndex(self.shaders.len() - 1)
                     });
-                    ShaderIndex(self.shaders.len() - 1)
-                });
+            }
+            let heading = format!("fn {}", kernel.entry_point());
+            let own = files
+                .iter()
+                .find(|file| files.len() == 1 || file.text().contains(&heading));
+            let shader = known[&std::sync::Arc::as_ptr(own.unwrap_or(&files[0]))];
             self.kernels.push(Kernel {
                 name: kernel.name.clone(),
                 shader,

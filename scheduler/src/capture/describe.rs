@@ -2,11 +2,11 @@
 
 use super::build::Places;
 use super::{Parameter, Resource, Use};
-use crate::Value;
 use crate::graph::{
-    Amount, Argument, GraphData, NodeDef, NodeKind, ParameterDef, ResourceDef, Shape, Slice,
+    Amount, Argument, GraphData, NodeDef, NodeKind, ParameterDef, ResourceDef, Role, Shape, Slice,
     Workgroups,
 };
+use crate::{Value, shader::ViewDimension};
 
 pub(super) struct Describer<'a> {
     pub graph: &'a GraphData,
@@ -23,15 +23,21 @@ impl Describer<'_> {
                 Workgroups::Indirect(_) => format!("{label} · indirect"),
             },
             NodeKind::Clear(target) => format!("{label} {}", name(target)),
-            NodeKind::Block(control) => match &control.flag {
-                None => format!("{label} × {}", self.amount(control.times)),
-                Some(flag) if control.is_loop() => format!(
-                    "{label} {} · at most {}",
-                    name(flag),
-                    self.amount(control.times)
-                ),
-                Some(flag) => format!("{label} {}", name(flag)),
-            },
+            NodeKind::Swap([a, b]) => format!("{label} {}, {}", name(a), name(b)),
+            NodeKind::Block(control) => {
+                let times = self.amount(control.times);
+                let words = match &control.flag {
+                    None => format!("{label} × {times}"),
+                    Some(flag) if control.is_loop() => {
+                        format!("{label} {} · at most {times}", name(flag))
+                    }
+                    Some(flag) => format!("{label} {}", name(flag)),
+                };
+                match control.index {
+                    Some(index) => format!("{words} · index {}", self.graph.parameters[index].name),
+                    None => words,
+                }
+            }
             _ => label.to_owned(),
         }
     }
@@ -56,7 +62,11 @@ impl Describer<'_> {
             Amount::Fixed(number) => number.to_string(),
             Amount::Variable { count, divisor: 1 } => self.graph.parameters[count].name.clone(),
             Amount::Variable { count, divisor } => {
-                format!("{}/{divisor}", self.graph.parameters[count].name)
+                let name = &self.graph.parameters[count].name;
+                match name.contains(' ') {
+                    true => format!("({name})/{divisor}"),
+                    false => format!("{name}/{divisor}"),
+                }
             }
         }
     }
@@ -98,7 +108,7 @@ impl Describer<'_> {
     }
 }
 
-pub(super) fn resource(def: &ResourceDef, output: bool) -> Resource {
+pub(super) fn resource(def: &ResourceDef, output: bool, follows: bool) -> Resource {
     let (format, shape) = match def.shape {
         Shape::Buffer { .. } => {
             let layout = super::outputs::layout(def);
@@ -124,6 +134,12 @@ pub(super) fn resource(def: &ResourceDef, output: bool) -> Resource {
         lifetime: def.lifetime.into(),
         output,
         memory: None,
+        resizable: (!follows).then(|| {
+            def.axes()[..def.texture().map_or(def.axes().len(), |it| {
+                2 + usize::from(it.dimension != ViewDimension::D2)
+            })]
+                .into()
+        }),
     }
 }
 
@@ -146,18 +162,11 @@ pub(super) fn parameter(def: &ParameterDef) -> Parameter {
 }
 
 impl Parameter {
-    /// The handles of a graph's parameters, in the order that its captures have them.
+    /// The handles of the parameters that can be set, in the order that its captures have them.
     #[doc(hidden)]
     pub fn handles(graph: &GraphData) -> impl Iterator<Item = (crate::Parameter, &ParameterDef)> {
-        graph.parameters.iter().map(|(key, def)| {
-            (
-                crate::Parameter {
-                    graph: graph.id,
-                    key,
-                },
-                def,
-            )
-        })
+        let free = graph.parameters.iter().filter(|it| it.1.role == Role::Free);
+        free.map(|(key, def)| (graph.parameter(key), def))
     }
 
     /// A value with the shape of `like`, and with these numbers in place of its own.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use kernelgraph_ir::Type;
 
 use super::{Capture, Output, ResourceIndex, Run};
-use crate::file::{Array, GraphFile, Layout};
-use crate::graph::{ResourceDef, Shape};
+use crate::file::{Array, GraphFile, Layout, Struct};
+use crate::graph::{GraphData, NodeKind, ResourceDef, ResourceKey, Shape};
 use crate::{Element, Format, Plan, Region, Result};
 
 /// How to read a buffer, or a texture's first mip level.
@@ -37,6 +38,40 @@ pub(super) fn layout(def: &ResourceDef) -> Layout {
             )
         }
     }
+}
+
+/// The layout of each buffer of Rust structs that some kernel sees as an array of structs of the same size.
+fn bound_structs(graph: &GraphData) -> HashMap<ResourceKey, Layout> {
+    let mut layouts = HashMap::default();
+    for node in graph.nodes.values() {
+        let NodeKind::Launch(launch) = &node.kind else {
+            continue;
+        };
+        for (argument, binding) in launch
+            .arguments
+            .iter()
+            .zip(&graph.kernels[launch.kernel].bindings)
+        {
+            if let (Some(slice), Some(Type::Array(array))) = (argument.slice(), &binding.layout)
+                && let def = &graph.resources[slice.resource]
+                && let Shape::Buffer {
+                    element_size,
+                    number: None,
+                    ..
+                } = def.shape
+                && element_size == array.stride
+                && !layouts.contains_key(&slice.resource)
+                && let Ok(structure) = Struct::new(&array.element)
+            {
+                let len = def.extent() / u64::from(element_size);
+                layouts.insert(
+                    slice.resource,
+                    Layout::of_structs(structure, [len as usize]),
+                );
+            }
+        }
+    }
+    layouts
 }
 
 /// An output to read from a device.
@@ -83,23 +118,23 @@ impl Wanted {
 }
 
 impl Capture {
-    /// Adds what only the graph's file knows: the shapes of its buffers, and which of them are pictures.
+    /// Adds what only the graph's file knows: the shapes of its buffers, and which are pictures or hold structs.
     #[doc(hidden)]
     pub fn describe_file(&mut self, file: &GraphFile) {
-        let named = file
-            .resources()
-            .map(|(_, named)| (named.handle.key, &named.layout));
-        let by_key: HashMap<_, _> = named.collect();
-        let buffers = file
-            .graph
-            .data()
+        let graph = file.graph.data();
+        let mut by_key = bound_structs(graph);
+        by_key.extend(
+            file.resources()
+                .map(|(_, named)| (named.handle.key, named.layout.clone())),
+        );
+        let buffers = graph
             .resources
             .iter()
             .map(|(key, def)| by_key.get(&key).filter(|_| def.texture().is_none()));
-        let layouts: Vec<Option<&&Layout>> = buffers.collect();
+        let layouts: Vec<Option<&Layout>> = buffers.collect();
         for (resource, layout) in self.resources.iter_mut().zip(&layouts) {
             if let Some(layout) = layout {
-                resource.format = layout.element.to_string();
+                resource.format = layout.type_name().to_owned();
                 resource.shape = layout.shape.iter().map(|&axis| axis as u64).collect();
             }
         }
@@ -108,9 +143,9 @@ impl Capture {
                 .get(output.resource.0)
                 .copied()
                 .flatten()
-                .filter(|layout| **layout != output.array.layout());
+                .filter(|&layout| layout != output.array.layout());
             if let Some(Ok(array)) =
-                layout.map(|&layout| Array::new(layout.clone(), output.array.bytes().to_vec()))
+                layout.map(|layout| Array::new(layout.clone(), output.array.bytes().to_vec()))
             {
                 output.array = Arc::new(array);
             }

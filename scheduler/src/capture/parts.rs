@@ -6,7 +6,7 @@ use super::{NodeIndex, ShaderIndex};
 use crate::KernelInfo;
 use crate::{CheckReport, Finding, Location, Trace};
 
-/// A WGSL module.
+/// A shader's file, or a module that has none.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Shader {

@@ -135,6 +135,10 @@ struct StoredOutput {
     /// The texture format of a picture that has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     format: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    deep: bool,
+    #[serde(default, rename = "struct", skip_serializing_if = "Option::is_none")]
+    structure: Option<Arc<crate::file::Struct>>,
     base64: String,
 }
 
@@ -150,6 +154,8 @@ impl From<Output> for StoredOutput {
             format: layout
                 .image
                 .and_then(|image| Some(image.format?.to_string())),
+            deep: layout.image.is_some_and(|image| image.is_deep),
+            structure: layout.structure.clone(),
             base64,
         }
     }
@@ -172,7 +178,10 @@ impl TryFrom<StoredOutput> for Output {
             .map(|&side| side.try_into().ok())
             .collect();
         let layout = match (stored.picture, sides.as_deref()) {
-            (false, _) => Layout::new(element, stored.shape),
+            (false, _) => match stored.structure {
+                Some(structure) => Layout::of_structs(structure, stored.shape),
+                None => Layout::new(element, stored.shape),
+            },
             (true, Some(&[height, width])) => Layout::of_image(element, width, height, 1),
             (true, Some(&[height, width, channels @ 1..=4])) => {
                 Layout::of_image(element, width, height, channels)
@@ -191,7 +200,7 @@ impl TryFrom<StoredOutput> for Output {
                     .filter(|texels| texels.element == element && texels.shape == layout.shape)
                     .ok_or_else(|| format!("an output's type or shape does not suit {format}"))?
             }
-            _ => layout,
+            _ => layout.deep(stored.deep),
         };
         let array = Array::new(layout, bytes).map_err(|error| error.to_string())?;
         Ok(Self {

@@ -73,6 +73,17 @@ impl Capture {
     fn add_transfers(&mut self, graph: &GraphData, schedule: &Schedule, places: &Places) {
         let renamed = schedule.renaming.copies.iter();
         let mut forms: HashMap<_, _> = renamed.map(|&key| (key, TransferForm::Renamed)).collect();
+        let swaps = graph
+            .nodes
+            .iter()
+            .filter(|it| matches!(it.1.kind, NodeKind::Swap(_)));
+        let is_live = |key: &_| places.nodes.get(*key).is_some_and(|&at| self[at].is_live());
+        forms.extend(
+            swaps
+                .map(|it| it.0)
+                .filter(is_live)
+                .map(|key| (key, TransferForm::Renamed)),
+        );
         each_step(&schedule.initial_form().steps, &mut |step| match step {
             Step::Pass { dispatches, .. } => {
                 for &key in dispatches.iter().flat_map(|dispatch| &dispatch.nodes) {
@@ -82,13 +93,16 @@ impl Capture {
             Step::Clear(_, nodes) | Step::Copy(_, _, nodes) | Step::Texels(_, nodes) => {
                 forms.extend(nodes.iter().map(|&key| (key, TransferForm::Command)));
             }
-            Step::Loop { .. } => {}
+            Step::Swap(_) | Step::Loop { .. } => {}
         });
         let transfers = forms.into_iter().filter_map(|(key, form)| {
             let node = *places.nodes.get(key)?;
             let kind = &graph.nodes[key].kind;
-            matches!(kind, NodeKind::Clear(_) | NodeKind::Copy { .. })
-                .then_some(Transfer { node, form })
+            matches!(
+                kind,
+                NodeKind::Clear(_) | NodeKind::Copy { .. } | NodeKind::Swap(_)
+            )
+            .then_some(Transfer { node, form })
         });
         let first = self.transfers.len();
         self.transfers.extend(transfers);

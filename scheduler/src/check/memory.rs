@@ -93,6 +93,14 @@ impl Memory {
         self.0.insert(key, contents);
     }
 
+    /// A byte that was not written stays so under its new name.
+    pub fn swap(&mut self, graph: &GraphData, a: ResourceKey, b: ResourceKey) -> Result<()> {
+        let (first, second) = (self.take(graph, a)?, self.take(graph, b)?);
+        self.put(a, second);
+        self.put(b, first);
+        Ok(())
+    }
+
     /// Forgets the scratch. Uninitialised scratch starts as zeros too, so that reading it is one bug and causes no others.
     pub fn start_run(&mut self, graph: &GraphData) {
         (self.0).retain(|key, _| graph.resources[key].lifetime.outlives_run());

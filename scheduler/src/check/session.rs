@@ -12,7 +12,6 @@ use kernelgraph_ir::{
     self as ir, Span,
     sanitize::{self, Fault, FaultKind, MOST_WATCHED, Sanitizer},
 };
-use slotmap::SecondaryMap;
 
 use super::{
     CheckReport, Checker, Trace, TracedValue,
@@ -22,8 +21,8 @@ use crate::{
     ErrorKind, ExhaustedLoop, Lifetime, Occasion, Plan, Result, TaskContext, Value, ensure, error,
     finding::Findings,
     graph::{
-        Amount, Argument, Control, GraphData, HostTask, HostValue, LaidOut, Launch, NodeKey,
-        NodeKind, ParameterKey, Slice, Views, Workgroups,
+        Amount, Argument, Assignments, Control, GraphData, HostTask, HostValue, LaidOut, Launch,
+        NodeKey, NodeKind, ParameterKey, ParameterValues, Slice, Views, Workgroups,
     },
 };
 
@@ -44,7 +43,7 @@ pub(super) struct Session<'a> {
     options: Checker<'a>,
     graph: &'a GraphData,
     memory: Memory,
-    values: SecondaryMap<ParameterKey, Value>,
+    values: ParameterValues,
     watched: Option<(NodeKey, [u32; 3])>,
     sanitizer: Sanitizer,
     occasion: Occasion,
@@ -92,14 +91,10 @@ async fn pause() {
 impl<'a> Session<'a> {
     pub fn new(options: Checker<'a>, phases: &[Phase]) -> Result<Self> {
         let graph = options.graph.data();
-        let initial = graph
-            .parameters
-            .iter()
-            .map(|(key, def)| (key, def.initial.clone()));
         let mut this = Self {
             graph,
             memory: Memory::default(),
-            values: initial.collect(),
+            values: ParameterValues::new(graph),
             watched: None,
             sanitizer: Sanitizer::new(options.interpreter, options.same_value_races),
             occasion: Occasion::default(),
@@ -113,11 +108,9 @@ impl<'a> Session<'a> {
             has_stopped: false,
             options,
         };
-        for (parameter, value) in std::mem::take(&mut this.options.values) {
-            let key = graph.parameter_key(parameter)?;
-            graph.parameters[key].check(&value)?;
-            this.values[key] = value;
-        }
+        let given = std::mem::take(&mut this.options.values).into_iter();
+        let given = given.map(|(parameter, value)| Ok((graph.settable(parameter)?, value)));
+        this.assign(given.collect::<Result<_>>()?)?;
         for (region, bytes) in std::mem::take(&mut this.options.contents) {
             let slice = graph.writable(region, bytes.len())?;
             this.memory.overwrite(graph, slice)?.copy_from_slice(&bytes);
@@ -129,6 +122,17 @@ impl<'a> Session<'a> {
             ));
         }
         Ok(this)
+    }
+
+    fn assign(&mut self, values: Assignments) -> Result<()> {
+        for (key, value) in self.values.consequences(self.graph, values)? {
+            self.values.assign(key, value);
+        }
+        Ok(())
+    }
+
+    fn value(&self, key: ParameterKey) -> &Value {
+        self.values.get(self.graph, key)
     }
 
     fn watchable(&self, node: NodeKey, thread: [u32; 3], phases: &[Phase]) -> Result<NodeKey> {
@@ -176,6 +180,13 @@ impl<'a> Session<'a> {
                 if self.take_a_step().await {
                     self.memory.start_run(self.graph);
                     (self.occasion.setup, self.occasion.run) = (setup.clone(), run);
+                    self.assign(
+                        self.graph
+                            .run_number
+                            .map(|key| (key, run.into()))
+                            .into_iter()
+                            .collect(),
+                    )?;
                     self.block(order, None).await?;
                 } else {
                     break;
@@ -219,7 +230,7 @@ impl<'a> Session<'a> {
     }
 
     fn amount(&self, amount: Amount) -> u32 {
-        amount.resolve(|count| self.values[count].as_count().unwrap_or(0))
+        amount.resolve(|count| self.value(count).as_count().unwrap_or(0))
     }
 
     /// With each `while` at its greatest count, and leaving out indirect launches.
@@ -276,6 +287,7 @@ impl<'a> Session<'a> {
                     self.memory.overwrite(graph, target).map(|it| it.fill(0))
                 }
                 NodeKind::Copy { from, to } => self.copy(from, to),
+                NodeKind::Swap([a, b]) => self.memory.swap(graph, a.resource, b.resource),
                 NodeKind::Host(ref task) => self.host_task(task),
                 NodeKind::Marker => Ok(()),
             };
@@ -293,6 +305,9 @@ impl<'a> Session<'a> {
                 .extend(control.is_loop().then_some(turn));
             let goes_on = self.is_set(control.flag)? && self.take_a_step().await;
             if goes_on {
+                if let Some(index) = control.index {
+                    self.values.assign(index, turn.into());
+                }
                 self.block(order, Some(node)).await?;
             }
             self.occasion.turns.truncate(depth);
@@ -367,7 +382,7 @@ impl<'a> Session<'a> {
             copies.push((bytemuck::pod_collect_to_vec::<u8, u128>(bytes), bytes.len()));
         }
         let values = task.values.iter().map(|value| match value {
-            HostValue::Parameter(key) => &self.values[*key],
+            HostValue::Parameter(key) => self.values.get(graph, *key),
             HostValue::Constant(value) => value,
         });
         let slices =
@@ -402,7 +417,7 @@ impl<'a> Session<'a> {
         let mut bytes = value.bytes.to_vec();
         for patch in &value.patches {
             let name = &self.graph.parameters[patch.parameter].name;
-            let written = patch.write(&self.values[patch.parameter], &mut bytes[patch.offset..]);
+            let written = patch.write(self.value(patch.parameter), &mut bytes[patch.offset..]);
             written.map_err(|error| error.context(format_args!("parameter `{name}`")))?;
         }
         Ok(bytes)

@@ -52,15 +52,16 @@ pub(super) fn read_text_from(files: &dyn Files, path: &Path) -> Result<String> {
 }
 
 pub(super) fn read_from(files: &dyn Files, path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let bytes = files.read(path, limit);
-    let bytes = bytes.and_then(|bytes| {
-        if bytes.len() as u64 > limit {
-            Err(too_long(limit))
-        } else {
-            Ok(bytes)
-        }
-    });
-    bytes.map_err(|cause| error!(File, "cannot read {}: {cause}", path.display()))
+    read_bounded(files, path, limit).map_err(|cause| unreadable(path, &cause))
+}
+
+pub(super) fn read_bounded(files: &dyn Files, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let bytes = Some(files.read(path, limit)?).filter(|bytes| bytes.len() as u64 <= limit);
+    bytes.ok_or_else(|| too_long(limit))
+}
+
+pub(super) fn unreadable(path: &Path, cause: &io::Error) -> crate::Error {
+    error!(File, "cannot read {}: {cause}", path.display())
 }
 
 fn too_long(limit: u64) -> io::Error {

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::{Array, Layout};
 use crate::{
-    Count, Format, Graph, Kernel, Node, Parameter, Region, Resource, Result, error,
+    Count, Format, Graph, Kernel, Node, Parameter, Region, Resource, Result, ensure, error,
     error::unknown_name,
 };
 
@@ -57,6 +57,20 @@ impl NamedResource {
 }
 
 impl GraphFile {
+    /// A copy with the same handles, which may be resized but not edited otherwise.
+    #[doc(hidden)]
+    pub fn snapshot(&self) -> Self {
+        Self {
+            graph: self.graph.snapshot(),
+            outputs: self.outputs.clone(),
+            warnings: self.warnings.clone(),
+            kernels: self.kernels.clone(),
+            resources: self.resources.clone(),
+            parameters: self.parameters.clone(),
+            counts: self.counts.clone(),
+        }
+    }
+
     /// Finds a buffer or texture by name.
     pub fn resource(&self, name: &str) -> Result<&NamedResource> {
         find(&self.resources, "buffer or texture", name)
@@ -85,6 +99,32 @@ impl GraphFile {
     /// The kernels that the file declares, or all the compute entry points of a shader, with their names.
     pub fn kernels(&self) -> impl ExactSizeIterator<Item = (&str, Kernel)> {
         self.kernels.iter().map(|(name, &it)| (name.as_str(), it))
+    }
+
+    /// [Resizes](Graph::resize) a buffer or texture, and brings the layouts of all that follow it up to date.
+    ///
+    /// A buffer's `size` is its whole shape: `[height, width, channels]` for a picture.
+    pub fn resize(&mut self, name: &str, size: &[usize]) -> Result<()> {
+        let NamedResource {
+            handle,
+            layout,
+            format,
+        } = self.resource(name)?;
+        ensure!(
+            format.is_some() || layout.image.is_none() || size.get(2) == layout.shape.get(2),
+            Value,
+            "`{name}` is a picture of shape {:?}, whose channels cannot change",
+            layout.shape
+        );
+        self.graph.resize(*handle, size)?;
+        for named in self.resources.values_mut() {
+            let def = &self.graph.data().resources[named.handle.key];
+            match def.texture() {
+                Some(shape) => named.layout = Layout::of_texture(shape, 0),
+                None => named.layout.reshape(&def.axes()),
+            }
+        }
+        Ok(())
     }
 
     /// Replaces the [outputs](Self::outputs).

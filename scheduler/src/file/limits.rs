@@ -18,9 +18,17 @@ pub(super) const IMAGE_PIXELS: u64 = 1 << 27;
 pub(super) const ITEMS: u64 = 2_000_000;
 /// A node or declaration counts once more for each time that its text is this many bytes long.
 pub(super) const ITEM_BYTES: u64 = 512;
-/// Depth of blocks, subgraphs, values and expressions.
+/// Depth of blocks and subgraphs.
 pub(super) const NESTING: usize = 32;
 /// Bytes in a name, with the names of the groups around it.
 pub(super) const NAME_BYTES: usize = 1024;
 /// Graph files that include one another.
 pub(super) const INCLUDED_FILES: usize = 4096;
+/// Directives that include a file, in one shader, and how deeply they and defined names may nest.
+pub(super) const INCLUDES: usize = 4096;
+pub(super) const INCLUDE_DEPTH: usize = 64;
+/// Bytes that directives may read and write, in one shader and in all the shaders of a graph file.
+pub(super) const EXPANDED_BYTES: usize = 16 << 20;
+pub(super) const TOTAL_EXPANDED_BYTES: usize = 256 << 20;
+/// Numbers in one struct that is a buffer's element.
+pub(super) const STRUCT_NUMBERS: u64 = 1 << 20;

@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::document::{Document, Subgraph};
-use super::files::{read_from, read_text_from, simplify};
-use super::limits::{DATA_BYTES, INCLUDED_FILES, TEXT_BYTES};
+use super::files::simplify;
+use super::limits::{INCLUDED_FILES, TEXT_BYTES};
+use super::reader::Reader;
+use super::shaders::{ShaderOptions, compose};
 use super::syntax::{BACKSLASH_HINT, Content, Name, parse_json, parse_toml};
 use super::text::Text;
 use super::{Disk, Files, GraphFile, build, has_extension};
-use crate::{Error, Result, Value, ensure, error};
+use crate::{Error, Graph, Module, Result, Value, ensure, error, shader::Shader};
 
 /// Loads graph files, with other inputs and values than they name if it is given any.
 #[derive(Debug, Default)]
@@ -25,12 +27,14 @@ pub struct Loader<F = Disk> {
 pub(super) struct Replacements {
     pub inputs: IndexMap<String, PathBuf>,
     pub values: IndexMap<String, Value>,
+    pub shaders: ShaderOptions,
 }
 
 /// One graph file, parsed.
 pub(super) struct ParsedFile {
     pub text: Text,
     pub document: Document,
+    pub names_run_number: bool,
 }
 
 /// A graph file and all that it includes, by simplified path. It comes first itself.
@@ -65,16 +69,42 @@ impl<F: Files> Loader<F> {
         self
     }
 
-    /// Loads a `.json` graph file, the kernels of a `.wgsl` file, or else a TOML graph file.
+    /// Defines a name for every shader's conditions, in place of any definition in the files.
+    ///
+    /// If it has a `value`, that text also replaces the name in the code.
+    pub fn define(&mut self, name: impl Into<String>, value: Option<&str>) -> &mut Self {
+        (self.replacements.shaders.defines).insert(name.into(), value.map(str::to_owned));
+        self
+    }
+
+    /// Adds a folder in which to look for the files that shaders include or import.
+    pub fn include(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.replacements.shaders.include.push(folder.into());
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn shader_options(&mut self, options: ShaderOptions) -> &mut Self {
+        self.replacements.shaders = options;
+        self
+    }
+
+    /// Loads a `.json` graph file, the kernels of a `.wgsl` or `.wesl` file, or else a TOML graph file.
     #[tracing::instrument(level = "debug", skip_all)]
     pub fn load(&mut self, path: impl AsRef<Path>) -> Result<GraphFile> {
-        let mut reader = Reader {
-            files: &self.files,
-            paths: IndexSet::new(),
-        };
-        let loaded = reader.load(path.as_ref(), &self.replacements);
+        self.read(|reader, replacements| reader.load(path.as_ref(), replacements))
+    }
+
+    /// Loads a shader into a graph, with its directives or imports expanded. Several files are joined in order.
+    pub fn module(&mut self, graph: &mut Graph, files: &[impl AsRef<Path>]) -> Result<Module> {
+        self.read(|reader, replacements| reader.module(graph, files, &replacements.shaders))
+    }
+
+    fn read<T>(&mut self, read: impl FnOnce(&mut Reader, &Replacements) -> T) -> T {
+        let mut reader = Reader::new(&self.files);
+        let result = read(&mut reader, &self.replacements);
         self.files_read = reader.paths.into_iter().collect();
-        loaded
+        result
     }
 
     /// The files that the last [`load`](Self::load) read or tried to, whether or not it failed.
@@ -98,26 +128,10 @@ pub fn parse_value(text: &str) -> Result<Value> {
     })
 }
 
-/// Reads files, and remembers which.
-pub(super) struct Reader<'a> {
-    files: &'a dyn Files,
-    paths: IndexSet<PathBuf>,
-}
-
 impl Reader<'_> {
-    pub fn text(&mut self, path: &Path) -> Result<String> {
-        self.paths.insert(path.to_owned());
-        read_text_from(self.files, path)
-    }
-
-    pub fn data(&mut self, path: &Path) -> Result<Vec<u8>> {
-        self.paths.insert(path.to_owned());
-        read_from(self.files, path, DATA_BYTES)
-    }
-
     fn load(&mut self, path: &Path, replacements: &Replacements) -> Result<GraphFile> {
-        if has_extension(path, "wgsl") {
-            return self.shader(path);
+        if has_extension(path, "wgsl") || has_extension(path, "wesl") {
+            return self.kernels_of(path, &replacements.shaders);
         }
         let mut sources = ParsedFiles::from([(simplify(path), self.source(path)?)]);
         let (mut next, mut bytes) = (0, 0);
@@ -175,14 +189,32 @@ impl Reader<'_> {
         let document = parse(text.contents())
             .and_then(Document::read)
             .map_err(|fault| text.fault(fault))?;
-        Ok(ParsedFile { text, document })
+        let names_run_number = text.contents().contains(crate::graph::RUN_NUMBER);
+        Ok(ParsedFile {
+            text,
+            document,
+            names_run_number,
+        })
     }
 
-    fn shader(&mut self, path: &Path) -> Result<GraphFile> {
+    fn module(
+        &mut self,
+        graph: &mut Graph,
+        files: &[impl AsRef<Path>],
+        options: &ShaderOptions,
+    ) -> Result<Module> {
+        let parts = files.iter().map(|path| self.shader(path.as_ref()));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let name = parts
+            .last()
+            .ok_or_else(|| error!(Usage, "a module needs a file"))?;
+        let source = compose(self, &parts, options)?;
+        Ok(graph.add_module(Shader::new(&name.path.display().to_string(), source)?))
+    }
+
+    fn kernels_of(&mut self, path: &Path, options: &ShaderOptions) -> Result<GraphFile> {
         let mut file = GraphFile::default();
-        let module = file
-            .graph
-            .named_module(&path.display().to_string(), &self.text(path)?)?;
+        let module = self.module(&mut file.graph, &[path], options)?;
         file.kernels = module
             .kernels()
             .map(|(name, kernel)| (name.to_owned(), kernel))

@@ -15,16 +15,18 @@
 //! ```
 //!
 //! A file goes through `syntax` (TOML or JSON), `document` (keys) and `build` (names and expressions).
+//! `shaders` expands the imports of its kernels, and `data` decodes its arrays.
 
 mod build;
 mod data;
 mod document;
-mod expression;
 mod files;
 mod graph_file;
 mod limits;
 mod loader;
+mod reader;
 mod save;
+mod shaders;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -32,7 +34,7 @@ mod text;
 
 use std::path::Path;
 
-pub use data::{Array, Image, Layout};
+pub use data::{Array, Image, Layout, Struct};
 pub use files::{Disk, Files, MemoryFiles, read_text};
 pub use graph_file::{GraphFile, NamedResource};
 pub use loader::Loader;
@@ -42,6 +44,7 @@ pub use {
     data::Encoding,
     loader::{is_capture, parse_value},
     save::file_stem,
+    shaders::ShaderOptions,
     text::decode_text,
 };
 

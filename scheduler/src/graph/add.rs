@@ -1,10 +1,12 @@
 //! Adding a node: resolving its description's names and handles, all or nothing.
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 
 use super::{
     Amount, Control, Extent, Graph, GraphData, KernelRef, Node, NodeDef, NodeKey, NodeKind, Op,
-    PhaseId, Region, Slice, Workgroups,
+    Parameter, ParameterKey, PhaseId, Region, Role, Slice, Workgroups,
     op::{Description, ExtentKind, OpKind},
 };
 use crate::{Result, ensure, error};
@@ -21,11 +23,35 @@ pub(super) struct Scope {
     pub phase: PhaseId,
 }
 
+/// How much a graph held before a node was added.
+struct Lengths {
+    nodes: usize,
+    kernels: usize,
+    resources: usize,
+    parameters: usize,
+    derivations: usize,
+    phases: usize,
+}
+
+/// Only this removes resources and parameters, newest first, so their slots stay in order of making.
+fn truncate<K: slotmap::Key, V>(map: &mut slotmap::SlotMap<K, V>, len: usize) {
+    for key in Vec::from_iter(map.keys().skip(len)).into_iter().rev() {
+        map.remove(key);
+    }
+}
+
 impl Graph {
     /// Adds a node after all that were added before. On an error the graph stays as it was.
     pub fn add(&mut self, op: Op) -> Result<Node> {
         let data = self.edit();
-        let before = (data.order.len(), data.resources.len(), data.phases.len());
+        let before = Lengths {
+            nodes: data.order.len(),
+            kernels: data.kernels.len(),
+            resources: data.resources.len(),
+            parameters: data.parameters.len(),
+            derivations: data.derivations.len(),
+            phases: data.phases.len(),
+        };
         match data.add(op, Scope::default()) {
             Ok(key) => Ok(data.node(key)),
             Err(error) => {
@@ -38,26 +64,25 @@ impl Graph {
 
 impl GraphData {
     #[cold]
-    fn roll_back(&mut self, (nodes, resources, phases): (usize, usize, usize)) {
-        for key in self.order.split_off(nodes) {
+    fn roll_back(&mut self, before: Lengths) {
+        for key in self.order.split_off(before.nodes) {
             self.forget(key);
         }
-        self.phases.truncate(phases);
-        // Only this removes resources, newest first, so their slots stay in order of making.
-        for key in self
-            .resources
-            .keys()
-            .skip(resources)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-        {
-            self.resources.remove(key);
+        self.phases.truncate(before.phases);
+        self.derivations.truncate(before.derivations);
+        truncate(&mut self.resources, before.resources);
+        truncate(&mut self.parameters, before.parameters);
+        self.run_number = self
+            .run_number
+            .filter(|&key| self.parameters.contains_key(key));
+        if self.kernels.len() > before.kernels {
+            self.drop_unused_variants();
         }
     }
 
     pub(super) fn forget(&mut self, key: NodeKey) {
         self.instances.remove(&key);
+        self.descriptions.remove(key);
         if let Some(name) = self.nodes.remove(key).and_then(|node| node.name) {
             self.node_names.remove(&name);
         }
@@ -90,12 +115,16 @@ impl GraphData {
                 )?;
             }
         }
+        if self.needs_description(&op) {
+            self.descriptions.insert(key, Arc::from(op));
+        }
         Ok(key)
     }
 
     /// Checks a resolved node, and puts it last in program order.
     pub(super) fn insert(&mut self, mut node: NodeDef) -> Result<NodeKey> {
         self.check(&mut node.kind)?;
+        self.check_indices(&node)?;
         ensure!(
             self.nodes.len() < MAX_NODES,
             Unsupported,
@@ -139,7 +168,8 @@ impl GraphData {
             }
             OpKind::Host(_) => "host",
             OpKind::Clear(_) => "clear",
-            OpKind::Copy(..) => "copy",
+            OpKind::Copy(_) => "copy",
+            OpKind::Swap(_) => "swap",
             OpKind::Repeat(..) => "repeat",
             OpKind::While(..) => "while",
             OpKind::If(..) => "if",
@@ -158,31 +188,7 @@ impl GraphData {
             .iter()
             .map(|&earlier| self.same_phase(self.node_key(earlier)?, phase));
         let after = after.collect::<Result<_>>()?;
-        let block = |times, flag| Ok::<_, crate::Error>(NodeKind::Block(Control { times, flag }));
-        let kind = match &op.kind {
-            OpKind::Threads(kernel, grid) => {
-                let size = kernel.find(self)?.shape()?.workgroup_size;
-                self.launch(*kernel, self.direct(grid.0, size)?, op)?
-            }
-            OpKind::Workgroups(kernel, grid) => {
-                self.launch(*kernel, self.direct(grid.0, [1; 3])?, op)?
-            }
-            OpKind::Indirect(kernel, counts) => {
-                self.launch(*kernel, Workgroups::Indirect(self.words(*counts, 3)?), op)?
-            }
-            OpKind::Host(draft) => NodeKind::Host(Box::new(draft.resolve(self)?)),
-            OpKind::Clear(target) => NodeKind::Clear(self.slice(*target)?),
-            OpKind::Copy(from, to) => NodeKind::Copy {
-                from: self.slice(*from)?,
-                to: self.slice(*to)?,
-            },
-            OpKind::Repeat(times, _) => block(self.amount(*times, 1)?, None)?,
-            OpKind::While(flag, most, _) => {
-                block(self.amount(*most, 1)?, Some(self.words(*flag, 1)?))?
-            }
-            OpKind::If(flag, _) => block(Amount::Fixed(1), Some(self.words(*flag, 1)?))?,
-            OpKind::Instance(_) => NodeKind::Marker,
-        };
+        let kind = self.resolve_kind(op)?;
         let is_launch = matches!(kind, NodeKind::Launch(_));
         let binds = is_launch || matches!(kind, NodeKind::Marker);
         ensure!(
@@ -194,6 +200,16 @@ impl GraphData {
             is_launch || op.overwrites.is_empty(),
             Binding,
             "only a launch can promise to overwrite a binding"
+        );
+        ensure!(
+            is_launch || op.overrides.is_empty(),
+            Usage,
+            "only a launch has overrides"
+        );
+        ensure!(
+            op.index.is_none() || matches!(op.kind, OpKind::Repeat(..) | OpKind::While(..)),
+            Usage,
+            "only a loop has an index"
         );
         ensure!(
             op.device.is_none() || !matches!(kind, NodeKind::Host(_)),
@@ -213,6 +229,50 @@ impl GraphData {
             device: device.transpose()?,
             after,
         })
+    }
+
+    pub(super) fn resolve_kind(&mut self, op: &Description) -> Result<NodeKind> {
+        let index = op.index.map(|index| self.index_key(index)).transpose()?;
+        let block = |times, flag| NodeKind::Block(Control { times, flag, index });
+        Ok(match op.kind {
+            OpKind::Threads(kernel, grid) => {
+                let kernel = self.variant(kernel, &op.overrides)?;
+                let size = kernel.find(self)?.shape()?.workgroup_size;
+                self.launch(kernel, self.direct(grid.0, size)?, op)?
+            }
+            OpKind::Workgroups(kernel, grid) => {
+                let kernel = self.variant(kernel, &op.overrides)?;
+                self.launch(kernel, self.direct(grid.0, [1; 3])?, op)?
+            }
+            OpKind::Indirect(kernel, counts) => {
+                let kernel = self.variant(kernel, &op.overrides)?;
+                self.launch(kernel, Workgroups::Indirect(self.words(counts, 3)?), op)?
+            }
+            OpKind::Host(ref draft) => NodeKind::Host(Box::new(draft.resolve(self)?)),
+            OpKind::Clear(target) => NodeKind::Clear(self.slice(target)?),
+            OpKind::Copy([from, to]) => NodeKind::Copy {
+                from: self.slice(from)?,
+                to: self.slice(to)?,
+            },
+            OpKind::Swap([a, b]) => NodeKind::Swap([self.slice(a)?, self.slice(b)?]),
+            OpKind::Repeat(times, _) => block(self.amount(times, 1)?, None),
+            OpKind::While(flag, most, _) => {
+                block(self.amount(most, 1)?, Some(self.words(flag, 1)?))
+            }
+            OpKind::If(flag, _) => block(Amount::Fixed(1), Some(self.words(flag, 1)?)),
+            OpKind::Instance(_) => NodeKind::Marker,
+        })
+    }
+
+    fn index_key(&self, index: Parameter) -> Result<ParameterKey> {
+        let def = &self.parameters[self.parameter_key(index)?];
+        ensure!(
+            def.role == Role::Index,
+            Usage,
+            "`{}` is no loop index; make one with `Graph::loop_index`",
+            def.name
+        );
+        Ok(index.key)
     }
 
     /// The phase of a node that names `phase`, or none, within `scope`.
@@ -264,19 +324,23 @@ impl GraphData {
 
     #[inline]
     fn amount(&self, extent: Extent, divisor: u32) -> Result<Amount> {
-        match extent.0 {
-            ExtentKind::Variable(count) => Ok(Amount::Variable {
-                count: self.parameter_key(count.0)?,
-                divisor,
-            }),
-            ExtentKind::Fixed(number) => match u32::try_from(number) {
-                Ok(number) => Ok(Amount::Fixed(number.div_ceil(divisor))),
-                Err(_) => Err(error!(
-                    Value,
-                    "a count must be from 0 to {}, not {number}",
-                    u32::MAX
-                )),
+        let number = match extent.0 {
+            ExtentKind::Fixed(number) => number,
+            ExtentKind::Variable(count) => match self.fixed(count.0) {
+                Some(value) => value.try_into()?,
+                None => {
+                    let count = self.parameter_key(count.0)?;
+                    return Ok(Amount::Variable { count, divisor });
+                }
             },
+        };
+        match u32::try_from(number) {
+            Ok(number) => Ok(Amount::Fixed(number.div_ceil(divisor))),
+            Err(_) => Err(error!(
+                Value,
+                "a count must be from 0 to {}, not {number}",
+                u32::MAX
+            )),
         }
     }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Graph, GraphData, Group, Lifetime, Node, NodeDef, NodeKey, NodeKind, Resource, ResourceDef,
+    Derivation, Graph, GraphData, Group, Lifetime, Node, NodeDef, NodeKey, NodeKind, Resource,
+    ResourceDef,
 };
 use crate::{Result, graph::sealed::Sealed};
 
@@ -39,10 +40,12 @@ impl Graph {
         let name = format!("{name}:{}", original.name);
         let copy = ResourceDef {
             host_number: original.host_number,
+            declared: original.declared.clone(),
             ..ResourceDef::new(&name, original.shape, Lifetime::Scratch)
         };
         let probe = self.insert_resource(copy);
         let data = self.edit();
+        data.add_derivation(Derivation::Twin(probe.key, from.resource));
         let within = |other: NodeKey| {
             other == key
                 || (data.nodes.contains_key(other)

@@ -131,10 +131,19 @@ pub struct Mips(Region);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Region {
     pub(crate) resource: Resource,
-    /// In bytes of a buffer, or mip levels of a texture.
-    pub(crate) start: u64,
-    /// `None` for the resource's end.
-    pub(crate) end: Option<u64>,
+    pub(crate) start: Edge,
+    pub(crate) end: Edge,
+}
+
+/// Where a region starts or ends, in bytes of a buffer or mip levels of a texture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Edge {
+    At(u64),
+    /// The resource's end, whatever its size becomes.
+    End,
+    /// The value of a parameter that follows sizes, in elements of this many bytes.
+    #[cfg(feature = "files")]
+    Follows(ParameterKey, u32),
 }
 
 impl Region {
@@ -147,13 +156,13 @@ impl Region {
             Bound::Unbounded => 0,
         };
         let end = match range.end_bound() {
-            Bound::Included(&index) => Some(scaled(index, 1)),
-            Bound::Excluded(&index) => Some(scaled(index, 0)),
-            Bound::Unbounded => None,
+            Bound::Included(&index) => Edge::At(scaled(index, 1)),
+            Bound::Excluded(&index) => Edge::At(scaled(index, 0)),
+            Bound::Unbounded => Edge::End,
         };
         Self {
             resource,
-            start,
+            start: Edge::At(start),
             end,
         }
     }
@@ -165,8 +174,8 @@ impl Resource {
     pub fn region(self, range: Range<u64>) -> Region {
         Region {
             resource: self,
-            start: range.start,
-            end: Some(range.end),
+            start: Edge::At(range.start),
+            end: Edge::At(range.end),
         }
     }
 }
@@ -210,8 +219,8 @@ impl<R: Into<Resource>> From<R> for Region {
     fn from(resource: R) -> Self {
         Self {
             resource: resource.into(),
-            start: 0,
-            end: None,
+            start: Edge::At(0),
+            end: Edge::End,
         }
     }
 }

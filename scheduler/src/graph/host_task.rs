@@ -263,6 +263,14 @@ impl TaskDraft {
         }
     }
 
+    pub fn regions(&self) -> impl Iterator<Item = &Region> {
+        (self.reads.regions.iter().chain(&self.writes.regions)).map(|it| &it.0)
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = Parameter> {
+        self.reads.parameters.iter().copied()
+    }
+
     pub fn resolve(&self, graph: &GraphData) -> Result<HostTask> {
         ensure!(
             self.writes.parameters.is_empty(),
@@ -271,7 +279,10 @@ impl TaskDraft {
         );
         let regions = self.reads.regions.iter().chain(&self.writes.regions);
         let slices = regions.clone().map(|&(region, _)| graph.slice(region));
-        let value = |&parameter| graph.parameter_key(parameter).map(HostValue::Parameter);
+        let value = |&parameter| match graph.fixed(parameter) {
+            Some(value) => Ok(HostValue::Constant(value.clone())),
+            None => graph.parameter_key(parameter).map(HostValue::Parameter),
+        };
         Ok(HostTask {
             slices: slices.collect::<Result<_>>()?,
             elements: regions.map(|&(_, element)| element).collect(),
@@ -292,7 +303,7 @@ impl TaskDraft {
 pub enum HostValue {
     /// Whatever the parameter is when the run is queued.
     Parameter(ParameterKey),
-    /// A subgraph's parameter, which its instance has fixed.
+    /// A value that follows sizes alone, or a subgraph's parameter that its instance has fixed.
     Constant(Value),
 }
 

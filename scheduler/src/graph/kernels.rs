@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::{Graph, GraphData, Kernel, KernelKey};
+use super::{Graph, GraphData, Kernel, KernelKey, NodeKind, Value};
 use crate::{
     Error, Result, error,
     error::{quoted, unknown_name},
@@ -40,6 +41,11 @@ impl Module {
             .map(|(name, &kernel)| (name.as_str(), kernel))
     }
 
+    #[cfg(feature = "files")]
+    pub(crate) fn shader(&self) -> &Arc<Shader> {
+        &self.shader
+    }
+
     /// What native devices accept in this module and browsers refuse, each with its position.
     pub fn warnings(&self) -> &[String] {
         self.shader.warnings()
@@ -53,6 +59,8 @@ pub(super) struct KernelIndex {
     names: HashMap<String, SmallVec<[KernelKey; 2]>>,
     /// By the address of the definition, which `GraphData::kernels` keeps alive.
     keys: HashMap<usize, KernelKey>,
+    /// The kernels that launches have made with their own overrides. They cannot be found by name.
+    variants: HashMap<(KernelKey, Vec<(String, u64)>), KernelKey>,
 }
 
 /// A way to name a kernel: its handle, its name, or `module::name` where the name alone is ambiguous.
@@ -166,6 +174,51 @@ impl GraphData {
                 }
                 key
             })
+    }
+
+    /// The kernel that a launch runs, given its own overrides.
+    #[inline]
+    pub(super) fn variant(
+        &mut self,
+        kernel: Kernel,
+        overrides: &[(CompactString, Value)],
+    ) -> Result<Kernel> {
+        if overrides.is_empty() {
+            return Ok(kernel);
+        }
+        let numbers = overrides.iter().map(|(name, value)| {
+            let number = self.with_sizes(value).to_number().map_err(|_| {
+                error!(
+                    Value,
+                    "the override `{name}` is compiled in, so it needs a constant, not {}",
+                    value.describe()
+                )
+            });
+            Ok((name.as_str(), number?))
+        });
+        let base = kernel.find(self)?;
+        let def = base.specialize(&base.name, numbers.collect::<Result<Vec<_>>>()?)?;
+        if def == **base {
+            return Ok(kernel);
+        }
+        let bits = def
+            .overrides
+            .iter()
+            .map(|(name, value)| (name.clone(), value.to_bits()));
+        let known = self.catalogue.variants.entry((kernel.key, bits.collect()));
+        let key = *known.or_insert_with(|| self.kernels.insert(Arc::new(def)));
+        Ok(Kernel { key, ..kernel })
+    }
+
+    pub(super) fn drop_unused_variants(&mut self) {
+        let launched = self.nodes.values().filter_map(|node| match &node.kind {
+            NodeKind::Launch(launch) => Some(launch.kernel),
+            _ => None,
+        });
+        let launched: HashSet<_> = launched.collect();
+        for (_, key) in (self.catalogue.variants).extract_if(|_, key| !launched.contains(key)) {
+            self.kernels.remove(key);
+        }
     }
 
     #[inline]

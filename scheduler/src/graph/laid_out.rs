@@ -3,7 +3,7 @@
 use kernelgraph_ir::{Length, Member, Scalar, Type};
 use smallvec::SmallVec;
 
-use super::{GraphData, Parameter, ParameterKey, Value};
+use super::{GraphData, Parameter, ParameterKey, Role, Value};
 use crate::{
     Result, ensure, error,
     error::{quoted, unknown_name},
@@ -62,7 +62,7 @@ impl LaidOut {
     }
 
     /// `measured` says whether the kernel asks for the length of a run-time array in it.
-    pub(super) fn new(
+    pub(crate) fn new(
         graph: &GraphData,
         layout: &Type,
         value: &Value,
@@ -235,7 +235,8 @@ impl Writer<'_> {
         let def = &graph.parameters[patch.parameter];
         let written = patch.write(&def.initial, &mut self.bytes[offset..]);
         written.map_err(|error| error.context(format_args!("parameter `{}`", def.name)))?;
-        self.patches.push(patch);
+        self.patches
+            .extend((def.role != Role::Fixed).then_some(patch));
         Ok(())
     }
 }

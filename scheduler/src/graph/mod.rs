@@ -2,7 +2,9 @@
 
 mod add;
 mod analysis;
+mod derived;
 mod edit;
+pub(crate) mod formula;
 mod handle;
 mod host_number;
 mod host_task;
@@ -14,20 +16,29 @@ mod lookup;
 mod node;
 mod op;
 mod outputs;
+mod parameter;
+mod parameter_values;
 mod renamed;
+mod resize;
 mod resource;
 mod sealed;
 mod signature;
+mod size;
 mod stages;
 mod texture;
+mod translation;
 mod validate;
 mod value;
 
 use std::{fmt, sync::Arc};
 
 use compact_str::CompactString;
+pub(crate) use derived::Derivation;
 pub use edit::Probe;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use formula::Bounds;
+#[cfg(feature = "files")]
+pub(crate) use handle::Edge;
 pub use handle::*;
 pub use host_task::{
     HostData, HostTask, HostValue, TaskContext, TaskFunction, TaskResult, Views, catch_panic,
@@ -38,11 +49,16 @@ pub use laid_out::{LaidOut, Patch};
 pub use node::*;
 pub use op::{Binding, Extent, Grid, Op};
 pub use outputs::Outputs;
+pub use parameter::{ParameterDef, Role};
+pub use parameter_values::{Assignments, ParameterValues};
 pub use resource::{Element, Lifetime, ResourceDef, Shape, Slice};
 pub use signature::{DataSource, Declared, Digest, Signature};
-use slotmap::SlotMap;
+pub use size::KeptRun;
+use slotmap::{SecondaryMap, SlotMap};
 pub use stages::StageDef;
-pub use value::{ParameterDef, Value};
+pub use value::Value;
+#[cfg(feature = "files")]
+pub(crate) use {parameter::RUN_NUMBER, texture::most_mips};
 
 use crate::{Result, ensure, error::unknown_name, shader::KernelDef};
 
@@ -70,6 +86,13 @@ pub struct GraphData {
     pub phases: Vec<CompactString>,
     /// Whether any node was added that does not run on the first device.
     pub has_sites: bool,
+    /// The parameter that is the number of the run, once it has been asked for.
+    pub run_number: Option<ParameterKey>,
+    derivations: Vec<Derivation>,
+    /// The resources that those name.
+    in_formulas: HashSet<ResourceKey>,
+    /// What a resize resolves again, for the nodes that need it. A block's has no body.
+    descriptions: SecondaryMap<NodeKey, Arc<op::Description>>,
     /// The explicit edges that were added after their nodes.
     pub(crate) groups: Vec<Group>,
     /// Program order, with a block just before its body. Removed nodes linger here.
@@ -91,6 +114,10 @@ impl Graph {
             nodes: SlotMap::default(),
             phases: Vec::new(),
             has_sites: false,
+            run_number: None,
+            derivations: Vec::new(),
+            in_formulas: HashSet::default(),
+            descriptions: SecondaryMap::new(),
             groups: Vec::new(),
             order: Vec::new(),
             node_names: HashMap::default(),

@@ -62,6 +62,8 @@ pub enum NodeKind {
         /// What is written.
         to: Slice,
     },
+    /// Exchanges the contents of two whole resources.
+    Swap([Slice; 2]),
     /// Runs a closure on the host.
     Host(Box<HostTask>),
     /// Runs the nodes whose parent it is.
@@ -77,12 +79,22 @@ pub struct Control {
     pub times: Amount,
     /// The word that must not be 0 before each iteration.
     pub flag: Option<Slice>,
+    /// The parameter that counts the iterations.
+    pub index: Option<ParameterKey>,
 }
 
 impl Control {
     /// Whether the body certainly runs.
     pub fn is_certain(&self) -> bool {
         self.flag.is_none() && matches!(self.times, Amount::Fixed(1..))
+    }
+
+    /// The number of iterations, if that is constant and they are all alike, so that they can be written out.
+    pub fn like_turns(&self) -> Option<u32> {
+        match (self.times, self.flag, self.index) {
+            (Amount::Fixed(times), None, None) => Some(times),
+            _ => None,
+        }
     }
 
     /// Whether the body can run more than once.
@@ -251,6 +263,14 @@ impl Use {
         }
     }
 
+    /// A read of `slice`, and a write to it.
+    pub fn update(slice: Slice) -> Self {
+        Self {
+            access: Access::ReadWrite,
+            ..Self::read(slice)
+        }
+    }
+
     /// A write that certainly covers `slice`.
     pub fn overwrite(slice: Slice) -> Self {
         Self {
@@ -280,13 +300,9 @@ impl GraphData {
             NodeKind::Host(task) => {
                 let (reads, writes) = task.slices.split_at(task.reads);
                 reads.iter().for_each(|&slice| add(Use::read(slice)));
-                for &slice in writes {
-                    add(Use {
-                        access: Access::ReadWrite,
-                        ..Use::read(slice)
-                    });
-                }
+                writes.iter().for_each(|&slice| add(Use::update(slice)));
             }
+            NodeKind::Swap(sides) => sides.map(Use::update).into_iter().for_each(add),
             NodeKind::Clear(target) => add(Use::overwrite(*target)),
             NodeKind::Copy { from, to } => {
                 add(Use::read(*from));
@@ -307,6 +323,7 @@ impl GraphData {
             NodeKind::Host(_) => "host",
             NodeKind::Clear(_) => "clear",
             NodeKind::Copy { .. } => "copy",
+            NodeKind::Swap(_) => "swap",
             NodeKind::Block(Control { flag: None, .. }) => "repeat",
             NodeKind::Block(Control {
                 times: Amount::Fixed(1),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use super::{Count, GraphData, Kernel, Node, Region, Sampler, Value, add::MAX_NESTING};
+use super::{
+    Count, GraphData, Kernel, Node, Parameter, Region, Resource, Sampler, Value, add::MAX_NESTING,
+};
 use crate::graph::{HostData, TaskContext, TaskResult, host_task::TaskDraft};
 
 /// A description of a node. [`Graph::add`](super::Graph::add) checks it and makes it part of a graph.
@@ -19,6 +21,8 @@ pub(super) struct Description {
     pub kind: OpKind,
     pub bindings: Vec<(CompactString, Binding)>,
     pub overwrites: Vec<CompactString>,
+    pub overrides: Vec<(CompactString, Value)>,
+    pub index: Option<Parameter>,
     pub name: Option<CompactString>,
     pub phase: Option<CompactString>,
     pub after: Vec<Node>,
@@ -35,7 +39,8 @@ pub(super) enum OpKind {
     Indirect(Kernel, Region),
     Host(TaskDraft),
     Clear(Region),
-    Copy(Region, Region),
+    Copy([Region; 2]),
+    Swap([Region; 2]),
     Repeat(Extent, Vec<Op>),
     While(Region, Extent, Vec<Op>),
     If(Region, Vec<Op>),
@@ -161,6 +166,8 @@ impl Op {
             kind,
             bindings,
             overwrites,
+            overrides: Vec::new(),
+            index: None,
             name: None,
             phase: None,
             after,
@@ -215,7 +222,19 @@ impl Op {
 
     /// Copies between buffers, textures or ranges of the same size. A buffer holds texels with no row padding.
     pub fn copy(from: impl Into<Region>, to: impl Into<Region>) -> Self {
-        Self::new(OpKind::Copy(from.into(), to.into()))
+        Self::new(OpKind::Copy([from.into(), to.into()]))
+    }
+
+    /// Exchanges the contents of two resources of one size and type. Each keeps its lifetime.
+    ///
+    /// Nothing is copied, unless a condition on the device decides whether it runs, or one is imported or exported.
+    pub fn swap<R: Into<Resource>>(a: R, b: R) -> Self {
+        Self::swap_regions([a.into().into(), b.into().into()])
+    }
+
+    /// A port may stand for a range, which is refused when the node is added.
+    pub(crate) fn swap_regions(sides: [Region; 2]) -> Self {
+        Self::new(OpKind::Swap(sides))
     }
 
     /// Runs `body` this many times.
@@ -240,6 +259,20 @@ impl Op {
     /// Gives a launch's WGSL variable, or an instance's port or parameter, what it stands for.
     pub fn bind(mut self, name: &str, to: impl Into<Binding>) -> Self {
         self.0.bindings.push((name.into(), to.into()));
+        self
+    }
+
+    /// Gives one of the shader's `override` constants a value for this launch alone, on top of its kernel's own.
+    ///
+    /// The value is a number, or is [derived](super::Graph::derived) from sizes. Each distinct set is compiled once.
+    pub fn with_override(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.0.overrides.push((name.into(), value.into()));
+        self
+    }
+
+    /// Counts this loop's turns in a value from [`Graph::loop_index`](super::Graph::loop_index).
+    pub fn index(mut self, index: Parameter) -> Self {
+        self.0.index = Some(index);
         self
     }
 

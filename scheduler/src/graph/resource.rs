@@ -4,8 +4,8 @@ use std::{any::TypeId, ops::Range, sync::Arc};
 
 use bytemuck::Pod;
 
-use super::host_number::HostNumber;
 use super::{Buffer, Declared, Graph, Region, Resource, ResourceKey, Texture, TextureShape};
+use super::{handle::Edge, host_number::HostNumber};
 use crate::{Result, ensure};
 
 /// How long a resource keeps its contents.
@@ -31,7 +31,8 @@ impl Lifetime {
 }
 
 /// The number types that tools can print a buffer or texture as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Element {
     /// `u8`
@@ -370,8 +371,16 @@ impl super::GraphData {
         let def = &self.resources[resource];
         def.check()
             .map_err(|error| error.context(format_args!("texture `{}`", def.name)))?;
-        let (start, extent) = (region.start, def.extent());
-        let end = region.end.unwrap_or(extent);
+        let extent = def.extent();
+        let [start, end] = [region.start, region.end].map(|edge| match edge {
+            Edge::At(place) => Ok(place),
+            Edge::End => Ok(extent),
+            #[cfg(feature = "files")]
+            Edge::Follows(key, unit) => u64::try_from(&self.parameters[key].initial)
+                .map(|it| it.saturating_mul(unit.into()))
+                .map_err(|it| it.context(format_args!("a range of `{}`", def.name))),
+        });
+        let (start, end) = (start?, end?);
         ensure!(
             start <= end && end <= extent,
             Binding,

@@ -24,6 +24,10 @@ pub struct Declared {
     pub axes: Vec<u64>,
     /// Where its data came from.
     pub source: DataSource,
+    /// Whether it is a texture that has as many mip levels as its size allows, whatever that becomes.
+    pub has_all_mips: bool,
+    /// A description of its elements' fields, if they are structs.
+    pub fields: Option<String>,
 }
 
 /// Where a resource's data came from.
@@ -78,7 +82,11 @@ impl ResourceDef {
                     None if each == 1 => vec![len],
                     None => vec![len, each],
                 };
-                (name.to_owned(), axes)
+                let fields = self.declared.as_ref().and_then(|it| it.fields.as_ref());
+                (
+                    fields.map_or_else(|| name.to_owned(), |it| format!("struct {it}")),
+                    axes,
+                )
             }
         };
         Signature { kind, axes }

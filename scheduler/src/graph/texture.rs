@@ -19,15 +19,22 @@ pub(super) fn check_shape(shape: &TextureShape) -> Result<()> {
         Binding,
         "its size is {width} × {height} × {depth}, and no side can be 0"
     );
-    let longest = match shape.dimension {
-        ViewDimension::D3 => width.max(height).max(depth),
-        _ => width.max(height),
-    };
-    let (levels, most) = (shape.mip_levels, longest.ilog2() + 1);
+    let (levels, most) = (shape.mip_levels, most_mips(shape));
     ensure!(
         (1..=most).contains(&levels),
         Binding,
         "it has {levels} mip levels, and its size allows 1 to {most}"
     );
     Ok(())
+}
+
+/// The number of mip levels down to a single texel.
+pub(crate) fn most_mips(shape: &TextureShape) -> u32 {
+    let [width, height, depth] = shape.size;
+    let depth = if shape.dimension == ViewDimension::D3 {
+        depth
+    } else {
+        1
+    };
+    width.max(height).max(depth).max(1).ilog2() + 1
 }

@@ -3,7 +3,8 @@
 use kernelgraph_ir::Type;
 
 use super::{
-    Argument, Coverage, GraphData, Launch, NodeKind, Shape, Slice, TextureShape, Workgroups,
+    Argument, Control, Coverage, GraphData, HostValue, Launch, NodeDef, NodeKind, Role, Shape,
+    Slice, TextureShape, Workgroups,
 };
 use crate::{
     Result, ensure,
@@ -22,6 +23,7 @@ impl GraphData {
             NodeKind::Host(task) => task.check(self),
             NodeKind::Clear(target) => self.check_words(*target),
             NodeKind::Copy { from, to } => self.check_copy(*from, *to),
+            NodeKind::Swap(sides) => self.check_swap(*sides),
             NodeKind::Block(control) => control.flag.map_or(Ok(()), |flag| self.check_counts(flag)),
             NodeKind::Marker => Ok(()),
         }
@@ -139,6 +141,85 @@ impl GraphData {
                 "it needs a buffer, and `{name}` is a texture"
             )),
         }
+    }
+
+    /// A loop's index is counted by just one of the blocks around the node that binds it.
+    pub(super) fn check_indices(&self, node: &NodeDef) -> Result<()> {
+        let is_counted = |index| {
+            let blocks = (node.parent.into_iter()).flat_map(|it| self.ancestors(it).chain([it]));
+            let mut kinds = blocks.map(|block| &self.nodes[block].kind);
+            kinds.any(|kind| matches!(kind, NodeKind::Block(it) if it.index == Some(index)))
+        };
+        let arguments = match node.kind {
+            NodeKind::Launch(ref launch) => &launch.arguments[..],
+            NodeKind::Host(ref task) => {
+                let is_index = |it: &HostValue| matches!(*it, HostValue::Parameter(key) if self.parameters[key].role == Role::Index);
+                ensure!(
+                    !task.values.iter().any(is_index),
+                    Usage,
+                    "a host task cannot read a loop's index"
+                );
+                &[]
+            }
+            NodeKind::Block(Control {
+                index: Some(index), ..
+            }) => {
+                let name = &self.parameters[index].name;
+                ensure!(
+                    !is_counted(index),
+                    Usage,
+                    "a loop around it has the index `{name}` already"
+                );
+                &[]
+            }
+            _ => &[],
+        };
+        let patches = arguments.iter().flat_map(|argument| match argument {
+            Argument::Value(value) => &value.patches[..],
+            _ => &[],
+        });
+        for patch in patches.filter(|it| self.parameters[it.parameter].role == Role::Index) {
+            let name = &self.parameters[patch.parameter].name;
+            ensure!(
+                is_counted(patch.parameter),
+                Usage,
+                "it binds the index `{name}` outside its loop"
+            );
+            ensure!(
+                [Type::U32, Type::I32, Type::F32].contains(&patch.layout),
+                Value,
+                "it binds the index `{name}` as {}, and an index is a u32, an i32 or an f32",
+                patch.layout
+            );
+        }
+        Ok(())
+    }
+
+    fn check_swap(&self, sides: [Slice; 2]) -> Result<()> {
+        let [a, b] = sides.map(|side| &self.resources[side.resource]);
+        ensure!(
+            sides[0].resource != sides[1].resource,
+            Binding,
+            "it swaps `{}` with itself",
+            a.name
+        );
+        for (side, def) in sides.into_iter().zip([a, b]) {
+            ensure!(
+                side == self.whole(side.resource),
+                Binding,
+                "it swaps a part of `{}`, and only whole resources can be swapped",
+                def.name
+            );
+        }
+        let [first, second] = [a, b].map(|def| def.signature());
+        ensure!(
+            first.kind == second.kind && a.extent() == b.extent() && a.texture() == b.texture(),
+            Binding,
+            "a swap needs one size and type, but `{}` is {first} and `{}` is {second}",
+            a.name,
+            b.name
+        );
+        Ok(())
     }
 
     fn check_copy(&self, from: Slice, to: Slice) -> Result<()> {

@@ -1,9 +1,9 @@
-//! Values and parameters.
+//! Numbers, lists and structs, before they are laid out for a shader.
 
 use kernelgraph_ir::Scalar;
 
-use super::{Count, Graph, GraphData, Parameter, ParameterKey};
-use crate::{Result, ensure, error};
+use super::{Count, Parameter};
+use crate::{Result, error};
 
 /// A number, list or struct, to be laid out as the shader's type demands.
 ///
@@ -35,7 +35,17 @@ impl Value {
         )
     }
 
-    pub(super) fn describe(&self) -> String {
+    /// Whether a parameter for which `is_wanted` holds stands anywhere in it.
+    pub(crate) fn holds(&self, is_wanted: &impl Fn(Parameter) -> bool) -> bool {
+        match self {
+            Self::Parameter(parameter) => is_wanted(*parameter),
+            Self::List(items) => items.iter().any(|item| item.holds(is_wanted)),
+            Self::Fields(fields) => fields.iter().any(|field| field.1.holds(is_wanted)),
+            Self::Integer(_) | Self::Float(_) => false,
+        }
+    }
+
+    pub(crate) fn describe(&self) -> String {
         match self {
             Self::Integer(number) => number.to_string(),
             Self::Float(number) => number.to_string(),
@@ -155,74 +165,5 @@ impl From<Parameter> for Value {
 impl From<Count> for Value {
     fn from(count: Count) -> Self {
         Self::Parameter(count.0)
-    }
-}
-
-/// A parameter or count, as the graph holds it.
-#[derive(Clone, Debug)]
-pub struct ParameterDef {
-    /// The name that messages use.
-    pub name: String,
-    /// What it is until it is set.
-    pub initial: Value,
-    /// A count's greatest value.
-    pub max: Option<u32>,
-}
-
-impl ParameterDef {
-    /// Checks a new value against a count's bounds.
-    pub fn check(&self, value: &Value) -> Result<()> {
-        let Some(max) = self.max else { return Ok(()) };
-        let fits = value.as_count().is_some_and(|count| count <= max);
-        ensure!(
-            fits,
-            Value,
-            "count `{}` must be a whole number from 0 to {max}, not {}",
-            self.name,
-            value.describe()
-        );
-        Ok(())
-    }
-}
-
-/// `None` where a finite number would overflow to infinity.
-impl Graph {
-    /// A named value that can be bound to many nodes, whole or within a struct, and set between runs.
-    pub fn parameter(&mut self, name: &str, initial: impl Into<Value>) -> Parameter {
-        self.insert_parameter(ParameterDef {
-            name: name.to_owned(),
-            initial: initial.into(),
-            max: None,
-        })
-    }
-
-    /// A thread, workgroup or repeat count that can be set between runs, from 0 up to `max`.
-    pub fn count(&mut self, name: &str, initial: u32, max: u32) -> Result<Count> {
-        let def = ParameterDef {
-            name: name.to_owned(),
-            initial: initial.into(),
-            max: Some(max),
-        };
-        def.check(&def.initial)?;
-        Ok(Count(self.insert_parameter(def)))
-    }
-
-    fn insert_parameter(&mut self, parameter: ParameterDef) -> Parameter {
-        Parameter {
-            graph: self.data.id,
-            key: self.edit().parameters.insert(parameter),
-        }
-    }
-}
-
-impl GraphData {
-    /// Checks that a handle is this graph's.
-    pub fn parameter_key(&self, parameter: Parameter) -> Result<ParameterKey> {
-        self.owns(
-            "parameter",
-            parameter.graph,
-            self.parameters.contains_key(parameter.key),
-        )?;
-        Ok(parameter.key)
     }
 }

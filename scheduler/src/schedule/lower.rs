@@ -41,6 +41,7 @@ fn lower_node(plan: &Plan, node: NodeKey) -> Option<Work> {
             nodes,
         }),
         NodeKind::Copy { from, to } if !to.is_empty() => Some(Work::Copy { from, to, nodes }),
+        NodeKind::Swap(sides) if !sides[0].is_empty() => Some(Work::Swap(sides, nodes)),
         NodeKind::Block(control) if control.times != Amount::Fixed(0) => {
             let body = lower(plan, Some(node));
             (!body.is_empty()).then_some(Work::Block {
@@ -52,6 +53,7 @@ fn lower_node(plan: &Plan, node: NodeKey) -> Option<Work> {
         NodeKind::Launch(_)
         | NodeKind::Clear(_)
         | NodeKind::Copy { .. }
+        | NodeKind::Swap(_)
         | NodeKind::Block(_)
         | NodeKind::Host(_)
         | NodeKind::Marker => None,

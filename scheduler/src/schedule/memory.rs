@@ -10,6 +10,7 @@ use super::{
     limits::check_resource,
     optimize::ALIGNMENT,
     share::{LiveRange, Resident, lives, share},
+    swaps::swapped,
     work::{Call, Resources, Start, Waves, Work},
 };
 use crate::{
@@ -156,11 +157,13 @@ pub(super) fn place(
     }
     // wgpu tracks whole buffers, so resources take turns in one, and never lie side by side in it.
     let mut alike: IndexMap<Option<TextureShape>, Vec<Resident>> = IndexMap::new();
+    let swapped = swapped(waves);
     for (key, resident) in residents {
         if options.optimize == Optimize::Off
             || resident.life == LiveRange::ALWAYS
             || resident.size == 0
             || options.exported.contains(&key)
+            || swapped.contains_key(&key)
         {
             memory.allocate(AllocationKind::of(&resources[key]), [(key, 0)]);
         } else {

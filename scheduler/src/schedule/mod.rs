@@ -5,6 +5,7 @@
 mod bake;
 mod explain;
 mod gate;
+mod indices;
 mod instrument;
 mod limits;
 mod lower;
@@ -18,6 +19,7 @@ mod samplers;
 mod share;
 mod sizes;
 mod steps;
+mod swaps;
 mod transfers;
 mod tuning;
 mod values;
@@ -88,6 +90,8 @@ pub struct ScheduleOptions {
     pub shared_state: bool,
     /// Resources that the host application uses directly. Each needs an allocation of its own.
     pub exported: Vec<ResourceKey>,
+    /// Other resources whose objects the backend holds elsewhere too, so that a swap must copy them.
+    pub held: Vec<ResourceKey>,
     /// What the device refused of earlier schedules of the plan.
     pub refused: Refused,
     /// What tuning has chosen, for any plans and devices.
@@ -253,11 +257,21 @@ impl Attempt<'_> {
         let mut waves = lower::lower(plan, None);
         limits::check_work(graph, resources, &waves, device)?;
         let (mut packs, mut obstructions): (Vec<Pack>, _) = Default::default();
+        let has_swaps = !swaps::swapped(&waves).is_empty();
         if options.rewrites() {
             bake::bake(graph, &mut waves, options);
             let counters = (self.packing, &mut outcome.kernels);
             (packs, obstructions) =
                 optimize::optimize(plan, &mut waves, resources, device, options, counters);
+            if has_swaps {
+                swaps::Mover {
+                    resources,
+                    device,
+                    options,
+                }
+                .move_held(&mut waves);
+                swaps::rename_away(&mut waves, resources, plan.output_keys());
+            }
             restructure::restructure(
                 plan,
                 &mut waves,
@@ -272,6 +286,14 @@ impl Attempt<'_> {
             Checks::All => instrument::instrument(graph, &mut waves, resources, device)?,
             Checks::Off | Checks::Poison => Default::default(),
         };
+        if has_swaps {
+            swaps::Mover {
+                resources,
+                device,
+                options,
+            }
+            .move_held_and_gated(&mut waves);
+        }
         samplers::adapt(&mut waves, resources, device);
         zero::zero(&mut waves, resources, plan.output_keys(), options);
         if options.rewrites() {
@@ -343,7 +365,8 @@ impl Attempt<'_> {
         );
         let packs = std::mem::take(&mut drafts[0].packs);
         let memory = memory::place(&mut waves, &mut resources, &packs, &kept, device, options)?;
-        let (values, offsets) = Values::gather(graph, &waves, &device.limits)?;
+        let (mut values, mut offsets) = Values::gather(graph, &waves, &device.limits)?;
+        indices::count(&mut waves, &mut values, &mut offsets, &device.limits)?;
         let kernels = kernels_in(plan, &waves);
         let mut warnings = options.refused.warnings.clone();
         warnings.extend(kernels.iter().flat_map(|kernel| kernel.warnings()).cloned());

@@ -35,6 +35,8 @@ pub enum Step {
     Copy(Slice, Slice, Nodes),
     /// A copy between a buffer and a texture.
     Texels(TexelCopy, Nodes),
+    /// Two resources exchange their allocations, for the steps that follow and for later runs.
+    Swap([Slice; 2]),
     /// Steps that run several times.
     Loop {
         /// The greatest number of iterations.
@@ -108,6 +110,7 @@ impl Assembler {
                     Work::Launch(call) => dispatches.push(self.dispatch(call)),
                     Work::Fill { target, nodes, .. } => steps.push(Step::Clear(target, nodes)),
                     Work::Copy { from, to, nodes } => steps.push(Step::Copy(from, to, nodes)),
+                    Work::Swap(sides, _) => steps.push(Step::Swap(sides)),
                     Work::Texels(copy, nodes) => steps.push(Step::Texels(copy, nodes)),
                     Work::Block { control, body, .. } => blocks.push((control, body)),
                 }
@@ -141,6 +144,9 @@ impl Assembler {
         let (pipeline, _, known) = known.expect("every kernel is printed");
         let entries = call.arguments.iter().map(|argument| match argument {
             Argument::Slice(slice, _) => BindGroupEntry::Slice(*slice),
+            Argument::Value(value) if builtin::counts_index(&call) => {
+                BindGroupEntry::Value(0, self.offsets[value] + value.bytes.len() as u64)
+            }
             Argument::Value(value) => {
                 BindGroupEntry::Value(self.offsets[value], value.bytes.len() as u64)
             }

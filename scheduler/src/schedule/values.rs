@@ -24,6 +24,11 @@ pub struct Values {
 /// Each distinct value's offset in the buffer.
 pub(super) type Offsets = HashMap<Arc<LaidOut>, u64>;
 
+/// What each value's offset is a multiple of.
+pub(super) fn alignment(limits: &Limits) -> usize {
+    (limits.uniform_offset_alignment).max(limits.storage_offset_alignment) as usize
+}
+
 impl Values {
     #[tracing::instrument(name = "gather_values", level = "debug", skip_all)]
     pub(super) fn gather(
@@ -31,9 +36,7 @@ impl Values {
         waves: &Waves,
         limits: &Limits,
     ) -> Result<(Self, Offsets)> {
-        let alignment = limits
-            .uniform_offset_alignment
-            .max(limits.storage_offset_alignment) as usize;
+        let alignment = alignment(limits);
         let (mut all, mut values, mut offsets) = (Vec::new(), Self::default(), Offsets::default());
         walk(waves, &mut |work| {
             if let Work::Launch(call) = work {
@@ -62,7 +65,7 @@ impl Values {
         Ok((Self { bytes, ..values }, offsets))
     }
 
-    fn append(&mut self, value: &LaidOut, alignment: usize) -> u64 {
+    pub(super) fn append(&mut self, value: &LaidOut, alignment: usize) -> u64 {
         let offset = self.bytes.len().next_multiple_of(alignment);
         self.bytes.resize(offset, 0);
         self.bytes.extend_from_slice(&value.bytes);

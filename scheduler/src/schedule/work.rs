@@ -38,6 +38,8 @@ pub(crate) enum Work {
         to: Slice,
         nodes: Nodes,
     },
+    /// Two whole resources change places. After the `swaps` pass, only those that need no copy are left.
+    Swap([Slice; 2], Nodes),
     /// Made by the `gate` pass.
     Texels(TexelCopy, Nodes),
     /// After the `gate` pass, the body gates itself, and the flag only tells the host when it can stop.
@@ -140,6 +142,7 @@ impl Work {
             Self::Launch(Call { nodes, .. })
             | Self::Fill { nodes, .. }
             | Self::Copy { nodes, .. }
+            | Self::Swap(_, nodes)
             | Self::Texels(_, nodes) => nodes,
             Self::Block { node, .. } => std::slice::from_ref(node),
         }
@@ -169,6 +172,7 @@ impl Work {
                 visit(from, false);
                 visit(to, true);
             }
+            Self::Swap(sides, _) => sides.iter_mut().for_each(|side| visit(side, true)),
             Self::Texels(copy, _) => {
                 visit(&mut copy.texture, copy.to_texture);
                 visit(&mut copy.buffer, !copy.to_texture);
@@ -208,6 +212,7 @@ impl Work {
                 _,
             ) => copy(from, to),
             Self::Launch(ref call) => call.uses(visit),
+            Self::Swap(sides, _) => sides.map(Use::update).into_iter().for_each(visit),
             Self::Fill { target, .. } => visit(Use::overwrite(target)),
             Self::Block { control, .. } => control.flag.into_iter().map(Use::read).for_each(visit),
         }

@@ -38,7 +38,7 @@ impl Shader {
         let module = ir::Module::parse(source.text());
         Ok(Self {
             name: name.to_owned(),
-            module: module.map_err(|cause| located(ErrorKind::Shader, &cause, &source))?,
+            module: module.map_err(|cause| parse_error(cause, &source))?,
             warnings: OnceLock::new(),
             source_hash: foldhash::fast::FixedState::default().hash_one(source.text()),
             source,
@@ -127,8 +127,18 @@ impl From<Position> for Location {
     }
 }
 
+/// What a loader would have expanded is only met here if the text was given directly.
 #[cold]
-fn located(kind: ErrorKind, cause: &Diagnostic, source: &Source) -> Error {
+fn parse_error(mut cause: Diagnostic, source: &Source) -> Error {
+    if matches!(source.text().get(cause.span.range()), Some("#" | "import")) {
+        let hint = "directives and imports are expanded only at the start of a line, in a shader that is loaded as a file";
+        cause = Diagnostic::new(cause.span, format_args!("{cause}; {hint}"));
+    }
+    located(ErrorKind::Shader, &cause, source)
+}
+
+#[cold]
+pub(crate) fn located(kind: ErrorKind, cause: &Diagnostic, source: &Source) -> Error {
     let error = Error::new(kind, source.render(cause));
     match source.position(cause.span) {
         Some(position) => error.at(position.into()),

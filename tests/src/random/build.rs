@@ -21,6 +21,8 @@ pub struct Built {
     pub graph: Graph,
     pub parameters: [Parameter; 2],
     pub counts: [Count; 2],
+    halves: [Count; 2],
+    indices: [Parameter; 3],
     module: Module,
     handles: BTreeMap<usize, Handle>,
 }
@@ -74,6 +76,11 @@ impl Built {
         };
         Ok(Self {
             counts: [count(0)?, count(1)?],
+            halves: [
+                graph.derived_count("ceil(count0 / 2)")?,
+                graph.derived_count("ceil(count1 / 2)")?,
+            ],
+            indices: ["i", "j", "k"].map(|name| graph.loop_index(name)),
             parameters: [0, 1]
                 .map(|index| graph.parameter(&format!("p{index}"), FIRST_PARAMETERS[index])),
             module: graph.module(include_str!("kernels.wgsl"))?,
@@ -143,7 +150,8 @@ impl Built {
         match number {
             Number::Constant(value) => value.into(),
             Number::Count(index) => self.counts[index].into(),
-            Number::Parameter(_) => unreachable!("only counts are sizes"),
+            Number::Half(index) => self.halves[index].into(),
+            Number::Parameter(_) | Number::Index(_) => unreachable!("only counts are sizes"),
         }
     }
 
@@ -157,6 +165,7 @@ impl Built {
             Work::Launch(launch) => self.launch(launch)?,
             Work::Clear(target) => Op::clear(self.region(target)),
             Work::Copy(from, to) => Op::copy(self.region(from), self.region(to)),
+            Work::Swap(a, b) => Op::swap(self.resource(a.resource), self.resource(b.resource)),
             Work::Block(Block::Instance, _) => self.instance(node)?,
             Work::Block(Block::If(flag), body) => Op::when(self.region(flag), self.ops(body)?),
             Work::Block(Block::Repeat(times), body) => {
@@ -170,7 +179,9 @@ impl Built {
             Place::Device(device) => op.device(device),
             _ => op,
         };
-        let op = op.name(node.name());
+        let op = node.index.iter().fold(op.name(node.name()), |op, &depth| {
+            op.index(self.indices[depth])
+        });
         Ok(if node.keep { op.keep() } else { op })
     }
 
@@ -191,6 +202,8 @@ impl Built {
             Number::Constant(value) => value.into(),
             Number::Parameter(index) => self.parameters[index].into(),
             Number::Count(index) => self.counts[index].into(),
+            Number::Half(index) => self.halves[index].into(),
+            Number::Index(depth) => self.indices[depth].into(),
         };
         Ok(op.bind(output, self.region(&launch.output)).bind("k", k))
     }

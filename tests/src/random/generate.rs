@@ -22,6 +22,8 @@ pub struct Mix {
     pub regularity: f64,
     /// Whether a third of the work is copies between few buffers.
     pub copies: bool,
+    /// Whether there are many swaps, and loop indices and derived counts too.
+    pub swaps: bool,
 }
 
 struct Generator {
@@ -31,6 +33,8 @@ struct Generator {
     nodes: usize,
     newest: usize,
     in_instance: bool,
+    /// The depths of the loops whose indices can be bound here.
+    indices: Vec<usize>,
 }
 
 pub fn generate(seed: u64, mix: Mix) -> Spec {
@@ -41,6 +45,7 @@ pub fn generate(seed: u64, mix: Mix) -> Spec {
         nodes: 0,
         newest: 0,
         in_instance: false,
+        indices: Vec::new(),
     };
     generator.resources();
     for _ in 0..mix.phases {
@@ -171,6 +176,7 @@ impl Generator {
                     let work = self.texture_work();
                     nodes.push(self.node(work));
                 }
+                14.. if self.mix.swaps => self.swap(&mut nodes),
                 _ => self.buffer_work(&mut nodes),
             }
         }
@@ -196,7 +202,22 @@ impl Generator {
             work,
             keep: self.chance(0.04),
             place: Place::Anywhere,
+            index: None,
             probe,
+        }
+    }
+
+    /// Most swaps take the newest result, as a ping-pong does.
+    fn swap(&mut self, nodes: &mut Vec<Node>) {
+        let first = match self.below(5) {
+            0 if self.mix.textures => self.any(Role::Texture, None).resource,
+            0 | 1 => self.any(Role::Data, None).resource,
+            _ => self.newest,
+        };
+        let Memory { role, len, .. } = self.spec.resources[first];
+        let alike = self.matching(|other, it| other != first && (it.role, it.len) == (role, len));
+        if let Some(&second) = alike.choose(&mut self.rng) {
+            nodes.push(self.node(Work::Swap(self.spec.whole(first), self.spec.whole(second))));
         }
     }
 
@@ -263,6 +284,7 @@ impl Generator {
         let threads = match self.below(8) {
             _ if kernel == Kernel::Unguarded => Number::Constant(shortest as u32 / 64 * 64),
             0 => Number::Constant(self.below(200) as u32),
+            1 if self.mix.swaps => Number::Half(0),
             1 | 2 => Number::Count(0),
             _ => Number::Constant(output.words.len() as u32),
         };
@@ -273,13 +295,22 @@ impl Generator {
         }
         let constant = Number::Constant(self.below(200) as u32);
         let parameter = Number::Parameter(self.below(2));
+        let index = self
+            .indices
+            .choose(&mut self.rng)
+            .map(|&depth| Number::Index(depth));
         Launch {
             kernel,
             size: Size::Threads(threads),
             promises_whole: dense && covered && shortest == output.words.len() && self.chance(0.5),
             inputs,
             output,
-            k: self.one_of(&[constant, constant, parameter, Number::Count(0)]),
+            k: self.one_of(&[
+                index.unwrap_or(constant),
+                constant,
+                index.unwrap_or(parameter),
+                Number::Count(0),
+            ]),
         }
     }
 
@@ -330,14 +361,22 @@ impl Generator {
         }
         let outer = self.in_instance;
         self.in_instance |= matches!(block, Block::Instance);
+        let around = self.indices.clone();
+        let is_loop = matches!(block, Block::Repeat(_) | Block::While(..));
+        let index = (self.mix.swaps && is_loop && self.chance(0.4)).then_some(depth);
+        self.indices.extend(index);
+        self.indices.retain(|_| !matches!(block, Block::Instance));
         let len = self.below(4) + 1;
         let mut body = self.body(len, depth + 1);
         if steered && self.chance(0.7) {
             let place = self.below(body.len() + 1);
             body.insert(place, self.steer(Kernel::CountDown, &flag));
         }
-        self.in_instance = outer;
-        nodes.push(self.node(Work::Block(block, body)));
+        (self.in_instance, self.indices) = (outer, around);
+        nodes.push(Node {
+            index,
+            ..self.node(Work::Block(block, body))
+        });
     }
 
     /// An executable prunes for its own outputs alone, so phases ask for all that they hand on.

@@ -31,6 +31,7 @@ const PLAIN: Mix = Mix {
     lanes: 1,
     regularity: 0.4,
     copies: false,
+    swaps: false,
 };
 const REGULAR: Mix = Mix {
     regularity: 0.97,
@@ -56,6 +57,17 @@ const COPIED: Mix = Mix {
     copies: true,
     regularity: 0.97,
     ..NESTED
+};
+const SWAPPED: Mix = Mix {
+    swaps: true,
+    regularity: 0.97,
+    ..NESTED
+};
+const SWAPPED_IN_PHASES: Mix = Mix {
+    textures: true,
+    copies: true,
+    phases: 2,
+    ..SWAPPED
 };
 const PHASED: Mix = Mix {
     phases: 3,
@@ -88,6 +100,14 @@ pub(crate) async fn lanes_that_batch(device: &Device) -> Result<()> {
 
 pub(crate) async fn copies_that_coalesce(device: &Device) -> Result<()> {
     check(device, 6, COPIED).await
+}
+
+pub(crate) async fn swaps_and_indices(device: &Device) -> Result<()> {
+    check(device, 7, SWAPPED).await
+}
+
+pub(crate) async fn swaps_over_one_state(device: &Device) -> Result<()> {
+    check(device, 8, SWAPPED_IN_PHASES).await
 }
 
 async fn check(device: &Device, family: u64, mix: Mix) -> Result<()> {

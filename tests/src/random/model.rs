@@ -9,6 +9,7 @@ pub struct Model<'a> {
     memory: Vec<Vec<u32>>,
     parameters: [u32; 2],
     counts: [u32; 2],
+    indices: [u32; 3],
 }
 
 impl<'a> Model<'a> {
@@ -22,6 +23,7 @@ impl<'a> Model<'a> {
             memory: spec.resources.iter().map(first).collect(),
             parameters: FIRST_PARAMETERS,
             counts: FIRST_COUNTS,
+            indices: [0; 3],
         }
     }
 
@@ -60,6 +62,8 @@ impl<'a> Model<'a> {
             Number::Constant(value) => value,
             Number::Parameter(index) => self.parameters[index],
             Number::Count(index) => self.counts[index],
+            Number::Half(index) => self.counts[index].div_ceil(2),
+            Number::Index(depth) => self.indices[depth],
         }
     }
 
@@ -72,7 +76,8 @@ impl<'a> Model<'a> {
                     let words = self.span(from).to_vec();
                     self.span(to).copy_from_slice(&words);
                 }
-                Work::Block(block, body) => self.block(block, body),
+                Work::Swap(a, b) => self.memory.swap(a.resource, b.resource),
+                Work::Block(block, body) => self.block(block, node.index, body),
             }
             if let Some((probed, probe)) = node.probe {
                 self.memory[probe] = self.memory[probed].clone();
@@ -80,17 +85,20 @@ impl<'a> Model<'a> {
         }
     }
 
-    fn block(&mut self, block: &Block, body: &[Node]) {
+    fn block(&mut self, block: &Block, index: Option<usize>, body: &[Node]) {
         let (flag, times) = match block {
             Block::Repeat(times) => (None, self.number(*times)),
             Block::While(flag, most) => (Some(flag), self.number(*most)),
             Block::If(flag) => (Some(flag), 1),
             Block::Instance => (None, 1),
         };
-        for _ in 0..times {
+        for turn in 0..times {
             if flag.is_some_and(|flag| self.span(flag)[0] == 0) {
                 break;
             }
+            index
+                .into_iter()
+                .for_each(|depth| self.indices[depth] = turn);
             self.nodes(body);
         }
     }

@@ -10,8 +10,14 @@ use super::{
 
 /// Checks programs with host tasks and pins against the model. Some have phases, which share a state.
 pub async fn check_random_placements(devices: &[Device]) -> Result<()> {
-    for seed in 0..seeds(24) {
-        let mix = [PLAIN, EVERYTHING, PHASED][seed as usize % 3];
+    for seed in 0..seeds(30) {
+        let mix = [
+            PLAIN,
+            EVERYTHING,
+            PHASED,
+            super::SWAPPED,
+            super::SWAPPED_IN_PHASES,
+        ][seed as usize % 5];
         let mut spec = generate((4 + devices.len() as u64) << 32 | seed, mix);
         let mut rng = SmallRng::seed_from_u64(seed);
         // The last of three phases has no places, so with one device it is not placed at all.
@@ -62,6 +68,8 @@ pub fn host_task(node: &Node, built: &Built) -> Op {
             Number::Constant(value) => Ok(value),
             Number::Parameter(index) => u32::try_from(parameters[index]),
             Number::Count(index) => Ok(counts[index]),
+            Number::Half(index) => Ok(counts[index].div_ceil(2)),
+            Number::Index(_) => unreachable!("no host task is in a loop"),
         };
         let out: &mut [u32] = bytemuck::cast_slice_mut(out);
         let input = |index| -> &[u32] {

@@ -64,6 +64,8 @@ pub struct Node {
     pub work: Work,
     pub keep: bool,
     pub place: Place,
+    /// For a loop with an index, how many blocks are around it.
+    pub index: Option<usize>,
     /// The resource to probe just after this node, and the one that stands for the probe.
     pub probe: Option<(usize, usize)>,
 }
@@ -80,6 +82,7 @@ pub enum Work {
     Launch(Launch),
     Clear(Span),
     Copy(Span, Span),
+    Swap(Span, Span),
     Block(Block, Vec<Node>),
 }
 
@@ -113,6 +116,10 @@ pub enum Number {
     Constant(u32),
     Parameter(usize),
     Count(usize),
+    /// Half of a count, rounded up.
+    Half(usize),
+    /// The index of the loop that has this many blocks around it.
+    Index(usize),
 }
 
 /// An entry point of `kernels.wgsl`.
@@ -234,6 +241,7 @@ impl Node {
             }
             Work::Clear(target) => vec![(target, true)],
             Work::Copy(from, to) => vec![(from, false), (to, true)],
+            Work::Swap(a, b) => vec![(a, true), (b, true)],
             Work::Block(Block::While(flag, _) | Block::If(flag), _) => vec![(flag, false)],
             Work::Block(..) => Vec::new(),
         }

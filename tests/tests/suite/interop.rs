@@ -309,3 +309,43 @@ fn a_destroyed_device_gives_errors_and_the_host_s_callback() -> Result<()> {
     assert_error(again, ErrorKind::Device, &[]);
     Ok(())
 }
+
+#[test]
+fn the_hosts_objects_stay_put_in_a_swap_and_are_replaced_in_a_resize() -> Result<()> {
+    let (host, (mut graph, ops)) = (Host::new(), graph());
+    let theirs = graph.buffer_with::<u32>("theirs", 2, Lifetime::Imported);
+    let ours = graph.buffer_from("ours", &[1_u32, 2]);
+    graph.follow(theirs, &["ours.len"])?;
+    graph.add(ops.increase(ours, 10))?;
+    graph.add(Op::swap(ours, theirs))?;
+    let compiler = host.ours.compiler().export_buffer(ours, Usage::VERTEX);
+    let mut program = compiler.compile(&graph, theirs)?;
+    let (imported, exported) = (
+        host.shared_buffer(&[7, 8]),
+        wgpu_30::exported_buffer(&program, ours)?,
+    );
+    wgpu_30::import_buffer(&mut program, theirs, &imported)?;
+    program.run()?.wait()?;
+    assert_eq!(
+        [host.read(&imported), host.read(&exported)],
+        [[11, 12], [7, 8]]
+    );
+
+    program.resize(ours, &[3]).wait()?;
+    assert_error(
+        program.run(),
+        ErrorKind::Usage,
+        &["nothing has been imported"],
+    );
+    let (imported, exported) = (
+        host.shared_buffer(&[4, 5, 6]),
+        wgpu_30::exported_buffer(&program, ours)?,
+    );
+    wgpu_30::import_buffer(&mut program, theirs, &imported)?;
+    program.run()?.wait()?;
+    assert_eq!(
+        [host.read(&imported), host.read(&exported)],
+        [[17, 18, 10], [4, 5, 6]]
+    );
+    Ok(())
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use kernelgraph_wgpu::capture::{self, Capture};
+use kernelgraph_wgpu::capture::{self, Capture, ResourceIndex};
 use kernelgraph_wgpu::file::GraphFile;
 use kernelgraph_wgpu::{Device, Graph, Parameter, Plan, Resource, Result, Value};
 
@@ -82,6 +82,22 @@ impl Document {
         &self.file.graph
     }
 
+    /// Its file, with one resource resized.
+    pub fn resized(&self, resource: ResourceIndex, size: &[usize]) -> Result<GraphFile> {
+        let (mut file, graph) = (self.file.snapshot(), self.graph().data());
+        if let Some((key, def)) = graph.resources.iter().nth(resource.0) {
+            match file.resource(&def.name) {
+                Ok(_) => file.resize(&def.name, size)?,
+                Err(_) => file.graph.resize(graph.resource(key), size)?,
+            }
+        }
+        Ok(file)
+    }
+
+    pub fn replace_file(&mut self, file: GraphFile) {
+        self.file = file;
+    }
+
     pub fn reads(&self, path: &Path) -> bool {
         self.files_read
             .iter()
@@ -129,7 +145,9 @@ impl Document {
     /// Whether a run may do more than fill scratch memory, and so must not be made twice.
     pub fn has_effects(&self) -> bool {
         let mut nodes = self.graph().data().nodes.values();
-        self.state_written().next().is_some() || nodes.any(|node| node.leaves_first_device())
+        self.state_written().next().is_some()
+            || self.graph().data().run_number.is_some()
+            || nodes.any(|node| node.leaves_first_device())
     }
 
     /// What is ticked. A phase also gives the persistent resources that it writes, as they are what it is for.

@@ -9,7 +9,7 @@ use kernelgraph_wgpu::file::{Disk, Files, decode_text};
 
 use crate::{
     platform::{self, Picked, Stamp},
-    subject::has_extension,
+    subject::{DATA, has_extension},
 };
 
 #[derive(Default)]
@@ -78,9 +78,10 @@ impl Folder {
             .watched
             .push((path.to_owned(), platform::stamp(path)));
         Disk.read(path, limit).map_err(|error| match error.kind() {
-            io::ErrorKind::Unsupported => {
-                io::Error::other("it was not among the files given; drop it here too")
-            }
+            io::ErrorKind::Unsupported => io::Error::new(
+                io::ErrorKind::NotFound,
+                "it was not among the files given; drop it here too",
+            ),
             _ => error,
         })
     }
@@ -90,9 +91,7 @@ impl Files for Folder {
     fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         let saved = self.read_saved(path, limit)?;
         let texts = &mut self.log.borrow_mut().texts;
-        if has_extension(path, &["toml", "json", "wgsl"])
-            && texts.iter().all(|(known, _)| known != path)
-        {
+        if !has_extension(path, DATA) && texts.iter().all(|(known, _)| known != path) {
             texts.extend(decode_text(&saved).map(|text| (path.to_owned(), text)));
         }
         Ok(self

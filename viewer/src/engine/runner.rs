@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kernelgraph_wgpu::capture::Capture;
+use kernelgraph_wgpu::capture::{Capture, ResourceIndex};
 use kernelgraph_wgpu::{Compiler, Device, Executable, Optimize, Result, State, Tuning};
 use web_time::Instant;
 
@@ -40,6 +40,22 @@ impl Runner {
 
     pub fn forget_program(&mut self) {
         self.program = None;
+    }
+
+    /// Resizes a resource of the document and carries the state over, or else changes neither.
+    pub async fn resize(
+        &mut self,
+        document: &mut Document,
+        resource: ResourceIndex,
+        size: &[usize],
+    ) -> Result<()> {
+        let resized = document.resized(resource, size)?;
+        match &mut self.program {
+            Some(program) => program.recompile(&resized.graph).await?,
+            None => self.reset(),
+        }
+        document.replace_file(resized);
+        Ok(())
     }
 
     pub fn tune_next_compile(&mut self) {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kernelgraph_wgpu::capture::Capture;
-use kernelgraph_wgpu::file::Loader;
+use kernelgraph_wgpu::file::{Loader, ShaderOptions};
 
 use super::document::Document;
 use super::folder::Folder;
@@ -16,6 +16,7 @@ const CAPTURE_BYTES: u64 = 1 << 30;
 pub struct OpenFile {
     root: PathBuf,
     pub folder: Folder,
+    shaders: ShaderOptions,
     /// The resource that a dropped picture fills, and the picture.
     picture: Option<(String, PathBuf)>,
 }
@@ -28,12 +29,13 @@ pub enum Loaded {
 impl OpenFile {
     pub const NOT_A_FILE: &str = "shaders and data can be added only to a graph file";
 
-    pub fn new(root: PathBuf, files: Vec<Picked>) -> Self {
+    pub fn new(root: PathBuf, files: Vec<Picked>, shaders: ShaderOptions) -> Self {
         let mut folder = Folder::default();
         files.into_iter().for_each(|file| folder.add(file));
         Self {
             root,
             folder,
+            shaders,
             picture: None,
         }
     }
@@ -61,12 +63,13 @@ impl OpenFile {
     }
 
     pub fn load(&self) -> Result<Loaded, Problem> {
-        if !has_extension(&self.root, &["toml", "wgsl"])
+        if !has_extension(&self.root, &["toml", "wgsl", "wesl"])
             && let Some(capture) = self.capture()?
         {
             return Ok(Loaded::Capture(Box::new(capture)));
         }
         let mut loader = Loader::with_files(&self.folder);
+        loader.shader_options(self.shaders.clone());
         self.picture
             .iter()
             .for_each(|(name, path)| _ = loader.input(name, path));

@@ -136,6 +136,15 @@ impl Worker {
                 document.choices.phase = phase;
                 Due::Plan
             }
+            (Command::Change(Change::Resize { resource, size }), _, Some(document)) => {
+                match self.runner.resize(document, resource, &size).await {
+                    Ok(()) => {
+                        self.shown = None;
+                        Due::Run
+                    }
+                    Err(error) => return self.replies.send(Event::Problem(Some(error.into()))),
+                }
+            }
             (Command::Target { device, optimize }, ..) => {
                 self.runner.aim(device, optimize);
                 Due::Compile
@@ -183,7 +192,11 @@ impl Worker {
         self.replies.send(Event::Problem(None));
         match kind {
             Kind::Welcome => return Due::Nothing,
-            Kind::Files { root, files } => self.source = Some(OpenFile::new(root, files)),
+            Kind::Files {
+                root,
+                files,
+                shaders,
+            } => self.source = Some(OpenFile::new(root, files, shaders)),
             Kind::Graph {
                 graph,
                 outputs,

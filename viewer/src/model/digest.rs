@@ -20,7 +20,10 @@ const NO_RANGE: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
 pub struct Digest {
     pub resource: ResourceIndex,
     pub array: Arc<Array>,
+    /// How many numbers it has.
     pub len: usize,
+    /// The name of each number in an element, if those are structs.
+    pub columns: Vec<String>,
     /// The least and greatest finite values, if there are any.
     pub range: Option<(f64, f64)>,
     pub mean: f64,
@@ -58,6 +61,12 @@ impl Digest {
             resource: output.resource,
             array: Arc::clone(array),
             len,
+            columns: array
+                .layout()
+                .structure
+                .as_ref()
+                .map(|it| it.number_names())
+                .unwrap_or_default(),
             range: None,
             mean: 0.0,
             nans: 0,

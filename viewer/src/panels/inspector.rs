@@ -357,6 +357,9 @@ impl Page<'_> {
         } else if !self.shared.has_graph && wanted {
             badge(ui, "output", Palette::of(ui).good);
         }
+        if self.shared.has_graph {
+            resources::resizer(ui, index, resource, self.shared);
+        }
         self.nodes(ui, "Used by", &model.users[index.0], |&node| {
             NodeIndex(node)
         });

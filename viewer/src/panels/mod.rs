@@ -69,6 +69,10 @@ pub enum Change {
         numbers: Vec<f64>,
     },
     Phase(Option<String>),
+    Resize {
+        resource: ResourceIndex,
+        size: Vec<usize>,
+    },
     /// Use this text in place of a file; with none, use the file again.
     Edit {
         path: PathBuf,

@@ -1,10 +1,10 @@
 //! The resources, with their sizes and the waves that they live through.
 
-use egui::{Rect, Sense, Ui, vec2};
-use kernelgraph_wgpu::capture::{Lifetime, Memory, ResourceIndex};
+use egui::{DragValue, Rect, Sense, Ui, vec2};
+use kernelgraph_wgpu::capture::{Lifetime, Memory, Resource, ResourceIndex};
 
-use super::Shared;
 use super::table::{Rows, Table, columns};
+use super::{Change, Shared};
 use crate::model::{Item, Model};
 use crate::theme::Palette;
 use crate::units;
@@ -31,6 +31,34 @@ pub fn memory(model: &Model, resource: ResourceIndex) -> String {
         }
         _ => "–".to_owned(),
     }
+}
+
+/// A field for each axis of a resource, and a button that resizes it.
+pub fn resizer(ui: &mut Ui, index: ResourceIndex, resource: &Resource, shared: &mut Shared) {
+    let Some(now) = &resource.resizable else {
+        return drop(ui.weak("Its size follows another resource."));
+    };
+    let id = ui.make_persistent_id(("size", &resource.name, now));
+    let mut size = ui
+        .data(|data| data.get_temp(id))
+        .unwrap_or_else(|| now.clone());
+    ui.horizontal_wrapped(|ui| {
+        for (axis, len) in size.iter_mut().enumerate() {
+            ui.add(DragValue::new(len))
+                .accessible_name(format!("Axis {axis}"));
+        }
+        if ui
+            .add_enabled(size != *now, egui::Button::new("Resize"))
+            .clicked()
+        {
+            let size = std::mem::replace(&mut size, now.clone());
+            shared.change(Change::Resize {
+                resource: index,
+                size: size.into_iter().map(|it| it as usize).collect(),
+            });
+        }
+    });
+    ui.data_mut(|data| data.insert_temp(id, size));
 }
 
 struct Resources<'a>(&'a Model);

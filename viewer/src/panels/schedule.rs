@@ -91,7 +91,7 @@ fn tuning(ui: &mut Ui, model: &Model, shared: &mut Shared) {
     });
 }
 
-/// What became of each copy and clear.
+/// What became of each copy, swap and clear.
 fn transfers(ui: &mut Ui, model: &Model, shared: &mut Shared) {
     let transfers = &model.capture.transfers;
     if transfers.is_empty() {
@@ -99,7 +99,7 @@ fn transfers(ui: &mut Ui, model: &Model, shared: &mut Shared) {
     }
     let panel = egui::Panel::bottom("transfers").frame(widgets::panel(ui, 12, 4));
     panel.show(ui, |ui| {
-        widgets::section(ui, "Copies and clears");
+        widgets::section(ui, "Copies, swaps and clears");
         widgets::list(ui, "transfers", transfers.len(), 5, |ui, at| {
             let (node, palette) = (transfers[at].node, Palette::of(ui));
             let (dot, words) = match transfers[at].form {

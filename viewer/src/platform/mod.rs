@@ -20,4 +20,16 @@ pub struct Picked {
 }
 
 /// What is offered in a dialog for opening.
-const EXTENSIONS: [&str; 8] = ["toml", "json", "wgsl", "png", "jpg", "jpeg", "npy", "bin"];
+const EXTENSIONS: [&str; 11] = [
+    "toml",
+    "json",
+    "wgsl",
+    "wesl",
+    "png",
+    "jpg",
+    "jpeg",
+    "npy",
+    "npz",
+    "safetensors",
+    "bin",
+];

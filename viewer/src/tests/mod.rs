@@ -1,5 +1,6 @@
 //! The viewer as its user meets it: widgets are found by their accessible names, and files are real.
 
+mod applications;
 mod checking;
 mod editing;
 mod files;

@@ -75,6 +75,8 @@ pub(crate) struct CompileTarget<'a> {
     pub state: &'a State,
     pub exports: Arc<Exports>,
     pub capacity: Capacity,
+    /// The number of the first run.
+    pub runs: u64,
 }
 
 /// A clone queues on the same threads, and serves to write back to a shared state.
@@ -162,6 +164,7 @@ impl Placed {
             broken: Mutex::new(None),
         };
         let cursor = Cursor {
+            runs: target.runs,
             values: core.initial_values(),
             ..Cursor::default()
         };

@@ -30,6 +30,10 @@ impl Stages {
         let carried = Arc::new(share.carried.iter().map(|&key| (key, ())).collect());
         let options = ScheduleOptions {
             shared_state: true,
+            held: exports
+                .keys()
+                .chain(share.carried.iter().copied())
+                .collect(),
             ..options.clone()
         };
         let stages = share.stages.iter().enumerate().map(|(index, stage)| {

@@ -9,6 +9,8 @@ use super::{Description, Record, SavedState};
 
 const MAGIC: &[u8; 8] = b"KGSTATE\0";
 const VERSION: u64 = 2;
+/// The type of a record that holds the number of a run.
+const RUN: &str = "run";
 /// The length of a field that is absent.
 const ABSENT: u64 = u64::MAX;
 
@@ -26,12 +28,28 @@ impl SavedState {
     /// 5. The hash of the data that it began as.
     /// 6. The hash of its graph's own data, which an input may have replaced.
     ///
+    /// If the graph uses the number of the run, each phase has one more entry. That has the phase's name, the type `run`,
+    /// and the next run's number as its one axis.
+    ///
     /// Version 1 has the first two fields alone, and no hash at its end. There, and wherever the type is absent, absent
     /// contents are whatever the resource starts as.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let count = self.records.len() as u64;
+        let runs = self.run_numbers.iter().map(|(phase, &number)| Record {
+            name: phase.clone(),
+            contents: None,
+            description: Some(Description {
+                signature: Signature {
+                    kind: RUN.into(),
+                    axes: vec![number],
+                },
+                began_as: None,
+                graph_data: None,
+            }),
+        });
+        let runs = Vec::from_iter(runs);
+        let count = (self.records.len() + runs.len()) as u64;
         let mut bytes = [*MAGIC, VERSION.to_le_bytes(), count.to_le_bytes()].concat();
-        for record in &self.records {
+        for record in self.records.iter().chain(&runs) {
             let description = record.description.as_ref();
             let axes = description.map(|it| {
                 Vec::from_iter(it.signature.axes.iter().flat_map(|len| len.to_le_bytes()))
@@ -65,7 +83,7 @@ impl SavedState {
             "the saved state has format version {version}, and this release reads 1 to {VERSION}"
         );
         let records = (0..reader.number()?).map(|_| reader.record(version));
-        let records = records.collect::<Result<_>>()?;
+        let mut records = records.collect::<Result<Vec<_>>>()?;
         if version > 1 {
             let hashed = &bytes[..bytes.len() - reader.rest.len()];
             if reader.take(size_of::<Digest>() as u64)? != Digest::of(hashed).0 {
@@ -78,7 +96,19 @@ impl SavedState {
             "the saved state has {} bytes past its end",
             reader.rest.len()
         );
-        Ok(Self { records })
+        let mut run_numbers = super::RunNumbers::new();
+        records.retain(|record| {
+            let signature = record.description.as_ref().map(|it| &it.signature);
+            let number = signature
+                .filter(|it| it.kind == RUN)
+                .and_then(|it| it.axes.first());
+            run_numbers.extend(number.map(|&number| (record.name.clone(), number)));
+            number.is_none()
+        });
+        Ok(Self {
+            records,
+            run_numbers,
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod format;
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use foldhash::HashMap;
 use kernelgraph::{
@@ -16,6 +16,7 @@ use slotmap::SecondaryMap;
 pub struct SavedState {
     /// Each persistent resource, in the order of its making.
     records: Vec<Record>,
+    run_numbers: RunNumbers,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -38,6 +39,16 @@ struct Description {
 
 /// For each resource that was restored, the data that its contents began as.
 pub(crate) type InitialDigests = SecondaryMap<ResourceKey, Option<Digest>>;
+
+/// The number of the next run of each phase, in a graph that uses it. The nodes with no phase have the empty name.
+pub(crate) type RunNumbers = BTreeMap<String, u64>;
+
+/// What a state has taken over from a saved one, to hand on to the next save.
+#[derive(Clone, Default)]
+pub(crate) struct Inherited {
+    pub initial_digests: InitialDigests,
+    pub run_numbers: RunNumbers,
+}
 
 /// All of a resource's bytes, or `None` if it is as it starts.
 pub(crate) type Contents = Option<Vec<u8>>;
@@ -82,7 +93,10 @@ impl SavedState {
     /// Takes the contents of each of the graph's [`persistent`] resources.
     pub(crate) fn new(
         graph: &GraphData,
-        initial_digests: &InitialDigests,
+        Inherited {
+            initial_digests,
+            run_numbers,
+        }: Inherited,
         all: Vec<Contents>,
     ) -> Self {
         let record = |(key, contents): (ResourceKey, Contents)| {
@@ -105,7 +119,12 @@ impl SavedState {
         };
         Self {
             records: persistent(graph).zip(all).map(record).collect(),
+            run_numbers,
         }
+    }
+
+    pub(crate) fn run_numbers(&self) -> &RunNumbers {
+        &self.run_numbers
     }
 
     /// Pairs each persistent resource with its record. Resources of one name pair up in order.

@@ -154,6 +154,17 @@ impl Module {
         }
     }
 
+    /// Its structs, and the aliases of those, with their names.
+    pub fn structs(&self) -> impl Iterator<Item = (&str, &crate::Type)> {
+        let all = self.syntax.declarations.iter().zip(&self.checked);
+        all.filter_map(|(declaration, checked)| match &checked.meaning {
+            Meaning::Item(super::Item::Type(ty @ crate::Type::Struct(_))) => {
+                Some((self.name(declaration), ty))
+            }
+            _ => None,
+        })
+    }
+
     /// The names of all its bindings, whether or not an entry point uses them.
     pub fn declared_bindings(&self) -> impl Iterator<Item = &str> {
         let all = self.syntax.declarations.iter();

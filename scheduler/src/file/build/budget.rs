@@ -2,12 +2,15 @@
 
 use foldhash::HashMap;
 
-use super::{Scope, Symbol, resources::layout_of, view::View};
+use super::{Scope, Symbol, resources::axes_of, view::View};
 use crate::file::document::{Action, Declared, Document, Expression, Loop, Node};
-use crate::file::expression::whole;
 use crate::file::limits::{ITEMS, NESTING, TOTAL_DATA_BYTES};
 use crate::file::loader::ParsedFiles;
 use crate::file::syntax::{Content, Item, Name};
+use crate::graph::{
+    GraphData,
+    formula::{Formula, whole},
+};
 use crate::{Graph, Resource, Result, ensure};
 
 #[derive(Default)]
@@ -37,7 +40,7 @@ impl Budget {
     /// Refuses nodes that are sure to expand past the limit. The file's own come first, at depth 0.
     pub fn foresee<'a>(
         &mut self,
-        sources: &'a ParsedFiles,
+        (sources, graph): (&'a ParsedFiles, &GraphData),
         scope: &Scope<'a, '_>,
         nodes: &'a [Node],
         depth: usize,
@@ -47,6 +50,7 @@ impl Budget {
         }
         let mut forecast = Forecast {
             sources,
+            graph,
             stand_in: Graph::new().buffer::<u8>("", 0).into(),
             items: 0,
             loops: 0,
@@ -77,8 +81,9 @@ impl Budget {
 
 /// An expansion that only counts. What it cannot work out, such as the size of a subgraph's own texture, counts as
 /// nothing, and is counted again when the builder gets there.
-struct Forecast<'a> {
+struct Forecast<'a, 'g> {
     sources: &'a ParsedFiles,
+    graph: &'g GraphData,
     /// The handle of every buffer that is only measured.
     stand_in: Resource,
     items: u64,
@@ -90,7 +95,7 @@ struct Forecast<'a> {
     open: Vec<*const Document>,
 }
 
-impl<'a> Forecast<'a> {
+impl<'a> Forecast<'a, '_> {
     fn is_over(&self) -> bool {
         const MOST_UNKNOWNS: u32 = 1000;
         self.items > ITEMS || self.unknowns > MOST_UNKNOWNS
@@ -108,8 +113,36 @@ impl<'a> Forecast<'a> {
     fn number(&mut self, scope: &Scope, expression: &Expression) -> Option<f64> {
         match expression {
             Expression::Number(_, number) => Some(*number),
-            Expression::Text(_, text) => self.known(scope.evaluate(text)),
+            Expression::Text(_, text) => self
+                .known(scope.parse(text))
+                .and_then(|it| self.now(&it)?.as_number()),
         }
+    }
+
+    /// A formula as the number that it is now.
+    fn now(&mut self, formula: &Formula) -> Option<Formula> {
+        self.known(self.graph.evaluate_fixed(formula))
+            .map(Formula::from)
+    }
+
+    fn symbol(&mut self, scope: &Scope, item: &Item) -> Option<Symbol> {
+        let symbol = match &item.content {
+            Content::Text(text) => self.known(scope.named(self.graph, text))?,
+            &Content::Integer(number) => Symbol::Number((number as f64).into()),
+            &Content::Float(number) => Symbol::Number(number.into()),
+            _ => Symbol::Value(super::literal(item)?),
+        };
+        Some(match symbol {
+            Symbol::Number(formula) => {
+                Symbol::Number(self.graph.evaluate_fixed(&formula).ok()?.into())
+            }
+            Symbol::View(mut view) => {
+                view.start = self.now(&view.start)?;
+                view.end = view.end.and_then(|end| self.now(&end));
+                Symbol::View(view)
+            }
+            other => other,
+        })
     }
 
     fn nodes(&mut self, scope: &Scope<'a, '_>, nodes: &'a [Node]) {
@@ -136,7 +169,7 @@ impl<'a> Forecast<'a> {
         let mut inner = Scope::new(scope.source, scope.document, Some(scope));
         for index in start..end {
             let (items, loops) = (self.items, self.loops);
-            let variable = Symbol::Number(index as f64);
+            let variable = Symbol::Number((index as f64).into());
             inner.symbols.insert(&each.variable.text, variable);
             self.copy(&inner, node);
             if self.loops == loops || self.is_over() {
@@ -155,7 +188,7 @@ impl<'a> Forecast<'a> {
                 self.nodes(scope, nodes);
             }
             Action::Instance { subgraph, bind } => self.instance(scope, subgraph, bind),
-            Action::Launch { .. } | Action::Clear(_) | Action::Copy { .. } => {}
+            Action::Launch(_) | Action::Clear(_) | Action::Copy { .. } | Action::Swap(_) => {}
         }
     }
 
@@ -186,12 +219,7 @@ impl<'a> Forecast<'a> {
     /// Gives an instance what its loops' bounds may use: its ports, its constants, and the sizes that its buffers state.
     fn define(&mut self, scope: &Scope, inner: &mut Scope<'a, '_>, bind: &'a [(Name, Item)]) {
         for (port, item) in bind {
-            let symbol = match &item.content {
-                Content::Text(text) => self.known(scope.named(text)),
-                &Content::Integer(number) => Some(Symbol::Number(number as f64)),
-                &Content::Float(number) => Some(Symbol::Number(number)),
-                _ => None,
-            };
+            let symbol = self.symbol(scope, item);
             let unknown = Symbol::Value(crate::Value::List(Vec::new()));
             inner.symbols.insert(&port.text, symbol.unwrap_or(unknown));
         }
@@ -207,19 +235,16 @@ impl<'a> Forecast<'a> {
 
     fn declared(&mut self, scope: &Scope, declared: &Declared) -> Option<Symbol> {
         match declared {
-            Declared::Constant(value) => self.number(scope, value).map(Symbol::Number),
+            Declared::Constant(item) => self.symbol(scope, item),
             Declared::Buffer(buffer) => {
                 let channels = buffer
                     .channels
                     .as_ref()
-                    .map_or(Ok(4), |channels| scope.whole(channels));
-                let layout = layout_of(
-                    scope,
-                    buffer.size.as_ref()?,
-                    buffer.element?,
-                    channels.ok()?,
-                );
-                Some(Symbol::View(View::of_buffer(self.stand_in, layout.ok()?)))
+                    .map_or(Some(4.0), |it| self.number(scope, it))?;
+                let axes = axes_of(buffer.size.as_ref()?, channels as u32).into_iter();
+                let axes = axes.map(|axis| self.number(scope, &axis).map(Formula::from));
+                let axes = axes.collect::<Option<_>>()?;
+                Some(Symbol::View(View::stand_in(self.stand_in, axes)))
             }
             _ => None,
         }

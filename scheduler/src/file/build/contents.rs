@@ -1,22 +1,29 @@
 //! The first contents of a resource, from `data`, a `file` or an input.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use super::{Builder, Scope};
-use crate::file::data::texels;
+use kernelgraph_ir::Type;
+
+use super::{Builder, Scope, values::convert};
+use crate::file::data::{archive, texels};
 use crate::file::document::{Contents, Expression};
-use crate::file::syntax::{Content, Item};
-use crate::file::{Array, Layout};
-use crate::graph::{DataSource, Digest};
+use crate::file::syntax::Item;
+use crate::file::{Array, Layout, Struct};
+use crate::graph::{DataSource, Digest, LaidOut};
 use crate::{Element, Format, Location, Result, error};
 
 /// What data is read as.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Target {
     Buffer {
         element: Option<Element>,
         channels: u32,
+        is_deep: bool,
     },
+    Structs(Arc<Struct>, Type),
     Texture(Format),
 }
 
@@ -28,10 +35,10 @@ pub(super) struct Data {
 }
 
 impl Data {
-    pub fn new(array: Array, target: Target) -> Result<Self> {
+    pub fn new(array: Array, target: &Target) -> Result<Self> {
         let layout = array.layout().clone();
-        let bytes = match target {
-            Target::Buffer { .. } => array.into_bytes(),
+        let bytes = match *target {
+            Target::Buffer { .. } | Target::Structs(..) => array.into_bytes(),
             Target::Texture(format) => array.into_texels(format)?,
         };
         Ok(Self {
@@ -41,8 +48,14 @@ impl Data {
     }
 }
 
-/// Data files by their path and target, so that the instances of a subgraph share them.
-pub(super) type Decoded = foldhash::HashMap<(PathBuf, Target), Data>;
+/// What has been read, so that the instances of a subgraph share it.
+#[derive(Default)]
+pub(super) struct Decoded {
+    /// By the file, the array within it, and the target.
+    arrays: foldhash::HashMap<(PathBuf, Option<String>, Target), Data>,
+    /// The last archive, as the next array is likely to be in it too.
+    archive: Option<(PathBuf, Vec<u8>)>,
+}
 
 impl Builder<'_, '_> {
     /// The data that a resource starts as, and where it came from.
@@ -51,7 +64,7 @@ impl Builder<'_, '_> {
         scope: &Scope,
         name: &str,
         contents: Option<&Contents>,
-        target: Target,
+        target: &Target,
     ) -> Result<(Option<Data>, DataSource)> {
         let own = contents.map(|contents| self.own_contents(scope, name, contents, target));
         let (data, source) = match self.replacements.inputs.get(name) {
@@ -59,7 +72,7 @@ impl Builder<'_, '_> {
             Some(path) => {
                 // What an input replaces need not be there.
                 let replaced = own.and_then(|own| Some(Digest::of(&own.ok()?.bytes)));
-                let data = self.data_file(path.clone(), target).map_err(|error| {
+                let data = self.data_file(path, name, target).map_err(|error| {
                     // The fault is in the input and not in the graph file, so the input is its place.
                     let place = Location::new(path.display().to_string(), 1, 1);
                     error
@@ -79,38 +92,100 @@ impl Builder<'_, '_> {
         scope: &Scope,
         name: &str,
         contents: &Contents,
-        target: Target,
+        target: &Target,
     ) -> Result<Data> {
         match contents {
             Contents::File(path) => self
-                .data_file(scope.source.resolve(path), target)
+                .data_file(&scope.source.resolve(path), name, target)
                 .map_err(|error| scope.source.locate_path(path, error)),
             Contents::Data(item) => {
-                let read = |element| written_array(scope, item, element);
+                let (items, shape) = flatten(scope, item)?;
                 let array = match target {
-                    Target::Buffer { element, .. } => {
-                        read(element.ok_or_else(|| needs_type(name))?)
+                    Target::Structs(structure, ty) => {
+                        self.written_structs(scope, &items, ty).and_then(|bytes| {
+                            Array::new(Layout::of_structs(structure.clone(), shape), bytes)
+                        })
                     }
-                    Target::Texture(format) => texels::read_values(format, read),
+                    _ => {
+                        let values = items.iter().map(|item| self.written_number(scope, item));
+                        let values = values.collect::<Result<Vec<_>>>()?;
+                        let read = |element| {
+                            Array::from_values(
+                                Layout::new(element, &shape[..]),
+                                values.iter().copied(),
+                            )
+                        };
+                        match *target {
+                            Target::Texture(format) => texels::read_values(format, read),
+                            Target::Buffer {
+                                element: Some(element),
+                                ..
+                            } => read(element),
+                            _ => return Err(needs_type(name)),
+                        }
+                    }
                 };
-                Data::new(array?, target).map_err(|error| scope.locate(item.at, error))
+                (array.and_then(|array| Data::new(array, target)))
+                    .map_err(|error| scope.locate(item.at, error))
             }
         }
     }
 
-    fn data_file(&mut self, path: PathBuf, target: Target) -> Result<Data> {
-        let key = (path, target);
-        if let Some(data) = self.arrays.get(&key) {
+    fn written_number(&mut self, scope: &Scope, item: &Item) -> Result<f64> {
+        let expression =
+            Expression::read(item.clone()).map_err(|fault| scope.source.text.fault(fault))?;
+        self.fixed(scope, &expression)
+    }
+
+    fn written_structs(&mut self, scope: &Scope, items: &[&Item], ty: &Type) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for item in items {
+            let mut number = |at, text: &str| {
+                self.fixed(scope, &Expression::Text(at, text.into()))
+                    .map(Into::into)
+            };
+            let value = convert(item, &mut number)?;
+            let laid_out = LaidOut::new(self.file.graph.data(), ty, &value, false);
+            bytes.extend(
+                &laid_out
+                    .map_err(|error| scope.locate(item.at, error))?
+                    .bytes[..ty.size() as usize],
+            );
+        }
+        Ok(bytes)
+    }
+
+    /// An archive gives the array that follows its name, or else the one that is called like the resource.
+    fn data_file(&mut self, path: &Path, resource: &str, target: &Target) -> Result<Data> {
+        let archive = archive::split(path);
+        let member = archive
+            .as_ref()
+            .map(|(_, member)| member.unwrap_or(resource).to_owned());
+        let key = (path.to_owned(), member, target.clone());
+        if let Some(data) = self.arrays.arrays.get(&key) {
             return Ok(data.clone());
         }
-        let (path, file) = (&key.0, self.reader.data(&key.0)?);
-        let array = match target {
-            Target::Buffer { element, channels } => Array::decode(path, &file, element, channels),
+        let file = match archive {
+            None => self.reader.data(path)?,
+            Some((file, member)) => {
+                let known = self.arrays.archive.take().filter(|it| it.0 == file);
+                let bytes = known.map_or_else(|| self.reader.data(&file), |it| Ok(it.1))?;
+                let (file, bytes) = self.arrays.archive.insert((file, bytes));
+                archive::extract(file, bytes, member, resource)?
+            }
+        };
+        let array = match *target {
+            Target::Buffer {
+                element,
+                channels,
+                is_deep,
+            } => Array::decode_numbers(path, &file, element, channels, is_deep),
+            Target::Structs(ref structure, _) => Array::decode_structs(path, &file, structure),
             Target::Texture(format) => Array::decode_texels(path, &file, format),
         };
         drop(file);
         let data = Data::new(array?, target).map_err(|error| error.context(path.display()))?;
-        self.arrays.insert(key, data.clone());
+        self.arrays.arrays.insert(key, data.clone());
         Ok(data)
     }
 }
@@ -118,12 +193,12 @@ impl Builder<'_, '_> {
 pub(super) fn needs_type(name: &str) -> crate::Error {
     error!(
         File,
-        "buffer `{name}` needs a `type`: u32, i32, f32, f16 or u8"
+        "buffer `{name}` needs a `type`: u32, i32, f32, f16, u8, or a shader's struct as `kernel::Struct`"
     )
 }
 
-/// The array that `data` spells out. Rows of one length give it a shape; otherwise it is flat.
-fn written_array(scope: &Scope, data: &Item, element: Element) -> Result<Array> {
+/// The elements that `data` spells out. Rows of one length give them a shape; otherwise they are flat.
+fn flatten<'i>(scope: &Scope, data: &'i Item) -> Result<(Vec<&'i Item>, Vec<usize>)> {
     let (mut level, mut shape, mut is_regular) = (vec![data], Vec::new(), true);
     while let Some(len) = level.iter().find_map(|item| Some(item.as_list()?.len())) {
         is_regular &= level
@@ -138,14 +213,6 @@ fn written_array(scope: &Scope, data: &Item, element: Element) -> Result<Array> 
     if shape.is_empty() {
         return Err(scope.source.text.fault(data.expected("an array")));
     }
-    let values = level.iter().map(|item| match &item.content {
-        Content::Integer(number) => Ok(*number as f64),
-        Content::Float(number) => Ok(*number),
-        _ => scope.number(
-            &Expression::read(Item::clone(item)).map_err(|fault| scope.source.text.fault(fault))?,
-        ),
-    });
-    let layout = Layout::new(element, if is_regular { shape } else { vec![level.len()] });
-    Array::from_values(layout, values.collect::<Result<Vec<_>>>()?)
-        .map_err(|error| scope.locate(data.at, error))
+    let shape = if is_regular { shape } else { vec![level.len()] };
+    Ok((level, shape))
 }

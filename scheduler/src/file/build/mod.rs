@@ -8,32 +8,30 @@ mod order;
 mod resources;
 mod scope;
 mod subgraphs;
+mod values;
 mod view;
 
-use std::path::PathBuf;
-
-use foldhash::HashMap;
 use petgraph::{graph::DiGraph, visit::DfsPostOrder};
 
-pub(super) use self::scope::literal;
 use self::scope::{Scope, Symbol};
+pub(super) use self::values::literal;
 use super::GraphFile;
-use super::document::{Declaration, Declared, Document};
+use super::document::{Declaration, Declared, Document, Expression};
 use super::limits::NAME_BYTES;
-use super::loader::{ParsedFiles, Reader, Replacements};
-use super::syntax::Offset;
-use crate::{Module, Result, Value, ensure, error, error::unknown_name};
+use super::loader::{ParsedFiles, Replacements};
+use super::reader::Reader;
+use super::syntax::{Content, Item, Offset};
+use crate::graph::{Derivation, RUN_NUMBER};
+use crate::{Result, Value, ensure, error, error::unknown_name};
 
 struct Builder<'a, 'files> {
     sources: &'a ParsedFiles,
     reader: &'a mut Reader<'files>,
     replacements: &'a Replacements,
     file: GraphFile,
-    modules: HashMap<PathBuf, Module>,
-    /// By their declaration, so that the instances of a subgraph share them.
-    inline_modules: HashMap<*const super::document::Kernel, Module>,
+    formulas: values::Formulas,
     arrays: contents::Decoded,
-    kernels: kernels::Specialized,
+    kernels: kernels::Loaded,
     order: order::Order<'a>,
     budget: budget::Budget,
     /// The subgraphs being expanded, outermost first.
@@ -51,10 +49,9 @@ pub(super) fn graph_file(
         reader,
         replacements,
         file: GraphFile::default(),
-        modules: HashMap::default(),
-        inline_modules: HashMap::default(),
+        formulas: values::Formulas::default(),
         arrays: contents::Decoded::default(),
-        kernels: kernels::Specialized::default(),
+        kernels: kernels::Loaded::default(),
         order: order::Order::default(),
         budget: budget::Budget::default(),
         open: Vec::new(),
@@ -138,16 +135,20 @@ impl<'a> Builder<'a, '_> {
                 needs.add_edge(index, indices[needed], ());
             }
         }
+        if scope.source.names_run_number && !declarations.contains_key(RUN_NUMBER) {
+            let run_number = Symbol::Value(self.file.graph.run_number().into());
+            scope.symbols.entry(RUN_NUMBER).or_insert(run_number);
+        }
         let mut walk = DfsPostOrder::empty(&needs);
-        for &start in &indices {
-            walk.move_to(start);
+        let mut define = |this: &mut Self, scope: &mut Scope<'a, '_>, start: usize| {
+            walk.move_to(indices[start]);
             while let Some((name, declaration)) = walk
                 .next(&needs)
                 .and_then(|next| declarations.get_index(next.index()))
             {
                 // An instance's bindings are in the scope already, and take the place of declarations.
                 if !scope.symbols.contains_key(name.as_str()) {
-                    let symbol = self.declare(
+                    let symbol = this.declare(
                         scope,
                         &qualify(scope, declaration.at, prefix, name)?,
                         declaration,
@@ -156,52 +157,106 @@ impl<'a> Builder<'a, '_> {
                     scope.symbols.insert(name, symbol);
                 }
             }
+            Ok::<_, crate::Error>(())
+        };
+        // An assertion comes as early as it can, since its message is better than that of what would fail next.
+        for assertion in &scope.document.assertions {
+            for needed in assertion
+                .that
+                .needs()
+                .filter_map(|name| declarations.get_index_of(name))
+            {
+                define(self, scope, needed)?;
+            }
+            let asserted = self
+                .file
+                .graph
+                .edit()
+                .assert(scope.formula(&assertion.that)?, &assertion.message.text);
+            asserted.map_err(|error| scope.locate(assertion.that.at(), error))?;
         }
+        (0..indices.len()).try_for_each(|start| define(self, scope, start))?;
         self.declare_kernels(scope, prefix)
     }
 
     fn declare(&mut self, scope: &Scope, name: &str, declaration: &Declaration) -> Result<Symbol> {
         let replacement = self.replacements.values.get(name);
-        let number = |written| match replacement {
-            None => scope.number(written),
-            Some(&Value::Integer(number)) => Ok(number as f64),
-            Some(&Value::Float(number)) => Ok(number),
-            Some(_) => Err(error!(Value, "`{name}` can only be set to a number")),
-        };
         Ok(match &declaration.kind {
-            Declared::Constant(expression) => Symbol::Number(number(expression)?),
+            Declared::Constant(item) => self.constant(scope, name, item, replacement)?,
             Declared::Parameter(item) => {
-                let value = replacement.cloned().map_or_else(|| scope.value(item), Ok)?;
+                let value = replacement
+                    .cloned()
+                    .map_or_else(|| self.value(scope, item), Ok)?;
                 ensure!(
-                    !holds_parameter(&value),
+                    !self.file.graph.data().with_sizes(&value).holds(&|_| true),
                     Value,
-                    "a parameter's value cannot name a parameter or count"
+                    "a parameter's value cannot name a parameter or count; a constant can"
                 );
                 let parameter = self.file.graph.parameter(name, value);
                 self.file.parameters.insert(name.to_owned(), parameter);
                 Symbol::Value(parameter.into())
             }
             Declared::Count { value, max } => {
-                let (value, max) = (
-                    scope.whole_at(value.at(), number(value)?)?,
-                    scope.whole(max)?,
-                );
-                let count = self.file.graph.count(name, value, max)?;
-                self.file.counts.insert(name.to_owned(), count);
-                Symbol::Count(count, max)
+                let replaced = replacement
+                    .map(|it| replacing_number(name, it))
+                    .transpose()?;
+                let replaced = replaced.map(|number| Expression::Number(value.at(), number));
+                self.count(scope, name, replaced.as_ref().unwrap_or(value), max)?
             }
             Declared::Buffer(buffer) => Symbol::View(self.buffer(scope, name, buffer)?),
             Declared::Texture(texture) => Symbol::View(self.texture(scope, name, texture)?),
             Declared::Sampler(sampler) => Symbol::Sampler(*sampler),
         })
     }
+
+    fn constant(
+        &mut self,
+        scope: &Scope,
+        name: &str,
+        item: &Item,
+        replacement: Option<&Value>,
+    ) -> Result<Symbol> {
+        match (&item.content, replacement) {
+            (Content::List(_) | Content::Table(_), Some(value)) => Ok(Symbol::Value(value.clone())),
+            (_, Some(value)) => Ok(Symbol::Number(replacing_number(name, value)?.into())),
+            (&Content::Bool(value), None) => Ok(Symbol::Number(f64::from(value).into())),
+            (Content::Text(text), None) => match self.symbol(scope, item, Some(name)) {
+                Ok(symbol @ (Symbol::Number(_) | Symbol::Value(_) | Symbol::Count(_))) => {
+                    Ok(symbol)
+                }
+                // Reading it as a number tells best what is wrong with it.
+                other => scope
+                    .parse(text)
+                    .map_err(|cause| scope.fault(item.at, cause))
+                    .and(other),
+            },
+            (_, None) => self.symbol(scope, item, Some(name)),
+        }
+    }
+
+    fn count(
+        &mut self,
+        scope: &Scope,
+        name: &str,
+        value: &Expression,
+        max: &Expression,
+    ) -> Result<Symbol> {
+        let ((value, value_now), (max, max_now)) =
+            (self.size(scope, value)?, self.size(scope, max)?);
+        let initial = self.value_of(&format!("{name}.value"), value)?;
+        let count = self.file.graph.count(name, value_now, max_now)?;
+        let (graph, key) = (self.file.graph.edit(), count.0.key);
+        if max.as_number().is_none() {
+            graph.add_derivation(Derivation::Max(key, max));
+        }
+        if graph.follows_sizes(&initial) {
+            graph.add_derivation(Derivation::Initial(key, initial));
+        }
+        self.file.counts.insert(name.to_owned(), count);
+        Ok(Symbol::Count(key))
+    }
 }
 
-fn holds_parameter(value: &Value) -> bool {
-    match value {
-        Value::Parameter(_) => true,
-        Value::List(items) => items.iter().any(holds_parameter),
-        Value::Fields(fields) => fields.iter().any(|(_, field)| holds_parameter(field)),
-        _ => false,
-    }
+fn replacing_number(name: &str, value: &Value) -> Result<f64> {
+    (value.to_number()).map_err(|_| error!(Value, "`{name}` can only be set to a number"))
 }

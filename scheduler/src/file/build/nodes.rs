@@ -2,9 +2,9 @@
 
 use super::order::After;
 use super::{Builder, Scope, Symbol, qualify};
-use crate::file::document::{Action, Expression, Grid, Loop, Node};
+use crate::file::document::{Action, Expression, Grid, Launch, Loop, Node};
 use crate::file::limits::NESTING;
-use crate::file::syntax::{Item, Name};
+use crate::file::syntax::Name;
 use crate::{Op, Result, ensure};
 
 /// What a node takes from the groups around it.
@@ -33,8 +33,12 @@ impl<'a> Builder<'a, '_> {
         context: Context,
         body: &mut Body,
     ) -> Result<()> {
-        self.budget
-            .foresee(self.sources, scope, nodes, context.depth)?;
+        self.budget.foresee(
+            (self.sources, self.file.graph.data()),
+            scope,
+            nodes,
+            context.depth,
+        )?;
         nodes.iter().try_for_each(|node| {
             self.node(scope, node, context, body)
                 .map_err(|error| scope.locate(node.at, error))
@@ -107,8 +111,10 @@ impl<'a> Builder<'a, '_> {
         );
         let base = name.map_or_else(|| self.order.make_up(context.prefix, "for"), str::to_owned);
         let mut inner = Scope::new(scope.source, scope.document, Some(scope));
-        for index in scope.whole::<u64>(&each.start)?..scope.whole(&each.end)? {
-            inner.symbols.insert(variable, Symbol::Number(index as f64));
+        for index in self.whole::<u64>(scope, &each.start)?..self.whole(scope, &each.end)? {
+            inner
+                .symbols
+                .insert(variable, Symbol::Number((index as f64).into()));
             let (copy, start) = (format!("{base}/{index}"), self.order.ends.len());
             let prefix = format!("{copy}/");
             self.expand(
@@ -136,7 +142,7 @@ impl<'a> Builder<'a, '_> {
     ) -> Result<()> {
         self.budget.spend(node.items)?;
         // Worked out here, for each copy, so that it can use the variable of a `for`.
-        let device = node.device.as_ref().map(|device| scope.whole(device));
+        let device = node.device.as_ref().map(|device| self.whole(scope, device));
         let context = Context {
             device: device.transpose()?.or(context.device),
             ..context
@@ -172,40 +178,37 @@ impl<'a> Builder<'a, '_> {
                     body,
                 );
             }
-            Action::Launch {
-                kernel,
-                bind,
-                grid,
-                overwrites,
-            } => (
-                launch(scope, kernel, bind, grid, overwrites)?,
-                kernel.text.as_str(),
+            Action::Launch(launch) => (self.launch(scope, launch)?, launch.kernel.text.as_str()),
+            Action::Clear(target) => (Op::clear(self.region(scope, target)?), "clear"),
+            Action::Copy { from, to } => (
+                Op::copy(self.region(scope, from)?, self.region(scope, to)?),
+                "copy",
             ),
-            Action::Clear(target) => (Op::clear(scope.region(target)?), "clear"),
-            Action::Copy { from, to } => (Op::copy(scope.region(from)?, scope.region(to)?), "copy"),
+            Action::Swap([a, b]) => (
+                Op::swap_regions([self.region(scope, a)?, self.region(scope, b)?]),
+                "swap",
+            ),
             Action::If { flag, nodes } => (
-                Op::when(scope.region(flag)?, self.block(scope, nodes, context)?),
+                Op::when(
+                    self.region(scope, flag)?,
+                    self.block(scope, nodes, context)?,
+                ),
                 "if",
             ),
             Action::Repeat {
                 times,
-                flag: None,
+                flag,
+                index,
                 nodes,
             } => (
-                Op::repeat(scope.extent(times)?, self.block(scope, nodes, context)?),
-                "repeat",
-            ),
-            Action::Repeat {
-                times,
-                flag: Some(flag),
-                nodes,
-            } => (
-                Op::repeat_while(
-                    scope.region(flag)?,
-                    scope.extent(times)?,
-                    self.block(scope, nodes, context)?,
-                ),
-                "while",
+                self.repeat(
+                    scope,
+                    (times, flag.as_ref()),
+                    index.as_ref(),
+                    nodes,
+                    context,
+                )?,
+                flag.as_ref().map_or("repeat", |_| "while"),
             ),
         };
         let is_block = self.order.ends.len() > position;
@@ -232,6 +235,63 @@ impl<'a> Builder<'a, '_> {
         Ok(())
     }
 
+    fn repeat(
+        &mut self,
+        scope: &Scope<'a, '_>,
+        (times, flag): (&Expression, Option<&Name>),
+        index: Option<&'a Name>,
+        nodes: &'a [Node],
+        context: Context,
+    ) -> Result<Op> {
+        let (times, mut inner) = (
+            self.extent(scope, times)?,
+            Scope::new(scope.source, scope.document, Some(scope)),
+        );
+        let flag = flag.map(|flag| self.region(scope, flag)).transpose()?;
+        let index = index.map(|Name { text, .. }| {
+            ensure!(
+                scope.find(text).is_none(),
+                Name,
+                "`index` cannot use the name `{text}`, which is taken"
+            );
+            let index = self.file.graph.loop_index(text);
+            inner.symbols.insert(text, Symbol::Value(index.into()));
+            Ok(index)
+        });
+        let (index, body) = (index.transpose()?, self.block(&inner, nodes, context)?);
+        let op = match flag {
+            Some(flag) => Op::repeat_while(flag, times, body),
+            None => Op::repeat(times, body),
+        };
+        Ok(index.into_iter().fold(op, Op::index))
+    }
+
+    fn launch(&mut self, scope: &Scope, launch: &Launch) -> Result<Op> {
+        let mut axes = |axes: &[Expression]| {
+            let mut extent = |axis: usize| {
+                axes.get(axis)
+                    .map_or(Ok(1.into()), |axis| self.extent(scope, axis))
+            };
+            Ok::<_, crate::Error>([extent(0)?, extent(1)?, extent(2)?])
+        };
+        let declared = scope.kernel(&launch.kernel)?;
+        let mut op = match &launch.grid {
+            Grid::Threads(threads) => declared.kernel.threads(axes(threads)?),
+            Grid::Workgroups(workgroups) => declared.kernel.workgroups(axes(workgroups)?),
+            Grid::Indirect(counts) => declared.kernel.indirect(self.region(scope, counts)?),
+        };
+        for (variable, item) in &launch.bind {
+            op = op.bind(&variable.text, self.binding(scope, item)?);
+        }
+        for (name, value) in &declared.following {
+            op = op.with_override(&name.text, value.clone());
+        }
+        for (name, value) in &launch.overrides {
+            op = op.with_override(&name.text, self.number(scope, value)?);
+        }
+        Ok((launch.overwrites.iter()).fold(op, |op, variable| op.overwrites(&variable.text)))
+    }
+
     fn block(
         &mut self,
         scope: &Scope<'a, '_>,
@@ -247,9 +307,12 @@ impl<'a> Builder<'a, '_> {
     fn add(&mut self, op: Op) -> Result<()> {
         let (graph, inner) = (&mut self.file.graph, std::mem::take(&mut self.order.inner));
         graph.add(op).map(drop).map_err(|error| {
-            match inner
-                .into_iter()
-                .find_map(|(op, text, at)| graph.add(op).is_err().then_some((text, at)))
+            // An error starts with the node's name, which has its position in it.
+            let cause =
+                |error: &crate::Error| error.to_string().split_once(": ").map(|it| it.1.to_owned());
+            let mut fails_alike = |op| graph.add(op).is_err_and(|own| cause(&own) == cause(&error));
+            match (inner.into_iter())
+                .find_map(|(op, text, at)| fails_alike(op).then_some((text, at)))
             {
                 Some((text, at)) => text.locate(at, error),
                 None => error,
@@ -268,32 +331,4 @@ impl Context<'_> {
         }
         if self.keep { op.keep() } else { op }
     }
-}
-
-fn launch(
-    scope: &Scope,
-    kernel: &Name,
-    bind: &[(Name, Item)],
-    grid: &Grid,
-    overwrites: &[Name],
-) -> Result<Op> {
-    let axes = |axes: &[Expression]| {
-        let extent = |axis: usize| {
-            axes.get(axis)
-                .map_or(Ok(1.into()), |axis| scope.extent(axis))
-        };
-        Ok::<_, crate::Error>([extent(0)?, extent(1)?, extent(2)?])
-    };
-    let kernel = scope.kernel(kernel)?;
-    let mut op = match grid {
-        Grid::Threads(threads) => kernel.threads(axes(threads)?),
-        Grid::Workgroups(workgroups) => kernel.workgroups(axes(workgroups)?),
-        Grid::Indirect(counts) => kernel.indirect(scope.region(counts)?),
-    };
-    for (variable, item) in bind {
-        op = op.bind(&variable.text, scope.symbol(item)?);
-    }
-    Ok(overwrites
-        .iter()
-        .fold(op, |op, variable| op.overwrites(&variable.text)))
 }

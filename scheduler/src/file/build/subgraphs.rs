@@ -52,7 +52,9 @@ impl<'a> Builder<'a, '_> {
             if !ports().any(|known| known == port.text) {
                 return Err(scope.fault(port.at, unknown_name("port", &port.text, ports())));
             }
-            inner.symbols.insert(&port.text, scope.symbol(item)?);
+            inner
+                .symbols
+                .insert(&port.text, self.symbol(scope, item, None)?);
         }
         if let Some(port) = document
             .ports

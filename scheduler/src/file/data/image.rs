@@ -37,6 +37,7 @@ fn to_array(image: DynamicImage, layout: Layout) -> Result<Array> {
     let is_deep = image.color().bytes_per_pixel() > image.color().channel_count();
     // Samples are scaled to a range that stands for 0 to 1. Other integers take them as they are.
     let is_scaled = is_float(layout.element)
+        || picture.is_deep
         || picture.format.is_some_and(|format| match format.channel() {
             Channel::Unorm => layout.element != Element::U8,
             other => other == Channel::Snorm || is_packed(format),
@@ -120,7 +121,7 @@ fn to_pixels(array: &Array) -> Option<DynamicImage> {
         let pairs = array.values().zip(whites.iter().cycle());
         pairs.map(move |(value, white)| (value * greatest / white).round())
     };
-    if matches!(layout.element, Element::U16 | Element::I16) {
+    if picture.is_deep || matches!(layout.element, Element::U16 | Element::I16) {
         let samples = scaled_to(65535.0).map(|sample| sample as u16).collect();
         return match channels {
             1 => ImageBuffer::from_raw(width, height, samples).map(DynamicImage::ImageLuma16),

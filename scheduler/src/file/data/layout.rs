@@ -1,10 +1,13 @@
 //! The type and shape of an array's elements.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use kernelgraph_ir::{Channel, ViewDimension};
 
-use super::texels::{element_for, is_packed};
+use super::{
+    Struct,
+    texels::{element_for, is_packed},
+};
 use crate::{Element, Format, TextureShape};
 
 impl Element {
@@ -22,12 +25,14 @@ impl fmt::Display for Element {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Layout {
-    /// The type of each element.
+    /// The type of each element. For structs it is that of their first number.
     pub element: Element,
     /// The length of each axis, with the last varying fastest.
     pub shape: Vec<usize>,
     /// Set if the elements are the channels of a picture, row by row.
     pub image: Option<Image>,
+    /// Set if each element is a struct.
+    pub structure: Option<Arc<Struct>>,
 }
 
 /// The size of a picture.
@@ -42,6 +47,8 @@ pub struct Image {
     pub channels: u32,
     /// The texture format, if the picture is a texture's.
     pub format: Option<Format>,
+    /// Whether its 32-bit integers go up to 65,535, and not to 255.
+    pub is_deep: bool,
 }
 
 impl Image {
@@ -62,7 +69,55 @@ impl Layout {
             element,
             shape: shape.into(),
             image: None,
+            structure: None,
         }
+    }
+
+    pub(crate) fn of_structs(structure: Arc<Struct>, shape: impl Into<Vec<usize>>) -> Self {
+        let first = structure.numbers()[0].0;
+        Self {
+            structure: Some(structure),
+            ..Self::new(first, shape)
+        }
+    }
+
+    pub(crate) fn deep(mut self, is_deep: bool) -> Self {
+        self.image
+            .iter_mut()
+            .for_each(|image| image.is_deep = is_deep);
+        self
+    }
+
+    pub(in crate::file) fn reshape(&mut self, axes: &[u64]) {
+        self.shape = axes.iter().map(|&axis| axis as usize).collect();
+        if let Some(image) = &mut self.image {
+            (image.height, image.width) = (axes[0] as u32, axes[1] as u32);
+        }
+    }
+
+    /// The name of each element's type: `f32`, or `Particle`.
+    pub fn type_name(&self) -> &str {
+        self.structure
+            .as_ref()
+            .map_or(self.element.name(), |it| it.name())
+    }
+
+    /// The type of one number of an array, and its first byte there.
+    #[inline]
+    pub(super) fn place_of(&self, index: usize) -> (Element, usize) {
+        let Some(structure) = &self.structure else {
+            return (self.element, index * self.element.size());
+        };
+        let numbers = structure.numbers();
+        let (element, offset) = numbers[index % numbers.len()];
+        (element, index / numbers.len() * structure.size() + offset)
+    }
+
+    /// The bytes in one element.
+    pub(crate) fn item_size(&self) -> usize {
+        self.structure
+            .as_ref()
+            .map_or(self.element.size(), |it| it.size())
     }
 
     /// A picture, of shape `[height, width, channels]`, or `[height, width]` if it has one channel.
@@ -80,7 +135,9 @@ impl Layout {
                 height,
                 channels,
                 format: None,
+                is_deep: false,
             }),
+            structure: None,
         }
     }
 
@@ -112,7 +169,7 @@ impl Layout {
             _ if super::is_float(self.element) => 1,
             Some((format, Channel::Snorm)) => format.widths()[0] - 1,
             Some((format, _)) if is_packed(format) => format.widths()[channel.min(3)],
-            _ if self.element.size() == 2 => 16,
+            _ if self.element.size() == 2 || self.image.is_some_and(|image| image.is_deep) => 16,
             _ => 8,
         };
         f64::from((1_u32 << bits) - 1)
@@ -126,6 +183,6 @@ impl Layout {
     }
 
     pub(in crate::file) fn byte_len(&self) -> u64 {
-        self.len().saturating_mul(self.element.size() as u64)
+        self.len().saturating_mul(self.item_size() as u64)
     }
 }

@@ -1,18 +1,27 @@
 //! Arrays on the host: what data files decode to, and what outputs are saved from.
 
+pub(super) mod archive;
 mod image;
 mod layout;
 mod npy;
+mod records;
+mod structure;
 pub(super) mod texels;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use ::image::ImageFormat;
 use half::f16;
 
-pub use self::layout::{Image, Layout};
+pub use self::{
+    layout::{Image, Layout},
+    structure::Struct,
+};
 use super::limits::DATA_BYTES;
-use crate::{Element, Error, ErrorKind, Format, Result};
+use crate::{Element, Error, ErrorKind, Format, Result, Value};
 
 /// Elements in little-endian bytes, with their layout.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +34,7 @@ impl Array {
     /// Fails unless there are as many bytes as the layout needs.
     pub fn new(layout: Layout, bytes: Vec<u8>) -> Result<Self> {
         if layout.byte_len() != bytes.len() as u64 {
-            let Layout { element, shape, .. } = &layout;
+            let (element, shape) = (layout.type_name(), &layout.shape);
             let (needed, given) = (layout.byte_len(), bytes.len());
             return Err(invalid(format!(
                 "{element} elements of shape {shape:?} take {needed} bytes, not {given}"
@@ -35,6 +44,7 @@ impl Array {
     }
 
     /// Decodes a `.npy`, PNG or JPEG file by its contents, or a raw file if `path` ends in `.bin`.
+    /// A `.npz` or `.safetensors` file gives its only array, or the one after a colon: `weights.npz:bias`.
     ///
     /// The values are converted to `element` if one is given. A picture gets `channels` channels, 1 to 4, with values
     /// from 0 to 1 as floats and from 0 to 255 as integers. A 16-bit integer type gets a 16-bit picture's own values.
@@ -45,6 +55,24 @@ impl Array {
         channels: u32,
     ) -> Result<Self> {
         let path = path.as_ref();
+        let member =
+            archive::split(path).map(|(file, member)| archive::extract(&file, bytes, member, ""));
+        Self::decode_numbers(
+            path,
+            member.transpose()?.as_deref().unwrap_or(bytes),
+            element,
+            channels,
+            false,
+        )
+    }
+
+    pub(super) fn decode_numbers(
+        path: &Path,
+        bytes: &[u8],
+        element: Option<Element>,
+        channels: u32,
+        is_deep: bool,
+    ) -> Result<Self> {
         let array = Kind::of(path, bytes).and_then(|kind| match kind {
             Kind::Npy => npy::decode(bytes, element),
             Kind::Raw => decode_raw(bytes, element),
@@ -54,9 +82,32 @@ impl Array {
             Kind::Image(format) => {
                 let element = element.unwrap_or(Element::U8);
                 image::decode(bytes, format, |width, height| {
-                    Layout::of_image(element, width, height, channels)
+                    Layout::of_image(element, width, height, channels).deep(is_deep)
                 })
             }
+        });
+        array.map_err(|error| error.context(path.display()))
+    }
+
+    pub(super) fn decode_structs(
+        path: &Path,
+        bytes: &[u8],
+        structure: &Arc<Struct>,
+    ) -> Result<Self> {
+        let (name, size) = (structure.name(), structure.size());
+        let array = Kind::of(path, bytes).and_then(|kind| match kind {
+            Kind::Npy => records::decode(bytes, structure),
+            Kind::Raw if bytes.len().is_multiple_of(size) => Self::new(
+                Layout::of_structs(structure.clone(), [bytes.len() / size]),
+                bytes.to_vec(),
+            ),
+            Kind::Raw => Err(invalid(format!(
+                "{} bytes are not a whole number of `{name}`, which takes {size}",
+                bytes.len()
+            ))),
+            Kind::Image(_) => Err(invalid(format!(
+                "a picture cannot fill a buffer of `{name}`"
+            ))),
         });
         array.map_err(|error| error.context(path.display()))
     }
@@ -81,13 +132,26 @@ impl Array {
         check_size(&layout)?;
         let mut bytes = Vec::with_capacity(layout.byte_len() as usize);
         for (index, value) in values.into_iter().enumerate() {
-            if !push(&mut bytes, layout.element, value) {
+            let (element, offset) = layout.place_of(index);
+            bytes.resize(offset, 0);
+            if !push(&mut bytes, element, value) {
+                let place = layout
+                    .structure
+                    .as_ref()
+                    .map_or(format!("element {index}"), |it| {
+                        let count = it.numbers().len();
+                        format!(
+                            "`{}` of element {}",
+                            it.number_names()[index % count],
+                            index / count
+                        )
+                    });
                 return Err(invalid(format!(
-                    "element {index} is {value:?}, which {} cannot hold",
-                    layout.element
+                    "{place} is {value:?}, which {element} cannot hold"
                 )));
             }
         }
+        bytes.resize(bytes.len().next_multiple_of(layout.item_size()), 0);
         Self::new(layout, bytes)
     }
 
@@ -107,17 +171,17 @@ impl Array {
         &self.bytes
     }
 
-    /// One element, exactly.
+    /// One number, exactly. Each struct has several, in the order of its fields.
     ///
     /// # Panics
     ///
-    /// If `index` is past the last element.
+    /// If `index` is past the last number.
     pub fn value(&self, index: usize) -> f64 {
-        let size = self.layout.element.size();
-        let bytes = &self.bytes[index * size..][..size];
+        let (element, offset) = self.layout.place_of(index);
+        let bytes = &self.bytes[offset..][..element.size()];
         let word = || u32::from_le(bytemuck::pod_read_unaligned(bytes));
         let pair = || [bytes[0], bytes[1]];
-        match self.layout.element {
+        match element {
             Element::U8 => f64::from(bytes[0]),
             Element::I8 => f64::from(bytes[0].cast_signed()),
             Element::U16 => f64::from(u16::from_le_bytes(pair())),
@@ -129,19 +193,56 @@ impl Array {
         }
     }
 
-    /// Every element, exactly.
+    /// Every number, exactly.
     pub fn values(&self) -> impl ExactSizeIterator<Item = f64> + Clone {
-        (0..self.bytes.len() / self.layout.element.size()).map(|index| self.value(index))
+        let each = self
+            .layout
+            .structure
+            .as_ref()
+            .map_or(1, |it| it.numbers().len());
+        (0..self.bytes.len() / self.layout.item_size() * each).map(|index| self.value(index))
     }
 
-    /// The bytes of a `.npy` file.
+    /// Each struct with its members by name, if the elements are structs.
+    pub fn structs(&self) -> Option<impl Iterator<Item = Value>> {
+        let (structure, mut values) = (self.layout.structure.as_ref()?, self.values());
+        let mut next = move || values.next().unwrap_or(0.0);
+        Some((0..self.layout.len()).map(move |_| structure::value(&structure.fields, &mut next)))
+    }
+
+    /// Each field of its structs as an array of its own, with a name such as `position` or `body.mass`.
+    pub fn fields(&self) -> impl Iterator<Item = (String, Self)> {
+        let leaves = self
+            .layout
+            .structure
+            .iter()
+            .flat_map(|it| it.leaves().into_iter().map(move |leaf| (it, leaf)));
+        leaves.map(|(structure, leaf)| {
+            let element = structure.numbers()[leaf.places[0]].0;
+            let mut bytes = Vec::new();
+            for record in self.bytes.chunks_exact(structure.size()) {
+                let offsets = leaf
+                    .places
+                    .iter()
+                    .map(|&place| structure.numbers()[place].1);
+                offsets.for_each(|at| bytes.extend_from_slice(&record[at..][..element.size()]));
+            }
+            let layout = Layout::new(element, [&self.layout.shape[..], &leaf.shape].concat());
+            (leaf.name, Self { layout, bytes })
+        })
+    }
+
+    /// The bytes of a `.npy` file. Structs make a structured array.
     pub fn to_npy(&self) -> Result<Vec<u8>> {
-        npy::encode(self)
+        match &self.layout.structure {
+            Some(structure) => records::encode(self, structure),
+            None => npy::encode(self),
+        }
     }
 
     /// The bytes of a PNG file, or `None` if this is not a picture with at least one pixel.
     ///
-    /// It has 16 bits for each sample if the elements are 16-bit integers, and otherwise 8.
+    /// It has 16 bits for each sample if its integers go up to 65,535, and otherwise 8.
     pub fn to_png(&self) -> Option<Vec<u8>> {
         image::encode_png(self)
     }
@@ -184,8 +285,8 @@ impl Kind {
             Ok(format @ (ImageFormat::Png | ImageFormat::Jpeg)) => Ok(Self::Image(format)),
             _ if file.is_empty() => Err(invalid("the file is empty")),
             _ => Err(invalid(format!(
-                "this is a {}, whose contents are not .npy, PNG, JPEG or, in a file named .bin, raw little-endian \
-                 elements; convert it, as with numpy.save",
+                "this is a {}, whose contents are not .npy, PNG or JPEG, and whose name does not end in .npz, \
+                 .safetensors or, for raw little-endian elements, .bin; convert it, as with numpy.save",
                 (path.extension()).map_or("file with no extension".into(), |it| format!(
                     ".{} file",
                     it.display()

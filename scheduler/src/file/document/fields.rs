@@ -89,6 +89,19 @@ impl Expression {
         *at
     }
 
+    /// The names in it.
+    pub fn needs(&self) -> impl Iterator<Item = &str> {
+        crate::graph::formula::names(self.text())
+    }
+
+    /// What was written, if that is a string.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Number(..) => "",
+            Self::Text(_, text) => text,
+        }
+    }
+
     pub fn read(item: Item) -> Read<Self> {
         match item.content {
             Content::Bool(value) => Ok(Self::Number(item.at, f64::from(u8::from(value)))),
@@ -120,6 +133,14 @@ pub(super) fn table(item: Item) -> Read<Vec<(Name, Item)>> {
     }
 }
 
+/// Reads a table of numbers or expressions.
+pub(super) fn expressions(item: Item) -> Read<Vec<(Name, Expression)>> {
+    let entries = table(item)?.into_iter();
+    entries
+        .map(|(name, item)| Ok((name, Expression::read(item)?)))
+        .collect()
+}
+
 pub(super) fn name(item: Item) -> Read<Name> {
     match item.content {
         Content::Text(text) => Ok(Name { at: item.at, text }),
@@ -147,7 +168,7 @@ pub(super) fn word<T: Copy>(item: Item, what: &str, words: &[(&str, T)]) -> Read
 }
 
 /// Reads an array. A lone item stands for an array of one.
-fn one_or_more<T>(item: Item, read: fn(Item) -> Read<T>) -> Read<Vec<T>> {
+pub(super) fn one_or_more<T>(item: Item, read: fn(Item) -> Read<T>) -> Read<Vec<T>> {
     match item.content {
         Content::List(items) => items.into_iter().map(read).collect(),
         _ => Ok(vec![read(item)?]),

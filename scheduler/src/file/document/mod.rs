@@ -8,18 +8,18 @@ use compact_str::CompactString;
 use indexmap::IndexMap;
 
 pub(super) use self::fields::Expression;
-use self::fields::{Fields, Read, name, names, table};
-pub(super) use self::node::{Action, Grid, Loop, Node};
+use self::fields::{Fields, Read, expressions, name, names, one_or_more, table};
+pub(super) use self::node::{Action, Grid, Launch, Loop, Node};
 pub(super) use self::resource::{Buffer, Contents, Size, Texture};
-use super::expression;
 use super::syntax::{Content, Fault, Item, Name, Offset};
-use crate::Sampler;
+use crate::{Sampler, graph::formula};
 
 /// The newest `version` that can be read.
 const VERSION: i64 = 1;
 
-const BODY_KEYS: [&str; 10] = [
+const BODY_KEYS: [&str; 11] = [
     "ports",
+    "assertions",
     "constants",
     "parameters",
     "counts",
@@ -32,7 +32,7 @@ const BODY_KEYS: [&str; 10] = [
 ];
 
 const FILE_KEYS: [&str; 3] = ["version", "outputs", "$schema"];
-const KERNEL_KEYS: [&str; 4] = ["file", "source", "entry", "overrides"];
+const KERNEL_KEYS: [&str; 6] = ["file", "source", "entry", "overrides", "defines", "include"];
 
 pub(super) type Named<T> = IndexMap<CompactString, T, foldhash::fast::RandomState>;
 
@@ -41,6 +41,7 @@ pub(super) type Named<T> = IndexMap<CompactString, T, foldhash::fast::RandomStat
 pub(super) struct Document {
     pub outputs: Vec<Name>,
     pub ports: Vec<Name>,
+    pub assertions: Vec<Assertion>,
     pub kernels: Named<Kernel>,
     pub subgraphs: Named<Subgraph>,
     pub declarations: Named<Declaration>,
@@ -54,10 +55,18 @@ pub(super) struct Kernel {
     pub shader: Shader,
     pub entry: Option<Name>,
     pub overrides: Vec<(Name, Expression)>,
+    pub defines: Vec<(Name, Item)>,
+    pub include: Vec<Name>,
+}
+
+pub(super) struct Assertion {
+    pub that: Expression,
+    pub message: Name,
 }
 
 pub(super) enum Shader {
-    File(Name),
+    /// There is at least one.
+    Files(Vec<Name>),
     Inline(Name),
 }
 
@@ -75,7 +84,7 @@ pub(super) struct Declaration {
 }
 
 pub(super) enum Declared {
-    Constant(Expression),
+    Constant(Item),
     Parameter(Item),
     Count { value: Expression, max: Expression },
     Buffer(Box<Buffer>),
@@ -102,8 +111,12 @@ impl Document {
             nodes: fields
                 .take("nodes", |nodes| Node::read_all(nodes, 0))?
                 .unwrap_or_default(),
+            assertions: fields
+                .take("assertions", |all| one_or_more(all, Assertion::read))?
+                .unwrap_or_default(),
             ..Self::default()
         };
+        document.declared_items += document.assertions.len() as u64;
         for (name, item) in fields.take("kernels", table)?.unwrap_or_default() {
             document.declared_items += item.items(Some("source"));
             document.kernels.insert(name.text, Kernel::read(item)?);
@@ -113,9 +126,7 @@ impl Document {
         }
         type Reader = fn(Item) -> Read<Declared>;
         let sections: [(&str, Reader); 6] = [
-            ("constants", |item| {
-                Expression::read(item).map(Declared::Constant)
-            }),
+            ("constants", |item| Ok(Declared::Constant(item))),
             ("parameters", |item| Ok(Declared::Parameter(item))),
             ("counts", read_count),
             ("textures", |item| {
@@ -134,18 +145,20 @@ impl Document {
                 let mut needs = Vec::new();
                 collect_needs(
                     &item,
-                    if section == "parameters" {
+                    if matches!(section, "parameters" | "constants") {
                         &[]
                     } else {
                         &resource::WORD_KEYS
                     },
                     &mut needs,
                 );
+                let kind = read(item)?;
+                document.add_needs_of_struct(&kind, &mut needs);
                 document.declare(
                     name.clone(),
                     Declaration {
                         at: name.at,
-                        kind: read(item)?,
+                        kind,
                         needs,
                     },
                 )?;
@@ -173,6 +186,16 @@ impl Document {
             .iter()
             .filter(move |(_, declared)| is_value(&declared.kind))
             .map(|(name, _)| name.as_str())
+    }
+
+    /// A struct's layout may depend on what its kernel defines.
+    fn add_needs_of_struct(&self, declared: &Declared, needs: &mut Vec<CompactString>) {
+        if let Declared::Buffer(buffer) = declared
+            && let Some([kernel, _]) = &buffer.structure
+            && let Some(kernel) = self.kernels.get(&kernel.text)
+        {
+            (kernel.defines.iter()).for_each(|(_, item)| collect_needs(item, &[], needs));
+        }
     }
 
     fn declare(&mut self, name: Name, declaration: Declaration) -> Read<()> {
@@ -213,7 +236,7 @@ fn check_version(file: &Item) -> Read<()> {
 
 fn collect_needs(item: &Item, skipped: &[&str], needs: &mut Vec<CompactString>) {
     match &item.content {
-        Content::Text(text) => needs.extend(expression::names(text).map(CompactString::from)),
+        Content::Text(text) => needs.extend(formula::names(text).map(CompactString::from)),
         Content::List(items) => items
             .iter()
             .for_each(|item| collect_needs(item, skipped, needs)),
@@ -238,22 +261,30 @@ impl Kernel {
     fn read(item: Item) -> Read<Self> {
         let mut fields = Fields::new(item, &KERNEL_KEYS)?;
         let shader = match fields.one_of(&["file", "source"])? {
-            Some("file") => Shader::File(fields.require("file", name)?),
+            Some("file") => Shader::Files(fields.require("file", |item| match item.as_list() {
+                Some([]) => Err(item.expected("at least one file")),
+                _ => names(item),
+            })?),
             Some(_) => Shader::Inline(fields.require("source", name)?),
             None => return Err(Fault::new(fields.at, "a kernel needs `file` or `source`")),
         };
-        let overrides = fields
-            .take("overrides", table)?
-            .unwrap_or_default()
-            .into_iter();
-        let overrides = overrides
-            .map(|(name, item)| Ok((name, Expression::read(item)?)))
-            .collect::<Read<_>>()?;
         Ok(Self {
             at: fields.at,
             shader,
             entry: fields.take("entry", name)?,
-            overrides,
+            overrides: fields.take("overrides", expressions)?.unwrap_or_default(),
+            defines: fields.take("defines", table)?.unwrap_or_default(),
+            include: fields.take("include", names)?.unwrap_or_default(),
+        })
+    }
+}
+
+impl Assertion {
+    fn read(item: Item) -> Read<Self> {
+        let mut fields = Fields::new(item, &["that", "message"])?;
+        Ok(Self {
+            that: fields.require("that", Expression::read)?,
+            message: fields.require("message", name)?,
         })
     }
 }

@@ -1,11 +1,10 @@
 //! The keys of a node.
 
-use super::fields::{Expression, Fields, Read, name, names, table};
-use crate::file::expression::split_range;
+use super::fields::{Expression, Fields, Read, expressions, name, names, table};
 use crate::file::limits::NESTING;
-use crate::file::syntax::{Content, Fault, Item, Name, Offset};
+use crate::file::syntax::{Content, Fault, Item, Name, Offset, split_range};
 
-pub(super) const KEYS: [&str; 19] = [
+pub(super) const KEYS: [&str; 22] = [
     "name",
     "kernel",
     "bind",
@@ -13,11 +12,14 @@ pub(super) const KEYS: [&str; 19] = [
     "workgroups",
     "indirect",
     "overwrites",
+    "overrides",
     "clear",
     "copy",
+    "swap",
     "subgraph",
     "nodes",
     "repeat",
+    "index",
     "while",
     "if",
     "for",
@@ -41,17 +43,13 @@ pub(in crate::file) struct Node {
 }
 
 pub(in crate::file) enum Action {
-    Launch {
-        kernel: Name,
-        bind: Vec<(Name, Item)>,
-        grid: Grid,
-        overwrites: Vec<Name>,
-    },
+    Launch(Launch),
     Clear(Name),
     Copy {
         from: Name,
         to: Name,
     },
+    Swap([Name; 2]),
     Instance {
         subgraph: Name,
         bind: Vec<(Name, Item)>,
@@ -59,6 +57,7 @@ pub(in crate::file) enum Action {
     Repeat {
         times: Expression,
         flag: Option<Name>,
+        index: Option<Name>,
         nodes: Vec<Node>,
     },
     If {
@@ -66,6 +65,14 @@ pub(in crate::file) enum Action {
         nodes: Vec<Node>,
     },
     Group(Vec<Node>),
+}
+
+pub(in crate::file) struct Launch {
+    pub kernel: Name,
+    pub bind: Vec<(Name, Item)>,
+    pub grid: Grid,
+    pub overwrites: Vec<Name>,
+    pub overrides: Vec<(Name, Expression)>,
 }
 
 pub(in crate::file) enum Grid {
@@ -119,15 +126,16 @@ impl Action {
     /// Also gives the key that decided the kind of node.
     fn read(fields: &mut Fields, depth: usize) -> Read<(Self, &'static str)> {
         Ok(
-            match fields.one_of(&["kernel", "clear", "copy", "subgraph", "nodes"])? {
+            match fields.one_of(&["kernel", "clear", "copy", "swap", "subgraph", "nodes"])? {
                 Some("kernel") => {
-                    let launch = Self::Launch {
+                    let launch = Launch {
                         kernel: fields.require("kernel", name)?,
                         bind: fields.take("bind", table)?.unwrap_or_default(),
                         grid: Grid::read(fields)?,
                         overwrites: fields.take("overwrites", names)?.unwrap_or_default(),
+                        overrides: fields.take("overrides", expressions)?.unwrap_or_default(),
                     };
-                    (launch, "`kernel`")
+                    (Self::Launch(launch), "`kernel`")
                 }
                 Some("clear") => (Self::Clear(fields.require("clear", name)?), "`clear`"),
                 Some("copy") => {
@@ -140,6 +148,13 @@ impl Action {
                         },
                         "`copy`",
                     )
+                }
+                Some("swap") => {
+                    let two = |item: Item| {
+                        let fault = item.expected("an array of two names");
+                        names(item)?.try_into().map_err(|_| fault)
+                    };
+                    (Self::Swap(fields.require("swap", two)?), "`swap`")
                 }
                 Some("subgraph") => {
                     let bind = fields.take("bind", table)?.unwrap_or_default();
@@ -155,7 +170,7 @@ impl Action {
                 None => {
                     return Err(Fault::new(
                         fields.at,
-                        "a node needs `kernel`, `clear`, `copy`, `subgraph` or `nodes`",
+                        "a node needs `kernel`, `clear`, `copy`, `swap`, `subgraph` or `nodes`",
                     ));
                 }
             },
@@ -166,6 +181,9 @@ impl Action {
         fields.one_of(&["if", "while"])?;
         fields.one_of(&["if", "repeat"])?;
         let nodes = fields.require("nodes", |nodes| Node::read_all(nodes, depth + 1))?;
+        if fields.has("index") && !fields.has("repeat") {
+            return Err(Fault::new(fields.at, "`index` needs `repeat`"));
+        }
         if let Some(flag) = fields.take("if", name)? {
             return Ok(Self::If { flag, nodes });
         }
@@ -173,7 +191,12 @@ impl Action {
             fields.take("repeat", Expression::read)?,
             fields.take("while", name)?,
         ) {
-            (Some(times), flag) => Ok(Self::Repeat { times, flag, nodes }),
+            (Some(times), flag) => Ok(Self::Repeat {
+                times,
+                flag,
+                index: fields.take("index", name)?,
+                nodes,
+            }),
             (None, Some(flag)) => Err(Fault::new(
                 flag.at,
                 "`while` needs `repeat`, the greatest number of iterations",

@@ -7,7 +7,7 @@ use crate::{AddressMode, Element, Format, Lifetime, Sampler};
 /// The keys whose strings are not expressions.
 pub(super) const WORD_KEYS: [&str; 5] = ["type", "file", "format", "filter", "address"];
 
-pub(super) const BUFFER_KEYS: [&str; 10] = [
+pub(super) const BUFFER_KEYS: [&str; 11] = [
     "type",
     "data",
     "file",
@@ -16,6 +16,7 @@ pub(super) const BUFFER_KEYS: [&str; 10] = [
     "width",
     "height",
     "channels",
+    "bits",
     "persistent",
     "uninitialized",
 ];
@@ -32,6 +33,10 @@ pub(super) const TEXTURE_KEYS: [&str; 8] = [
 
 pub(in crate::file) struct Buffer {
     pub element: Option<Element>,
+    /// The kernel and the struct in `type = "kernel::Struct"`.
+    pub structure: Option<[Name; 2]>,
+    /// Whether a picture's integers go up to 65,535.
+    pub is_deep: bool,
     pub size: Option<Size>,
     pub channels: Option<Expression>,
     pub contents: Option<Contents>,
@@ -82,15 +87,46 @@ impl Buffer {
             }),
         };
         let (contents, lifetime) = storage(&mut fields)?;
-        let element = fields.take("type", |item| word(item, "type", Element::IN_BUFFERS))?;
+        let (element, structure) = fields.take("type", element_type)?.unwrap_or_default();
+        let is_deep = fields.take("bits", |item| match (&item.content, element) {
+            (Content::Integer(bits @ (8 | 16)), Some(Element::U32 | Element::I32)) => {
+                Ok(*bits == 16)
+            }
+            (Content::Integer(8 | 16), _) => {
+                Err(Fault::new(item.at, "`bits` needs the `type` u32 or i32"))
+            }
+            _ => Err(item.expected("8 or 16")),
+        })?;
         Ok(Self {
             element,
+            structure,
+            is_deep: is_deep.unwrap_or(false),
             size,
             channels: fields.take("channels", Expression::read)?,
             contents,
             lifetime,
         })
     }
+}
+
+fn element_type(item: Item) -> Read<(Option<Element>, Option<[Name; 2]>)> {
+    if let Content::Text(text) = &item.content
+        && let Some(parts) = text.rsplit_once("::")
+    {
+        let name = |text: &str| Name {
+            at: item.at,
+            text: text.into(),
+        };
+        return Ok((None, Some(<[_; 2]>::from(parts).map(name))));
+    }
+    let number = word(item, "type", Element::IN_BUFFERS);
+    let hint = |Fault { at, message }| {
+        Fault::new(
+            at,
+            format!("{message}; a shader's struct is written `kernel::Struct`"),
+        )
+    };
+    Ok((Some(number.map_err(hint)?), None))
 }
 
 impl Texture {

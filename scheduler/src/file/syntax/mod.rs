@@ -83,6 +83,12 @@ fn check_length(tokens: impl Iterator<Item = (usize, u8)>) -> Result<(), Fault> 
     Ok(())
 }
 
+/// Splits `start..end`. Either side may be empty.
+pub(super) fn split_range(text: &str) -> Option<(&str, &str)> {
+    text.split_once("..")
+        .map(|(start, end)| (start.trim(), end.trim()))
+}
+
 /// A key, or a string that names something.
 #[derive(Clone, Debug)]
 pub(super) struct Name {

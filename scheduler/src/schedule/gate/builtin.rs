@@ -161,6 +161,28 @@ pub fn count_turn(records: Slice, record_words: u32) -> Call {
     call("count_turn", grid, arguments, &[records], Nodes::new())
 }
 
+/// The launches that start a loop's index at 0, and that give it to the loop's values on each turn.
+///
+/// Both bind the buffer of values from its start to the end of `counter`.
+pub fn count_index(counter: Arc<LaidOut>, nodes: &Nodes) -> [Call; 2] {
+    ["reset_index", "next_index"].map(|name| Call {
+        arguments: [Argument::Value(counter.clone())].into(),
+        most_turns: Some(1 + counter.bytes.len() as u64 / 256),
+        ..call(name, row_of(1), LaidOut::default(), &[], nodes.clone())
+    })
+}
+
+/// Whether a launch is one of those two. No other kernel writes a value.
+pub fn counts_index(call: &Call) -> bool {
+    matches!(call.arguments[..], [Argument::Value(_)]) && call.kernel.bindings[0].ty.is_writable()
+}
+
+/// Exchanges the words of two whole buffers.
+pub fn swap_words(sides: [Slice; 2], nodes: Nodes) -> Call {
+    let (grid, line) = grid_for(sides[0].len(), 64);
+    call("swap_words", grid, words(&[line]), &sides, nodes)
+}
+
 /// Whether a launch only looks for something to report, and does none of the graph's work.
 pub fn is_check(call: &Call) -> bool {
     call.nodes.is_empty()

@@ -15,10 +15,12 @@ struct Rows { line: u32, source: u32, source_pitch: u32, output: u32, output_pit
 @group(0) @binding(0) var<uniform> fill_args: Fill;
 @group(0) @binding(0) var<uniform> copy_args: Copy;
 @group(0) @binding(0) var<uniform> rows_args: Rows;
+@group(0) @binding(0) var<uniform> line: u32;
 @group(0) @binding(1) var<storage> source: array<u32>;
 @group(0) @binding(2) var<storage> outer: array<u32>;
 @group(0) @binding(3) var<storage, read_write> output: array<u32>;
 @group(0) @binding(4) var<storage, read_write> report: array<u32>;
+@group(0) @binding(4) var<storage, read_write> other: array<u32>;
 
 // Writes whether a block is on, then its launches' workgroup counts: zeros when it is off.
 @compute @workgroup_size(64)
@@ -115,4 +117,35 @@ fn copy_rows(@builtin(global_invocation_id) id: vec3u) {
         }
     }
     output[i] = word;
+}
+
+@compute @workgroup_size(64)
+fn swap_words(@builtin(global_invocation_id) id: vec3u) {
+    let at = id.y * line + id.x;
+    if at < arrayLength(&output) {
+        let word = output[at];
+        output[at] = other[at];
+        other[at] = word;
+    }
+}
+
+// `output` holds the values. It ends with the places of a loop's index in them, the next index, and how many places
+// there are. A place is twice the number of a word, and one more if that is a float.
+@compute @workgroup_size(1)
+fn reset_index() {
+    output[arrayLength(&output) - 2u] = 0u;
+}
+
+@compute @workgroup_size(64)
+fn next_index(@builtin(local_invocation_index) thread: u32) {
+    let counter = arrayLength(&output) - 2u;
+    let index = output[counter];
+    for (var i = thread; i < output[counter + 1u]; i += 64u) {
+        let place = output[counter - 1u - i];
+        output[place / 2u] = select(index, bitcast<u32>(f32(index)), place % 2u == 1u);
+    }
+    storageBarrier();
+    if thread == 0u {
+        output[counter] = index + 1u;
+    }
 }

@@ -122,7 +122,7 @@ fn check_transfers(waves: &Waves, resources: &Resources, device: &DeviceFacts) -
         Work::Fill { target, .. } => check(target),
         Work::Copy { from, to, .. } => check(from).and(check(to)),
         Work::Block { body, .. } => check_transfers(body, resources, device),
-        Work::Launch(_) | Work::Texels(..) => Ok(()),
+        Work::Launch(_) | Work::Swap(..) | Work::Texels(..) => Ok(()),
     })
 }
 
@@ -164,7 +164,7 @@ impl Gater<'_> {
                 nodes,
             } => self.fill(target, word, nodes, out),
             Work::Copy { from, to, nodes } => self.copy(from, to, nodes, out),
-            Work::Texels(..) => out.push(work),
+            Work::Swap(..) | Work::Texels(..) => out.push(work),
         }
     }
 

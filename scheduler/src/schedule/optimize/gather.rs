@@ -17,10 +17,7 @@ use super::{
 };
 use crate::{
     Lifetime, Plan,
-    graph::{
-        self, Amount, Argument, Control, GraphData, NodeKey, NodeKind, ResourceKey, Slice,
-        Workgroups,
-    },
+    graph::{self, Argument, GraphData, NodeKey, NodeKind, ResourceKey, Slice, Workgroups},
     schedule::{
         Refused, ScheduleOptions,
         work::{Call, Waves, Work, walk},
@@ -188,12 +185,10 @@ impl<'a, 'w> Gathered<'a, 'w> {
             block.origins.push(Origin { node, work, body });
             joins.places.insert(node, task);
         }
-        if let Some(NodeKind::Block(Control {
-            times: Amount::Fixed(times),
-            flag: None,
-        })) = owner.map(|owner| &graph.nodes[owner].kind)
+        if let Some(NodeKind::Block(control)) = owner.map(|owner| &graph.nodes[owner].kind)
+            && let Some(times) = control.like_turns()
         {
-            self.join_turns(&mut block, *times, sources);
+            self.join_turns(&mut block, times, sources);
         }
         self.blocks.push(block);
         self.blocks.len() - 1

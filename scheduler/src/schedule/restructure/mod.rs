@@ -181,14 +181,14 @@ impl Restructurer<'_> {
         };
         let items = sequence::flatten(std::mem::take(body));
         let is_flat = !items.iter().any(|it| matches!(it.work, Work::Block { .. }));
-        if let (Amount::Fixed(times @ 2..), None) = (control.times, control.flag)
+        if let Some(times @ 2..) = control.like_turns()
             && is_flat
             && (1..=LONGEST_BODY).contains(&items.len())
         {
             let turns = greatest_divisor(times, (MOST_UNROLLED / items.len()) as u64);
             let fewer = Control {
                 times: Amount::Fixed(times / turns),
-                flag: None,
+                ..*control
             };
             let renamed = self.outcome.renamed.len();
             let unrolled = self.across_launches(sequence::repeated(&items, turns), &around(fewer));

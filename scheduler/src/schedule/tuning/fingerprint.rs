@@ -69,7 +69,7 @@ pub fn fingerprint(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions)
                     }
                 }
             }
-            NodeKind::Block(control) => control.times.hash(all),
+            NodeKind::Block(control) => (control.times, control.index).hash(all),
             _ => {}
         }
     }

@@ -77,6 +77,7 @@ impl Data {
         }
         let mut form = self.choices.form.unwrap_or(match digest.len {
             _ if digest.image.is_some() => Form::Image,
+            _ if !digest.columns.is_empty() => Form::Table,
             ..=64 => Form::Table,
             _ => Form::Plot,
         });
@@ -102,7 +103,7 @@ impl Data {
 
     fn statistics(&mut self, ui: &mut Ui, model: &Model, digest: &Digest, form: &mut Form) {
         let mut text = model.capture[digest.resource].type_name();
-        if let Some((low, high)) = digest.range {
+        if let Some((low, high)) = digest.range.filter(|_| digest.columns.is_empty()) {
             text += &format!(
                 " · least {} · greatest {} · mean {}",
                 units::number(low),
@@ -138,8 +139,16 @@ impl Data {
             image
                 .corner_radius(6)
                 .paint_at(ui, Rect::from_center_size(rect.center(), size));
-        } else if digest.len <= 8 {
-            let values: Vec<String> = digest.array.values().map(units::number).collect();
+        } else if digest.len <= 8 || !digest.columns.is_empty() {
+            let values = digest.array.values().take(8).map(units::number);
+            let names = digest.columns.iter().map(|name| format!("{name} "));
+            let values = match digest.columns.is_empty() {
+                true => Vec::from_iter(values),
+                false => names
+                    .zip(values)
+                    .map(|(name, value)| name + &value)
+                    .collect(),
+            };
             let galley = ui.painter().layout(
                 values.join("  "),
                 FontId::monospace(12.0),
@@ -197,7 +206,10 @@ fn tools(ui: &mut Ui, model: &Model, digest: &Digest, form: &mut Form, shared: &
         (Form::Plot, "Plot"),
         (Form::Histogram, "Histogram"),
     ] {
-        ui.selectable_value(form, choice, title);
+        // The fields of a struct have nothing in common to draw.
+        if choice == Form::Table || digest.columns.is_empty() {
+            ui.selectable_value(form, choice, title);
+        }
     }
     widgets::trailing(ui, |ui| {
         let (name, array) = (name.clone(), Arc::clone(&digest.array));
