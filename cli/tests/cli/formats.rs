@@ -87,9 +87,19 @@ fn a_graph_file_and_a_state_of_each_version_give_the_same_values() {
 }
 
 #[test]
-fn the_fixture_uses_every_key() {
+fn a_graph_file_with_structs_and_swaps_gives_the_same_values() {
+    let outputs = &with_fixtures().json("run structs.toml")["outputs"];
+    assert_eq!(
+        *outputs,
+        json!({ "now": [{ "sum": 31, "turns": 3 }], "deep": [65535] })
+    );
+}
+
+#[test]
+fn the_fixtures_use_every_key() {
     let schema: Value = serde_json::from_str(SCHEMA).unwrap();
-    let graph = read_toml(&fixture("graph.toml"));
+    let graph =
+        Value::from_iter(["graph.toml", "structs.toml"].map(|name| read_toml(&fixture(name))));
     let used: BTreeSet<&String> = tables(&graph)
         .into_iter()
         .flat_map(|it| it.keys())

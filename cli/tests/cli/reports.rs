@@ -47,7 +47,7 @@ fn an_unknown_data_file_is_called_by_its_extension() {
         folder.write(name, contents);
         let message = folder.error(&format!("plan g.toml --input x={name}"));
         assert!(
-            message.contains(said) && message.contains(".npy, PNG, JPEG"),
+            message.contains(said) && message.contains(".npy, PNG or JPEG"),
             "{message}"
         );
     }

@@ -190,7 +190,7 @@ fn bad_input_exits_with_1_and_bad_usage_with_2() {
             "error: the input for `x`: cannot read gone.npy",
         ),
         ("run run.json", "is a capture"),
-        ("run g.toml --input x=x.npz", "numpy.save"),
+        ("run g.toml --input x=x.npz", "x.npz"),
         ("run g.toml --output yy", "did you mean `y`"),
         ("run g.toml --input x=ops.wgsl", "this is a .wgsl file"),
         ("run g.toml --input w=gone.npy", "`w`"),

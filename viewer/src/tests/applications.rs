@@ -52,9 +52,9 @@ fn the_table_shows_fields_and_the_schedule_shows_swaps() {
 fn a_resource_is_resized_and_keeps_its_contents() {
     let mut session = running();
     session.click("Resources tab");
-    session.click("moved");
+    session.click("Row moved");
     assert!(session.says("follows another resource"));
-    session.click("bodies");
+    session.click("Row bodies");
     egui_kittest::kittest::Queryable::get_by_label(&session.harness, "Axis 0").focus();
     session.settle();
     session.press(egui::Modifiers::NONE, egui::Key::ArrowUp);

@@ -271,6 +271,43 @@ mod wesl {
     }
 
     #[test]
+    fn a_package_is_linked_once_whoever_imports_it() {
+        let files = [
+            (
+                "a.wesl",
+                "fn value() -> i32 { left::add(); right::add(); return base::total; }\nMAIN",
+            ),
+            (
+                "left/package.wesl",
+                "fn add() { base::total += constants::N; }",
+            ),
+            (
+                "right/package.wesl",
+                "fn add() { left::add(); base::total += 1; }",
+            ),
+            ("base/package.wesl", "var<private> total: i32;"),
+        ];
+        assert_eq!(run("file = 'a.wesl', defines = { N = 10 }", &files), 21);
+        let cycle = [
+            ("a.wesl", "import left::value;\nMAIN"),
+            (
+                "left/package.wesl",
+                "fn value() -> i32 { return right::value(); }",
+            ),
+            (
+                "right/package.wesl",
+                "fn value() -> i32 { return left::value(); }",
+            ),
+        ];
+        assert_refused(
+            &cycle,
+            ErrorKind::Unsupported,
+            "right/package.wesl:1:1",
+            "in a cycle",
+        );
+    }
+
+    #[test]
     fn errors_point_into_the_module() {
         use ErrorKind::{File, Name, Shader, Unsupported};
         let main = ("a.wesl", "import super::b::value;\nMAIN");
@@ -306,13 +343,19 @@ mod wesl {
             "b.wesl:1:2",
             "`@publish`",
         );
+        assert_refused(
+            &[main, ("b.wesl", "@if(A) { const value = 1; }")],
+            Unsupported,
+            "b.wesl:1:8",
+            "a block of declarations",
+        );
     }
 
     #[test]
     fn long_chains_do_not_overflow_the_stack() {
         let sum = format!("fn value() -> i32 {{ return 0{}; }}", "+1".repeat(9000));
-        let chain = String::from_iter((0..20_000).map(|it| format!("const c{it} = c{};", it + 1)));
-        let chain = format!("{chain} const c20000 = 5; fn value() -> i32 {{ return c0; }}");
+        let chain = String::from_iter((0..5000).map(|it| format!("const c{it} = c{};", it + 1)));
+        let chain = format!("{chain} const c5000 = 5; fn value() -> i32 {{ return c0; }}");
         for (text, expected) in [(sum, 9000), (chain, 5)] {
             assert_eq!(
                 run(

@@ -16,7 +16,7 @@ use wesl::{
     syntax::{GlobalDeclaration, Ident},
 };
 
-use self::modules::Modules;
+use self::modules::{Modules, canonical};
 use super::{Part, ShaderOptions};
 use crate::{Result, file::reader::Reader};
 
@@ -26,15 +26,21 @@ const STACK_BYTES: usize = 512 << 20;
 /// The module and the written name of each imported declaration, by the name that it has after linking.
 type Origins = HashMap<String, (ModulePath, String)>;
 
-#[derive(Default)]
-struct Recorder(RefCell<Origins>);
+struct Recorder {
+    root: ModulePath,
+    origins: RefCell<Origins>,
+}
 
 impl Mangler for Recorder {
     fn mangle(&self, path: &ModulePath, item: &str) -> String {
-        let name = EscapeMangler.mangle(path, item);
-        self.0
+        let path = canonical(path);
+        if path == self.root {
+            return item.to_owned();
+        }
+        let name = EscapeMangler.mangle(&path, item);
+        self.origins
             .borrow_mut()
-            .insert(name.clone(), (path.clone(), item.to_owned()));
+            .insert(name.clone(), (path, item.to_owned()));
         name
     }
 }
@@ -63,10 +69,14 @@ fn link_on_a_large_stack(
         },
         ..CompileOptions::default()
     };
-    let (modules, recorder) = (Modules::new(reader, root, options), Recorder::default());
+    let modules = Modules::new(reader, root, options);
+    let recorder = Recorder {
+        root: modules.root.clone(),
+        origins: RefCell::default(),
+    };
     let linked = wesl::compile(&modules.root, &modules, &recorder, &settings);
     let unit = linked.map_err(|error| modules.explain(error))?.syntax;
-    let (origins, modules) = (recorder.0.into_inner(), modules.into_loaded());
+    let (origins, modules) = (recorder.origins.into_inner(), modules.into_loaded());
     let module_of = |declaration: &wesl::syntax::GlobalDeclarationNode| match name_of(declaration) {
         Some(name) => origins
             .get(&*name.name())
@@ -87,6 +97,8 @@ fn link_on_a_large_stack(
         )
     });
     let globals = names::restore(declarations.iter().map(|it| it.1.node()), &origins);
+    // A module that several packages import is there once for each, under the same names.
+    declarations.dedup_by_key(|(module, it)| (*module, it.span().range()));
     let mut source = SourceBuilder::new(&root.file);
     let directives = unit.global_directives.iter().map(|it| format!("{it}\n"));
     for directive in std::collections::BTreeSet::from_iter(directives) {

@@ -26,9 +26,23 @@ use crate::{
 const MOST_TOKENS: usize = 500_000;
 const LONGEST_STATEMENT: usize = 20_000;
 const MOST_BRACKETS: usize = 192;
+/// The longest chain of packages that import one another. Only a function that calls itself makes a longer one.
+const MOST_PACKAGES: usize = 64;
 
 /// Where a package keeps its modules, within the folder that has its name.
 const PACKAGE_FOLDERS: [&str; 3] = ["", "src", "shaders"];
+
+/// The crate calls a package that another imports `outer/inner`, and links it once for each importer. Here a name means
+/// one package, whoever imports it.
+pub(super) fn canonical(path: &ModulePath) -> ModulePath {
+    let mut path = path.clone();
+    if let PathOrigin::Package(name) = &mut path.origin
+        && let Some(slash) = name.rfind('/')
+    {
+        name.drain(..=slash);
+    }
+    path
+}
 
 pub(super) struct Module {
     pub part: Part,
@@ -135,13 +149,24 @@ impl<'a, 'files> Modules<'a, 'files> {
         self.reader.borrow_mut().find_shader(&self.candidates(path))
     }
 
-    fn load(&self, path: &ModulePath) -> Result<Option<String>> {
-        let Some(part) = self.find(path)? else {
+    fn load(&self, nested: &ModulePath) -> Result<Option<String>> {
+        let path = canonical(nested);
+        let Some(part) = self.find(&path)? else {
             return Ok(None);
         };
+        if nested.to_string().matches('/').count() > MOST_PACKAGES {
+            let cause = format!(
+                "this module is reached through more than {MOST_PACKAGES} packages; do its functions call one another in a cycle?"
+            );
+            return Err(part.error(ErrorKind::Unsupported, 0..0, cause));
+        }
         let (code, visible) = without_comments(part.file.text());
         let (mut statement, mut open, mut before) = (0, 0_usize, "");
+        let mut in_condition = false;
         for token in tokens(&code[..visible]) {
+            if open == 0 && token.is_name() {
+                in_condition = before == "@" && matches!(token.text, "if" | "elif" | "else");
+            }
             self.tokens.update(|count| count + 1);
             statement = if token.text == ";" { 0 } else { statement + 1 };
             match token.text {
@@ -151,6 +176,9 @@ impl<'a, 'files> Modules<'a, 'files> {
             }
             let cause = match (std::mem::replace(&mut before, token.text), token.text) {
                 (_, "#") => "a WESL module cannot have `#` directives".to_owned(),
+                (_, "{") if in_condition && open == 1 => {
+                    "a condition on a block of declarations is not supported; put it on each declaration".to_owned()
+                }
                 ("@", "publish") => {
                     "WESL's `@publish` is not supported; import the item from its own module"
                         .to_owned()
@@ -169,7 +197,7 @@ impl<'a, 'files> Modules<'a, 'files> {
             return Err(part.error(ErrorKind::Unsupported, token.range(), cause));
         }
         self.loaded.borrow_mut().insert(
-            path.clone(),
+            path,
             Module {
                 part,
                 code: code.clone(),
@@ -186,10 +214,12 @@ impl<'a, 'files> Modules<'a, 'files> {
         let wesl::Diagnostic { error, detail } = wesl::Diagnostic::from(error);
         let (kind, message, name) = match &*error {
             wesl::Error::ResolveError(ResolveError::ModuleNotFound(path, _)) => {
+                let path = &canonical(path);
                 let name = match (path.last(), &path.origin) {
                     (None, PathOrigin::Package(name)) => Some(name.as_str()),
                     (last, _) => last,
                 };
+                let name = name.map(str::to_owned);
                 (
                     ErrorKind::File,
                     not_found(format_args!("the module `{path}`"), &self.candidates(path)),
@@ -197,20 +227,26 @@ impl<'a, 'files> Modules<'a, 'files> {
                 )
             }
             wesl::Error::ImportError(
-                ImportError::MissingDecl(_, name) | ImportError::Private(name, _),
-            ) => (ErrorKind::Name, error.to_string(), Some(name.as_str())),
+                ImportError::MissingDecl(path, name) | ImportError::Private(name, path),
+            ) => (
+                ErrorKind::Name,
+                format!("module `{}` has no declaration `{name}`", canonical(path)),
+                Some(name.clone()),
+            ),
+            wesl::Error::ParseError(it) => (ErrorKind::Shader, it.error.to_string(), None),
             other => (ErrorKind::Shader, other.to_string(), None),
         };
         let loaded = self.loaded.borrow();
         let blamed = detail
             .module_path
             .as_ref()
-            .and_then(|path| loaded.get(path));
+            .and_then(|path| loaded.get(&canonical(path)));
         let used = blamed
             .into_iter()
             .chain(loaded.values())
             .find_map(|module| {
-                let token = tokens(&module.code).find(|token| Some(token.text) == name)?;
+                let token =
+                    tokens(&module.code).find(|token| Some(token.text) == name.as_deref())?;
                 Some((&module.part, token.range()))
             });
         let span = detail.span.map_or(0..0, |span| span.range());

@@ -36,13 +36,15 @@ pub(super) fn restore<'a>(
             }
         }
     }
+    let mut restored = HashSet::default();
     for name in names() {
         let linked = name.to_string();
         if let Some((_, own)) = origins.get(&linked)
             && !captured.contains(&linked)
-            && taken.insert(own.clone())
+            && (restored.contains(&linked) || taken.insert(own.clone()))
         {
             name.clone().rename(own.clone());
+            restored.insert(linked);
         }
     }
     names().map(ToString::to_string).collect()
