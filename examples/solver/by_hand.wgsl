@@ -1,4 +1,4 @@
-// Appended to solver.wgsl for the baseline: the pairs that the optimiser fuses, fused by hand.
+// Appended to solver.wgsl for the baseline: the pairs that the optimiser fuses, fused by hand, and a sum.
 
 @compute @workgroup_size(256)
 fn multiply_and_dot(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
@@ -19,4 +19,9 @@ fn advance_and_dot(@builtin(global_invocation_id) id: vec3u, @builtin(local_invo
         product = r[id.x] * r[id.x];
     }
     store_sum(id.x / 256, thread, product);
+}
+
+@compute @workgroup_size(256)
+fn partial_sum(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    store_sum(group.x, thread, term(256 * group.x + thread));
 }

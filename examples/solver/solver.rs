@@ -96,7 +96,7 @@ impl Solver {
     }
 }
 
-/// The launches that reduce a dot product to as many terms as one workgroup can add, and those terms.
+/// The nodes that reduce a dot product to at most as many terms as one workgroup can add, and those terms.
 fn dot(
     graph: &mut Graph,
     kernels: &Module,
@@ -104,28 +104,21 @@ fn dot(
     [left, right]: [Buffer<f32>; 2],
     rows: usize,
 ) -> Result<(Vec<Op>, Buffer<f32>)> {
-    let mut len = rows.div_ceil(WORKGROUP);
-    let mut sums = graph.buffer(name, len);
+    let len = rows.div_ceil(WORKGROUP);
+    let sums = graph.buffer(name, len);
     let products = kernels
         .kernel("partial_dot")?
         .threads(rows)
         .bind("rows", rows);
-    let mut ops = vec![
-        products
-            .bind("left", left)
-            .bind("right", right)
-            .bind("sums", sums),
-    ];
-    while len > WORKGROUP {
-        let add = kernels
-            .kernel("partial_sum")?
-            .threads(len)
-            .bind("terms", sums);
-        len = len.div_ceil(WORKGROUP);
-        sums = graph.buffer(&format!("{name}/{len}"), len);
-        ops.push(add.bind("sums", sums));
+    let products = products
+        .bind("left", left)
+        .bind("right", right)
+        .bind("sums", sums);
+    if len <= WORKGROUP {
+        return Ok((vec![products], sums));
     }
-    Ok((ops, sums))
+    let total = graph.buffer(&format!("{name}/total"), 1);
+    Ok((vec![products, Op::sum(sums, total)], total))
 }
 
 #[test]

@@ -113,11 +113,6 @@ fn partial_dot(
 }
 
 @compute @workgroup_size(256)
-fn partial_sum(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    store_sum(group.x, thread, term(256 * group.x + thread));
-}
-
-@compute @workgroup_size(256)
 fn advance(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
     advance_row(id.x, thread);
 }

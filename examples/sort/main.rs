@@ -1,4 +1,6 @@
 //! Sorts numbers on the device with subgraphs, and compares the result with `sort_unstable`.
+//!
+//! It is a lesson on subgraphs. To sort in a program of your own, use the built-in `Op::sort`.
 
 mod prefix_sum;
 mod radix_sort;

@@ -27,8 +27,8 @@ pub use exhausted::ExhaustedLoop;
 pub use finding::{Finding, FindingKind, Occasion};
 pub use graph::{
     AddressMode, Binding, Buffer, BufferRange, Count, Data, Element, Extent, Format, Graph, Grid,
-    Kernel, KernelRef, Lifetime, Mips, Module, Node, Op, Outputs, Parameter, Probe, Region,
-    Resource, Sampler, Texture, TextureShape, UnknownFormat, Value,
+    Items, Kernel, KernelRef, Lifetime, Mips, Module, Node, Op, Operator, Outputs, Parameter,
+    Probe, Region, Resource, Sampler, Texture, TextureShape, UnknownFormat, Value,
 };
 pub use graph::{HostData, TaskContext, TaskResult};
 pub use place::Site;
@@ -55,8 +55,9 @@ pub mod internal {
         place::{Action, Placement, Share},
         schedule::{
             Allocation, AllocationKind, BindGroup, BindGroupEntry, Checks, Choice, ChoiceSite,
-            Dispatch, Nodes, POISON, ROW_ALIGNMENT, Recipe, Refused, Report, RewriteLevel,
-            Schedule, ScheduleOptions, Search, Step, TexelCopy, Tuned, check_resource, fingerprint,
+            Dispatch, Nodes, POISON, PrimitiveVariant, ROW_ALIGNMENT, Recipe, Refused, Report,
+            RewriteLevel, Schedule, ScheduleOptions, Search, Step, TexelCopy, Tuned,
+            check_resource, fingerprint,
         },
         shader::{
             BindingType, BufferSpace, DeviceCode, KernelCode, KernelId, SampleType, ViewDimension,

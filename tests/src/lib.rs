@@ -13,6 +13,7 @@ mod legalizing;
 mod list;
 mod meaning;
 mod optimizer;
+mod primitives;
 mod random;
 mod resizing;
 mod sampling;

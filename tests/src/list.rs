@@ -250,6 +250,7 @@ macro_rules! with_cases {
                 copies_that_coalesce,
                 swaps_and_indices,
                 swaps_over_one_state,
+                primitives_among_other_nodes,
             }
             shaders {
                 a_value_has_the_layout_of_its_type,
@@ -270,7 +271,21 @@ macro_rules! with_cases {
                 subgroups_agree,
                 random_kernels_agree,
             }
+            primitives {
+                every_count_near_an_edge_agrees_with_std,
+                short_and_empty_buffers_agree_with_std,
+                many_tiles_agree_with_std,
+                the_check_agrees_with_std,
+                the_check_finds_unwritten_items_and_overflow,
+                float_sums_are_close_and_the_same_in_every_run,
+                a_sort_looks_only_at_its_bits,
+                an_operator_keeps_the_order_of_its_items,
+                operands_can_be_any_ranges_of_one_buffer,
+                they_are_pruned_gated_and_resized_like_other_nodes,
+                a_wrong_type_or_a_short_output_names_the_node,
+            }
             resizing {
+                a_resize_heeds_set_values_and_is_not_undone,
                 contents_values_and_handles_outlast_a_resize,
                 a_refused_resize_changes_nothing,
                 only_open_ranges_follow,

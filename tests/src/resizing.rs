@@ -219,3 +219,29 @@ pub(crate) async fn batched_lanes_keep_their_contents(device: &Device) -> Result
     assert_eq!(program.read(lanes[11]).await?, [211_u32; 8]);
     Ok(())
 }
+
+pub(crate) async fn a_resize_heeds_set_values_and_is_not_undone(device: &Device) -> Result<()> {
+    let (mut graph, ops) = graph();
+    let x = graph.buffer_from("x", &[1_u32; 8]);
+    let used = graph.count("used", 8, 100)?;
+    graph.require("used <= x.len", "too many")?;
+    graph.add(ops.increase(x, used))?;
+    let mut program = device.compile(&graph, x)?;
+    assert_error(
+        program.resize(x, &[2]).await,
+        ErrorKind::Value,
+        &["too many"],
+    );
+    program.set(used, 2)?;
+    program.resize(x, &[2]).await?;
+    program.resize(x, &[10]).await?;
+    assert_error(
+        program.recompile(&graph).await,
+        ErrorKind::Usage,
+        &["`x` was resized to [10]"],
+    );
+    graph.resize(x, &[9])?;
+    program.recompile(&graph).await?;
+    assert_eq!(next(&mut program, x).await?, [3, 3, 2, 2, 2, 2, 2, 2, 2]);
+    Ok(())
+}

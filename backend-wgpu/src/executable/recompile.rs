@@ -42,7 +42,12 @@ impl Executable {
     /// [Resizes](Graph::resize) a resource in this executable's own copy of the graph, and [recompiles](Self::recompile).
     pub fn resize(&mut self, resource: impl Into<Resource>, size: &[usize]) -> Recompiling<'_> {
         let mut graph = self.plan.graph().snapshot();
-        let resized = graph.resize(resource, size);
+        let resource = resource.into();
+        // Where the new size rules out the parameters' initial values, those that were set take their place.
+        let resized = graph.resize(resource, size).or_else(|error| {
+            graph.start_from(self.values.free(self.graph()));
+            graph.resize(resource, size).map_err(|_| error)
+        });
         Recompiling(Box::pin(async move {
             resized?;
             self.replace(&graph).await
@@ -68,6 +73,7 @@ impl Executable {
             Handle,
             "the executable was compiled from another graph"
         );
+        self.graph().check_not_behind(graph.data())?;
         self.runner.finish().await?;
         if let Some(written_back) = self.write_back() {
             written_back.await?;

@@ -105,6 +105,7 @@ impl<'a> Bench<'a> {
         let follows_data = |node| match graph.node_key(node).map(|key| &graph.nodes[key].kind) {
             Ok(NodeKind::Block(control)) => control.flag.is_some(),
             Ok(NodeKind::Launch(launch)) => matches!(launch.workgroups, Workgroups::Indirect(_)),
+            Ok(NodeKind::Primitive(_)) => true,
             _ => false,
         };
         let is_needed = !self.loops_end() || plan.live().any(follows_data);

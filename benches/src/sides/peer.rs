@@ -78,15 +78,15 @@ impl Drop for Peer {
     }
 }
 
-/// The CUDA peer, built in a temporary folder.
+/// A CUDA program, built in a temporary folder.
 pub struct Cuda(tempfile::TempDir);
 
 impl Cuda {
-    /// Builds the peer, or returns `None` where there is no `nvcc`.
-    pub fn build() -> Result<Option<Self>> {
+    /// Builds `text`, or returns `None` where there is no `nvcc`.
+    pub fn build(text: &str) -> Result<Option<Self>> {
         let cuda = Self(tempfile::tempdir()?);
-        let source = cuda.0.path().join("graph.cu");
-        std::fs::write(&source, include_str!("../../cuda/graph.cu"))?;
+        let source = cuda.0.path().join("peer.cu");
+        std::fs::write(&source, text)?;
         let mut nvcc = Command::new("nvcc");
         // WGSL allows the same loose division and square root.
         nvcc.args(["-O3", "-std=c++17", "-arch=native", "--use_fast_math", "-o"]);
@@ -100,6 +100,6 @@ impl Cuda {
 
     /// The built program.
     pub fn program(&self) -> PathBuf {
-        self.0.path().join("graph")
+        self.0.path().join("peer")
     }
 }

@@ -2,6 +2,7 @@
 
 mod compile;
 mod elementwise;
+mod primitives;
 pub mod queries;
 mod registers;
 pub mod replay;
@@ -26,6 +27,8 @@ pub enum Suite {
     Shapes,
     /// Sixteen element-wise kernels against the same, and against the memory's bandwidth
     Elementwise,
+    /// Sum, scan and sort against CUB
+    Primitives,
     /// The first result from 1,000 kernels of which 10 are live
     FirstResult,
     /// Compiling 64 new kernels
@@ -50,6 +53,7 @@ impl Suite {
         match self {
             Self::Shapes => shapes::run(bench),
             Self::Elementwise => elementwise::run(bench),
+            Self::Primitives => primitives::run(bench),
             Self::FirstResult => compile::first_result(bench),
             Self::Compile => compile::in_parallel(bench),
             Self::ColdStart => compile::cold_start(bench),
@@ -132,11 +136,18 @@ impl Bench {
         self.size(shape, shape.shrunk())
     }
 
+    fn build_cuda(&self, source: &str) -> Result<Option<Cuda>> {
+        const NVIDIA: u32 = 0x10de;
+        match self.gpu.adapter.get_info().vendor {
+            NVIDIA => Cuda::build(source),
+            _ => Ok(None),
+        }
+    }
+
     /// The CUDA peer, where the device is NVIDIA's and `nvcc` exists.
     fn cuda(&self) -> Result<Option<PathBuf>> {
-        const NVIDIA: u32 = 0x10de;
-        if self.cuda.get().is_none() && self.gpu.adapter.get_info().vendor == NVIDIA {
-            let built = Cuda::build()?;
+        if self.cuda.get().is_none() {
+            let built = self.build_cuda(include_str!("../../cuda/graph.cu"))?;
             self.cuda.get_or_init(|| built);
         }
         Ok(self.cuda.get().and_then(Option::as_ref).map(Cuda::program))

@@ -69,7 +69,8 @@ fn a_check_needs_no_device_and_bad_input_prints_no_json() {
 #[test]
 fn ctrl_c_keeps_what_was_found() {
     let folder = stray("\n");
-    let (status, _) = folder.shell("timeout --preserve-status -s INT 2 kernelgraph check g.toml --json --runs 4000000000 > out");
+    // Without `--foreground` the signal is sent twice, and a second one ends the command at once.
+    let (status, _) = folder.shell("timeout --foreground --preserve-status -s INT 2 kernelgraph check g.toml --json --runs 4000000000 > out");
     let report: Value =
         serde_json::from_slice(&std::fs::read(folder.path("out")).unwrap()).unwrap();
     let seen = (status, &report["complete"], &report["findings"][0]["line"]);

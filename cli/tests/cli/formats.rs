@@ -96,10 +96,46 @@ fn a_graph_file_with_structs_and_swaps_gives_the_same_values() {
 }
 
 #[test]
+fn a_graph_file_with_primitives_gives_the_same_values() {
+    let folder = with_fixtures();
+    let expected =
+        json!({ "keys": [0x12, 0x10, 0x31, 3], "values": [2.0, 3.0, 1.0, 4.0], "least": [2.0] });
+    for options in ["--runs 1", "--checked", "--tune --tune-budget 1"] {
+        assert_eq!(
+            folder.json(&format!("run primitives.toml {options}"))["outputs"],
+            expected,
+            "{options}"
+        );
+    }
+    let all = folder.json("run primitives.toml --set used=9");
+    assert_eq!(all["outputs"]["values"], json!([4.0, 2.0, 3.0, 1.0]));
+    let text = std::fs::read_to_string(fixture("primitives.toml")).unwrap();
+    for (right, wrong, words) in [
+        (
+            "\"sort\"",
+            "\"srot\"",
+            ["g.toml:12:", "did you mean `sort`"],
+        ),
+        (
+            "output = \"least\"",
+            "output = \"two\"",
+            ["node `min#1`", "needs a buffer of f32"],
+        ),
+        ("[4, 8]", "40", ["node `sort#0`", "0..40"]),
+        ("= \"used\"", "= \"usd\"", ["g.toml:14:", "`usd`"]),
+    ] {
+        folder.write("g.toml", text.replace(right, wrong));
+        let message = folder.error("plan g.toml");
+        assert!(words.iter().all(|it| message.contains(it)), "{message}");
+    }
+}
+
+#[test]
 fn the_fixtures_use_every_key() {
     let schema: Value = serde_json::from_str(SCHEMA).unwrap();
-    let graph =
-        Value::from_iter(["graph.toml", "structs.toml"].map(|name| read_toml(&fixture(name))));
+    let graph = Value::from_iter(
+        ["graph.toml", "structs.toml", "primitives.toml"].map(|name| read_toml(&fixture(name))),
+    );
     let used: BTreeSet<&String> = tables(&graph)
         .into_iter()
         .flat_map(|it| it.keys())

@@ -41,7 +41,8 @@ pub use simplify::simplify;
 pub use specialize::{count_workgroups, specialize};
 pub(crate) use split::{parallel_loops, split};
 pub(crate) use stage::stage;
-pub(crate) use unroll::{unroll_partly, unroll_short};
+pub(crate) use unroll::unroll_partly;
+pub use unroll::unroll_short;
 
 use crate::Kernel;
 pub use crate::constant::KnownWords;

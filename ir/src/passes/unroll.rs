@@ -19,7 +19,7 @@ const MOST_STATEMENTS: usize = 3000;
 
 /// Writes out each short loop whole, if there is any.
 #[tracing::instrument(level = "trace", skip_all)]
-pub(crate) fn unroll_short(kernel: &Kernel) -> Option<Kernel> {
+pub fn unroll_short(kernel: &Kernel) -> Option<Kernel> {
     let (mut loops, mut chosen) = (CountedLoop::all(kernel), HashMap::default());
     size_after(&kernel.body, &mut loops, &mut chosen);
     let mut pass = Unroller { loops: chosen };

@@ -3,8 +3,8 @@
 use super::build::Places;
 use super::{Parameter, Resource, Use};
 use crate::graph::{
-    Amount, Argument, GraphData, NodeDef, NodeKind, ParameterDef, ResourceDef, Role, Shape, Slice,
-    Workgroups,
+    Amount, Argument, GraphData, ItemCount, NodeDef, NodeKind, ParameterDef, Primitive,
+    ResourceDef, Role, Shape, Slice, Workgroups,
 };
 use crate::{Value, shader::ViewDimension};
 
@@ -24,6 +24,7 @@ impl Describer<'_> {
             },
             NodeKind::Clear(target) => format!("{label} {}", name(target)),
             NodeKind::Swap([a, b]) => format!("{label} {}, {}", name(a), name(b)),
+            NodeKind::Primitive(primitive) => self.primitive(primitive),
             NodeKind::Block(control) => {
                 let times = self.amount(control.times);
                 let words = match &control.flag {
@@ -40,6 +41,26 @@ impl Describer<'_> {
             }
             _ => label.to_owned(),
         }
+    }
+
+    fn primitive(&self, primitive: &Primitive) -> String {
+        let (name, len) = (primitive.kind.name(), primitive.len());
+        let count = match primitive.count {
+            ItemCount::Host(Amount::Fixed(count)) => count.min(len).to_string(),
+            ItemCount::Host(amount) => format!("{} of {len}", self.amount(amount)),
+            ItemCount::Device(word) => {
+                format!("{} of {len}", self.graph.resources[word.resource].name)
+            }
+        };
+        let function = primitive
+            .function
+            .iter()
+            .map(|it| format!(" · by {}", it.name));
+        let bits = (primitive.bits != (0..32)).then(|| format!(" · bits {:?}", primitive.bits));
+        format!(
+            "{name} · {count} items{}",
+            String::from_iter(function.chain(bits))
+        )
     }
 
     fn grid(&self, axes: &[Amount; 3]) -> String {
@@ -74,21 +95,31 @@ impl Describer<'_> {
     pub fn uses(&self, node: &NodeDef) -> Vec<Use> {
         let mut uses = Vec::new();
         self.graph.append_uses(node, &mut uses);
-        let launch = if let NodeKind::Launch(launch) = &node.kind {
-            Some(launch)
-        } else {
-            None
+        // A node's uses start with its bound slices, in the order of its bindings.
+        let bound: Vec<(&str, Option<Slice>)> = match &node.kind {
+            NodeKind::Launch(launch) => {
+                let names = self.graph.kernels[launch.kernel]
+                    .bindings
+                    .iter()
+                    .map(|it| it.name.as_str());
+                names
+                    .zip(launch.arguments.iter().map(Argument::slice))
+                    .collect()
+            }
+            NodeKind::Primitive(primitive) => {
+                let names = primitive.kind.operands()[..primitive.operands.len()]
+                    .iter()
+                    .copied();
+                names
+                    .chain(["count"])
+                    .zip(primitive.uses().map(|it| Some(it.slice)))
+                    .collect()
+            }
+            _ => Vec::new(),
         };
-        // A launch's uses start with its bound slices, in the order of its bindings.
-        let bound = launch.into_iter().flat_map(|launch| {
-            launch
-                .arguments
-                .iter()
-                .zip(&self.graph.kernels[launch.kernel].bindings)
-        });
-        let mut bindings = bound.filter(
-            |(argument, _)| matches!(argument, Argument::Slice(slice, _) if !slice.is_empty()),
-        );
+        let mut bindings = bound
+            .into_iter()
+            .filter(|it| it.1.is_some_and(|slice| !slice.is_empty()));
         let describe = |used: crate::graph::Use| {
             let def = &self.graph.resources[used.slice.resource];
             let unit = if let Shape::Buffer { element_size, .. } = def.shape {
@@ -99,7 +130,7 @@ impl Describer<'_> {
             Use {
                 resource: self.places.resources[used.slice.resource],
                 access: used.access,
-                binding: bindings.next().map(|(_, binding)| binding.name.to_string()),
+                binding: bindings.next().map(|(name, _)| name.to_owned()),
                 range: (used.slice.len() < def.extent())
                     .then(|| used.slice.start / unit..used.slice.end.div_ceil(unit)),
             }

@@ -108,7 +108,10 @@ pub struct Dispatch {
     /// It runs one node, whose constants are baked into its kernel.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub baked: bool,
-    /// What else was done to its nodes' code, in words.
+    /// It is one of the steps of a primitive.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub built_in: bool,
+    /// What else was done to its nodes' code, or a primitive's variant, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
     /// The module that was written for it.

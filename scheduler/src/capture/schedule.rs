@@ -49,10 +49,12 @@ impl Capture {
                     ShaderIndex(self.shaders.len() - 1)
                 })
             });
-            let label = if nodes.is_empty() {
-                kernel.name.clone()
-            } else {
-                self.label(&nodes)
+            let built_in = (dispatch.nodes.first())
+                .is_some_and(|&it| matches!(graph.nodes[it].kind, NodeKind::Primitive(_)));
+            let label = match nodes[..] {
+                [] => kernel.name.clone(),
+                _ if built_in => format!("{}: {}", self.label(&nodes), kernel.name),
+                _ => self.label(&nodes),
             };
             let rewriting = dispatch.rewriting.as_deref();
             self.dispatches.push(Dispatch {
@@ -62,6 +64,7 @@ impl Capture {
                 batched: rewriting.is_some_and(|it| it.lanes.len() > 1),
                 changes: rewriting.map(|it| it.changes.clone()).unwrap_or_default(),
                 baked: !kernel.baked.is_empty(),
+                built_in,
                 generated,
             });
         });

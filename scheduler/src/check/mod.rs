@@ -1,6 +1,7 @@
 //! Runs a graph on the interpreter, with no device, to find the bugs in its kernels.
 
 mod memory;
+mod primitives;
 mod report;
 mod session;
 

@@ -16,13 +16,15 @@ use kernelgraph_ir::{
 use super::{
     CheckReport, Checker, Trace, TracedValue,
     memory::{Contents, Memory, bytes_of, indices},
+    primitives,
 };
 use crate::{
     ErrorKind, ExhaustedLoop, Lifetime, Occasion, Plan, Result, TaskContext, Value, ensure, error,
     finding::Findings,
     graph::{
-        Amount, Argument, Assignments, Control, GraphData, HostTask, HostValue, LaidOut, Launch,
-        NodeKey, NodeKind, ParameterKey, ParameterValues, Slice, Views, Workgroups,
+        Amount, Argument, Assignments, Control, GraphData, HostTask, HostValue, ItemCount, LaidOut,
+        Launch, NodeKey, NodeKind, ParameterKey, ParameterValues, Primitive, Slice, Views,
+        Workgroups,
     },
 };
 
@@ -288,6 +290,7 @@ impl<'a> Session<'a> {
                 }
                 NodeKind::Copy { from, to } => self.copy(from, to),
                 NodeKind::Swap([a, b]) => self.memory.swap(graph, a.resource, b.resource),
+                NodeKind::Primitive(ref primitive) => self.primitive(primitive),
                 NodeKind::Host(ref task) => self.host_task(task),
                 NodeKind::Marker => Ok(()),
             };
@@ -343,11 +346,19 @@ impl<'a> Session<'a> {
 
     fn report_unwritten(&mut self, verb: &str, slice: Slice) {
         let name = &self.graph.resources[slice.resource].name;
+        self.report(
+            FaultKind::Uninitialized,
+            format!("it {verb} `{name}`, which nothing has written"),
+        );
+    }
+
+    /// A finding in a node that has no kernel.
+    fn report(&mut self, kind: FaultKind, message: String) {
         let fault = Fault {
-            kind: FaultKind::Uninitialized,
+            kind,
             span: Span::default(),
             thread: None,
-            message: format!("it {verb} `{name}`, which nothing has written"),
+            message,
             related: None,
             count: 1,
         };
@@ -367,6 +378,62 @@ impl<'a> Session<'a> {
     fn copy(&mut self, from: Slice, to: Slice) -> Result<()> {
         self.check_source("copies", from)?;
         self.memory.copy(self.graph, from, to)
+    }
+
+    fn primitive(&mut self, primitive: &Primitive) -> Result<()> {
+        let count = match primitive.count {
+            ItemCount::Host(amount) => self.amount(amount),
+            ItemCount::Device(word) => self.words::<1>(word, "its count")?[0],
+        };
+        let first = |slice: Slice, words: u64| Slice {
+            end: slice.start + 4 * words,
+            ..slice
+        };
+        let uses = Vec::from_iter(primitive.uses().take(primitive.operands.len()));
+        let in_use = count.min(primitive.len()).into();
+        let reads = Vec::from_iter(
+            uses.iter()
+                .filter(|it| it.access.reads())
+                .map(|it| first(it.slice, in_use)),
+        );
+        let mut read = Vec::new();
+        for slice in &reads {
+            let bytes = self.memory.get(self.graph, slice.resource)?.bytes();
+            read.push(bytemuck::pod_collect_to_vec(
+                &bytes[indices(&slice.range())],
+            ));
+        }
+        for (operand, &slice) in reads.iter().enumerate() {
+            let written = self.memory.get(self.graph, slice.resource)?.written.iter();
+            let bytes = written.flat_map(|it| it.gaps(slice.range())).flatten();
+            let mut items = bytes.map(|byte| (byte - slice.start) as usize / 4);
+            if items.any(|item| primitives::is_read(primitive, &read, operand, item)) {
+                drop(items);
+                self.report_unwritten("reads items of", slice);
+            }
+        }
+        let is_finite = |words: &[u32]| words.iter().all(|&it| f32::from_bits(it).is_finite());
+        let was_finite =
+            primitive.rounds() && is_finite(&read[0]) && is_finite(&[primitive.empty()]);
+        let results = primitives::evaluate(primitive, read, self.options.interpreter)?;
+        if was_finite && !is_finite(&results[0]) {
+            let name = &self.graph.resources[primitive.operands[1].resource].name;
+            let (kind, what) = match results[0].iter().any(|&it| f32::from_bits(it).is_nan()) {
+                true => (FaultKind::NaN, "a NaN"),
+                false => (FaultKind::Infinity, "an infinity"),
+            };
+            self.report(
+                kind,
+                format!("it stores {what} in `{name}`, though its items are finite"),
+            );
+        }
+        for (used, words) in uses.iter().filter(|it| it.access.writes()).zip(results) {
+            let slice = first(used.slice, words.len() as u64);
+            self.memory
+                .overwrite(self.graph, slice)?
+                .copy_from_slice(bytemuck::cast_slice(&words));
+        }
+        Ok(())
     }
 
     fn host_task(&mut self, task: &HostTask) -> Result<()> {

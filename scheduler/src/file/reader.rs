@@ -67,7 +67,7 @@ impl<'a> Reader<'a> {
 
     /// Each file is read once, and keeps the spelling of the first path that led to it.
     fn try_shader(&mut self, path: &Path) -> Result<std::io::Result<Part>> {
-        let key = simplify(path);
+        let key = simplify(std::path::absolute(path).as_deref().unwrap_or(path));
         if !self.shaders.contains_key(&key) {
             self.paths.insert(path.to_owned());
             let bytes = match read_bounded(self.files, path, TEXT_BYTES) {

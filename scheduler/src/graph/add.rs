@@ -170,6 +170,7 @@ impl GraphData {
             OpKind::Clear(_) => "clear",
             OpKind::Copy(_) => "copy",
             OpKind::Swap(_) => "swap",
+            OpKind::Primitive(kind) => kind.name(),
             OpKind::Repeat(..) => "repeat",
             OpKind::While(..) => "while",
             OpKind::If(..) => "if",
@@ -190,11 +191,17 @@ impl GraphData {
         let after = after.collect::<Result<_>>()?;
         let kind = self.resolve_kind(op)?;
         let is_launch = matches!(kind, NodeKind::Launch(_));
-        let binds = is_launch || matches!(kind, NodeKind::Marker);
+        let is_primitive = matches!(kind, NodeKind::Primitive(_));
+        let binds = is_launch || is_primitive || matches!(kind, NodeKind::Marker);
+        ensure!(
+            is_primitive || op.primitive.is_none(),
+            Usage,
+            "only a primitive has a count of items, or bits"
+        );
         ensure!(
             binds || op.bindings.is_empty(),
             Binding,
-            "only launches and instances have bindings"
+            "only launches, primitives and instances have bindings"
         );
         ensure!(
             is_launch || op.overwrites.is_empty(),
@@ -255,6 +262,7 @@ impl GraphData {
                 to: self.slice(to)?,
             },
             OpKind::Swap([a, b]) => NodeKind::Swap([self.slice(a)?, self.slice(b)?]),
+            OpKind::Primitive(kind) => NodeKind::Primitive(Box::new(self.primitive(kind, op)?)),
             OpKind::Repeat(times, _) => block(self.amount(times, 1)?, None),
             OpKind::While(flag, most, _) => {
                 block(self.amount(most, 1)?, Some(self.words(flag, 1)?))
@@ -323,7 +331,7 @@ impl GraphData {
     }
 
     #[inline]
-    fn amount(&self, extent: Extent, divisor: u32) -> Result<Amount> {
+    pub(super) fn amount(&self, extent: Extent, divisor: u32) -> Result<Amount> {
         let number = match extent.0 {
             ExtentKind::Fixed(number) => number,
             ExtentKind::Variable(count) => match self.fixed(count.0) {
@@ -345,7 +353,7 @@ impl GraphData {
     }
 
     /// The first `count` words of a buffer region.
-    fn words(&self, region: Region, count: u64) -> Result<Slice> {
+    pub(super) fn words(&self, region: Region, count: u64) -> Result<Slice> {
         let slice = self.slice(region)?;
         let (def, needed) = (&self.resources[slice.resource], count * 4);
         ensure!(

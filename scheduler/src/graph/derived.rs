@@ -17,8 +17,8 @@ pub(crate) enum Derivation {
     Parameter(ParameterKey, Formula),
     /// A free parameter's initial value, which holds fixed ones.
     Initial(ParameterKey, Value),
-    /// A free count's greatest value.
-    Max(ParameterKey, Formula),
+    /// A free count's greatest value, and the initial value that it has where that allows.
+    Max(ParameterKey, Formula, u32),
     /// A formula for each of a resource's axes.
     Size(ResourceKey, Vec<Formula>),
     /// The first resource has the size of the second.
@@ -142,7 +142,7 @@ impl GraphData {
     pub(crate) fn add_derivation(&mut self, derivation: Derivation) {
         let (formulas, resources) = match &derivation {
             Derivation::Parameter(_, formula)
-            | Derivation::Max(_, formula)
+            | Derivation::Max(_, formula, _)
             | Derivation::Assertion(formula, _) => (std::slice::from_ref(formula), None),
             Derivation::Size(key, formulas) => (&formulas[..], Some([*key; 2])),
             Derivation::Twin(twin, original) => (&[][..], Some([*twin, *original])),
@@ -191,7 +191,7 @@ impl GraphData {
             let bounds = bounds.map_err(|key| {
                 error!(
                     Value,
-                    "a grid or a repeat can follow counts only, and `{}` is a parameter, which has no greatest value",
+                    "a grid, a repeat or a number of items can follow counts only, and `{}` is a parameter, which has no greatest value",
                     self.parameters[key].name
                 )
             })?;

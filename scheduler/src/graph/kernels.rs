@@ -41,7 +41,6 @@ impl Module {
             .map(|(name, &kernel)| (name.as_str(), kernel))
     }
 
-    #[cfg(feature = "files")]
     pub(crate) fn shader(&self) -> &Arc<Shader> {
         &self.shader
     }

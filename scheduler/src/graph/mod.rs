@@ -18,6 +18,7 @@ mod op;
 mod outputs;
 mod parameter;
 mod parameter_values;
+mod primitive;
 mod renamed;
 mod resize;
 mod resource;
@@ -51,6 +52,7 @@ pub use op::{Binding, Extent, Grid, Op};
 pub use outputs::Outputs;
 pub use parameter::{ParameterDef, Role};
 pub use parameter_values::{Assignments, ParameterValues};
+pub use primitive::{ItemCount, Items, Operator, Primitive, PrimitiveKind, UserFunction};
 pub use resource::{Element, Lifetime, ResourceDef, Shape, Slice};
 pub use signature::{DataSource, Declared, Digest, Signature};
 pub use size::KeptRun;
@@ -91,6 +93,8 @@ pub struct GraphData {
     derivations: Vec<Derivation>,
     /// The resources that those name.
     in_formulas: HashSet<ResourceKey>,
+    /// When each resource was last resized.
+    resize_times: SecondaryMap<ResourceKey, u64>,
     /// What a resize resolves again, for the nodes that need it. A block's has no body.
     descriptions: SecondaryMap<NodeKey, Arc<op::Description>>,
     /// The explicit edges that were added after their nodes.
@@ -117,6 +121,7 @@ impl Graph {
             run_number: None,
             derivations: Vec::new(),
             in_formulas: HashSet::default(),
+            resize_times: SecondaryMap::new(),
             descriptions: SecondaryMap::new(),
             groups: Vec::new(),
             order: Vec::new(),

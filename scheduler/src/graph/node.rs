@@ -5,7 +5,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use smallvec::SmallVec;
 
-use super::{GraphData, KernelKey, LaidOut, NodeKey, ParameterKey, Sampler, Slice};
+use super::{GraphData, KernelKey, LaidOut, NodeKey, ParameterKey, Primitive, Sampler, Slice};
 use crate::{Access, graph::HostTask, shader::BindingDef};
 
 /// A phase's index in its graph. Nodes with no phase have `None`.
@@ -64,6 +64,8 @@ pub enum NodeKind {
     },
     /// Exchanges the contents of two whole resources.
     Swap([Slice; 2]),
+    /// Reduces, scans, compacts, sorts or counts.
+    Primitive(Box<Primitive>),
     /// Runs a closure on the host.
     Host(Box<HostTask>),
     /// Runs the nodes whose parent it is.
@@ -303,6 +305,7 @@ impl GraphData {
                 writes.iter().for_each(|&slice| add(Use::update(slice)));
             }
             NodeKind::Swap(sides) => sides.map(Use::update).into_iter().for_each(add),
+            NodeKind::Primitive(primitive) => primitive.uses().for_each(add),
             NodeKind::Clear(target) => add(Use::overwrite(*target)),
             NodeKind::Copy { from, to } => {
                 add(Use::read(*from));
@@ -324,6 +327,7 @@ impl GraphData {
             NodeKind::Clear(_) => "clear",
             NodeKind::Copy { .. } => "copy",
             NodeKind::Swap(_) => "swap",
+            NodeKind::Primitive(primitive) => primitive.kind.name(),
             NodeKind::Block(Control { flag: None, .. }) => "repeat",
             NodeKind::Block(Control {
                 times: Amount::Fixed(1),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::{
-    Count, GraphData, Kernel, Node, Parameter, Region, Resource, Sampler, Value, add::MAX_NESTING,
+    Count, GraphData, Kernel, Node, Parameter, PrimitiveKind, Region, Resource, Sampler, Value,
+    add::MAX_NESTING, primitive,
 };
 use crate::graph::{HostData, TaskContext, TaskResult, host_task::TaskDraft};
 
@@ -23,6 +24,7 @@ pub(super) struct Description {
     pub overwrites: Vec<CompactString>,
     pub overrides: Vec<(CompactString, Value)>,
     pub index: Option<Parameter>,
+    pub primitive: Option<Box<primitive::Options>>,
     pub name: Option<CompactString>,
     pub phase: Option<CompactString>,
     pub after: Vec<Node>,
@@ -41,6 +43,7 @@ pub(super) enum OpKind {
     Clear(Region),
     Copy([Region; 2]),
     Swap([Region; 2]),
+    Primitive(PrimitiveKind),
     Repeat(Extent, Vec<Op>),
     While(Region, Extent, Vec<Op>),
     If(Region, Vec<Op>),
@@ -168,6 +171,7 @@ impl Op {
             overwrites,
             overrides: Vec::new(),
             index: None,
+            primitive: None,
             name: None,
             phase: None,
             after,

@@ -3,18 +3,24 @@
 //! The graph's derivations are worked out again, in order. Then each node is resolved again from its description, if
 //! that has a formula or a range that could follow a size. Most nodes keep none, and only their whole resources change.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use slotmap::SecondaryMap;
 
 use super::{
-    Argument, Coverage, Derivation, Graph, GraphData, NodeKey, NodeKind, Region, Resource,
-    ResourceDef, ResourceKey, Slice,
+    Argument, Assignments, Coverage, Derivation, Graph, GraphData, NodeKey, NodeKind, Region,
+    Resource, ResourceDef, ResourceKey, Slice,
     derived::check_assertion,
     handle::Edge,
     op::{BindingSource, Description, ExtentKind, OpKind},
 };
 use crate::{Result, ensure, error};
+
+/// Counts the resizes of all graphs, so that two copies of one can tell which is behind.
+static RESIZES: AtomicU64 = AtomicU64::new(0);
 
 impl Graph {
     /// Changes the size of a buffer or texture, and of all that [follows](Self::follow) it. On an error nothing changes.
@@ -38,12 +44,44 @@ impl Graph {
             .resized(&axes)
             .and_then(|new| self.data.resized([(key, new)]));
         let context = format_args!("cannot resize `{}` to {size:?}", def.name);
-        self.data = Arc::new(resized.map_err(|error| error.context(context))?);
+        let mut resized = resized.map_err(|error| error.context(context))?;
+        resized
+            .resize_times
+            .insert(key, RESIZES.fetch_add(1, Relaxed));
+        self.data = Arc::new(resized);
         Ok(())
+    }
+
+    /// Makes these the initial values of some parameters. The next resize works out what follows from them.
+    #[doc(hidden)]
+    pub fn start_from(&mut self, values: Assignments) {
+        let data = self.edit();
+        for (key, value) in values {
+            data.parameters[key].initial = value;
+        }
     }
 }
 
 impl GraphData {
+    /// Fails if `other`, a copy of this graph, would undo a resize that it has not heard of.
+    pub fn check_not_behind(&self, other: &Self) -> Result<()> {
+        for (key, time) in &self.resize_times {
+            let def = &self.resources[key];
+            ensure!(
+                other.resize_times.get(key) >= Some(time)
+                    || other
+                        .resources
+                        .get(key)
+                        .is_some_and(|it| it.has_size_of(def)),
+                Usage,
+                "`{}` was resized to {:?}, and this graph has an earlier size; call `Graph::resize` on it too",
+                def.name,
+                def.axes()
+            );
+        }
+        Ok(())
+    }
+
     /// The resources whose sizes follow from others.
     pub fn followers(&self) -> impl Iterator<Item = ResourceKey> {
         self.derivations.iter().flat_map(|derivation| {
@@ -100,7 +138,7 @@ impl GraphData {
                 let old = &self.parameters[key];
                 self.parameters[key] = self.derived_def(&old.name, &formula, old.max.is_some())?;
             }
-            Derivation::Max(key, formula) => {
+            Derivation::Max(key, formula, wanted) => {
                 let max = self.axes_from(&[formula]).and_then(|it| {
                     u32::try_from(it[0])
                         .map_err(|_| error!(Value, "{} does not fit in 32 bits", it[0]))
@@ -108,7 +146,7 @@ impl GraphData {
                 let def = &mut self.parameters[key];
                 let max = max.map_err(|it| it.context(format_args!("count `{}`", def.name)))?;
                 def.max = Some(max);
-                def.initial = def.initial.as_count().map_or(0, |it| it.min(max)).into();
+                def.initial = wanted.min(max).into();
             }
             Derivation::Initial(key, value) => {
                 self.parameters[key].initial = self.with_sizes(&value);
@@ -173,7 +211,9 @@ impl GraphData {
             OpKind::Host(draft) => {
                 draft.regions().any(region) || draft.parameters().any(|it| self.fixed(it).is_some())
             }
-            OpKind::Indirect(..) | OpKind::While(..) | OpKind::If(..) => true,
+            OpKind::Indirect(..) | OpKind::Primitive(_) | OpKind::While(..) | OpKind::If(..) => {
+                true
+            }
             OpKind::Instance(_) => false,
         };
         own || op.overrides.iter().any(|it| self.follows_sizes(&it.1))

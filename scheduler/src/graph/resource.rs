@@ -226,6 +226,11 @@ pub struct Slice {
 }
 
 impl Slice {
+    /// The words of a buffer's slice. One with too many for a `u32` is refused before this matters.
+    pub(crate) fn words(self) -> u32 {
+        u32::try_from(self.len() / 4).unwrap_or(u32::MAX)
+    }
+
     /// The part as a range.
     pub fn range(self) -> Range<u64> {
         self.start..self.end

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use slotmap::SecondaryMap;
 
 use super::{
-    Amount, Argument, Derivation, GraphData, HostValue, LaidOut, NodeKey, NodeKind, ParameterDef,
-    ParameterKey, ResourceDef, ResourceKey, Role, Shape, Slice, TextureShape, Value, Workgroups,
+    Amount, Argument, Derivation, GraphData, HostValue, ItemCount, LaidOut, NodeKey, NodeKind,
+    ParameterDef, ParameterKey, ResourceDef, ResourceKey, Role, Shape, Slice, TextureShape, Value,
+    Workgroups,
     derived::check_assertion,
     formula::{Formula, Outcome, Term},
     op::{BindingSource, Description},
@@ -275,6 +276,11 @@ impl GraphData {
             NodeKind::Host(task) => {
                 let values = task.values.iter_mut();
                 values.for_each(|value| map.host_value(value));
+            }
+            NodeKind::Primitive(primitive) => {
+                if let ItemCount::Host(amount) = &mut primitive.count {
+                    map.amount(amount);
+                }
             }
             NodeKind::Block(control) => {
                 map.amount(&mut control.times);

@@ -24,6 +24,7 @@ impl GraphData {
             NodeKind::Clear(target) => self.check_words(*target),
             NodeKind::Copy { from, to } => self.check_copy(*from, *to),
             NodeKind::Swap(sides) => self.check_swap(*sides),
+            NodeKind::Primitive(primitive) => self.check_primitive(primitive),
             NodeKind::Block(control) => control.flag.map_or(Ok(()), |flag| self.check_counts(flag)),
             NodeKind::Marker => Ok(()),
         }

@@ -2,12 +2,15 @@
 
 use foldhash::HashSet;
 
-use super::work::{Call, Resources, Waves, Work, walk};
+use super::{
+    gate::builtin::bindable,
+    work::{Call, Resources, Waves, Work, walk},
+};
 use crate::{
     Result,
     device_facts::{DeviceFacts, feature_for},
     ensure, error,
-    graph::{Argument, GraphData, KernelKey, NodeKind, ResourceDef, Shape, Workgroups},
+    graph::{Argument, GraphData, KernelKey, NodeKind, Primitive, ResourceDef, Shape, Workgroups},
     shader::{
         BindingDef, BindingType, ViewDimension,
         info::{obstacles, refuse},
@@ -28,6 +31,7 @@ pub(super) fn check_work(
             _ if result.is_err() => return,
             Work::Launch(call) => check_kernel(graph, call, device, &mut kernels)
                 .and_then(|()| check_call(graph, resources, call, device)),
+            Work::Primitive(primitive, _) => check_operands(resources, primitive, device),
             Work::Texels(copy, _) if !copy.to_texture => {
                 let shape = resources[copy.texture.resource].texture();
                 shape.map_or(Ok(()), |shape| device.check_readable(shape.format))
@@ -56,6 +60,26 @@ fn check_kernel(
         }
         _ => Ok(()),
     }
+}
+
+/// A primitive binds each operand from the multiple of 256 bytes before it.
+fn check_operands(
+    resources: &Resources,
+    primitive: &Primitive,
+    device: &DeviceFacts,
+) -> Result<()> {
+    let allowed = device.limits.max_storage_binding_size;
+    for (&slice, operand) in primitive.operands.iter().zip(primitive.kind.operands()) {
+        let size = bindable(slice).0.len();
+        ensure!(
+            size <= allowed,
+            Unsupported,
+            "binding `{operand}`: it takes {size} bytes of `{}`, and {} allows {allowed}",
+            resources[slice.resource].name,
+            device.name
+        );
+    }
+    Ok(())
 }
 
 fn check_call(

@@ -42,6 +42,7 @@ fn lower_node(plan: &Plan, node: NodeKey) -> Option<Work> {
         }),
         NodeKind::Copy { from, to } if !to.is_empty() => Some(Work::Copy { from, to, nodes }),
         NodeKind::Swap(sides) if !sides[0].is_empty() => Some(Work::Swap(sides, nodes)),
+        NodeKind::Primitive(ref primitive) => Some(Work::Primitive(primitive.clone(), node)),
         NodeKind::Block(control) if control.times != Amount::Fixed(0) => {
             let body = lower(plan, Some(node));
             (!body.is_empty()).then_some(Work::Block {

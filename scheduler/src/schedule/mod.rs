@@ -12,6 +12,7 @@ mod lower;
 mod memory;
 mod optimize;
 mod pipelines;
+mod primitives;
 mod restructure;
 mod rewrites;
 mod roll;
@@ -33,6 +34,7 @@ pub use instrument::FindingsReport;
 pub use limits::check_resource;
 pub use memory::{Allocation, AllocationKind, Memory};
 pub use pipelines::{Pipeline, Refused};
+pub use primitives::PrimitiveVariant;
 pub use rewrites::{BakedKernel, GeneratedKernel, Refusal, Rewrite, Rewrites};
 pub use sizes::Sizes;
 pub use steps::{BindGroup, BindGroupEntry, Dispatch, Step};
@@ -149,7 +151,8 @@ pub struct Schedule {
     pub warnings: Vec<String>,
     /// The rewritten kernels that were given up on the way to this schedule.
     pub refused: Refused,
-    /// The user's kernels that went into a pipeline, by name, in the order of their first use.
+    /// The user's kernels that went into a pipeline, by name, in the order of their first use. Then come the kinds of
+    /// primitive that run.
     pub kernel_names: Vec<String>,
     /// The copies that were renamed away, and the resources that went with them.
     pub renaming: Renaming,
@@ -296,6 +299,14 @@ impl Attempt<'_> {
         }
         samplers::adapt(&mut waves, resources, device);
         zero::zero(&mut waves, resources, plan.output_keys(), options);
+        primitives::expand(
+            graph,
+            &mut waves,
+            resources,
+            device,
+            options,
+            &mut outcome.sites,
+        )?;
         if options.rewrites() {
             transfers::into_launches(&mut waves, resources, device);
         }
@@ -368,6 +379,8 @@ impl Attempt<'_> {
         let (mut values, mut offsets) = Values::gather(graph, &waves, &device.limits)?;
         indices::count(&mut waves, &mut values, &mut offsets, &device.limits)?;
         let kernels = kernels_in(plan, &waves);
+        let names = kernels.iter().map(|kernel| kernel.name.clone());
+        let kernel_names = names.chain(primitives::names(plan)).collect();
         let mut warnings = options.refused.warnings.clone();
         warnings.extend(kernels.iter().flat_map(|kernel| kernel.warnings()).cloned());
         warnings.append(&mut drafts[0].warnings);
@@ -404,7 +417,7 @@ impl Attempt<'_> {
             watched_loops: assembler.watched_loops,
             warnings,
             refused: options.refused.clone(),
-            kernel_names: kernels.iter().map(|kernel| kernel.name.clone()).collect(),
+            kernel_names,
             renaming: Renaming {
                 copies: outcome.renamed,
                 ..Renaming::default()

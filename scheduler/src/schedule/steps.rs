@@ -112,6 +112,7 @@ impl Assembler {
                     Work::Copy { from, to, nodes } => steps.push(Step::Copy(from, to, nodes)),
                     Work::Swap(sides, _) => steps.push(Step::Swap(sides)),
                     Work::Texels(copy, nodes) => steps.push(Step::Texels(copy, nodes)),
+                    Work::Primitive(..) => unreachable!("primitives have been expanded"),
                     Work::Block { control, body, .. } => blocks.push((control, body)),
                 }
             }

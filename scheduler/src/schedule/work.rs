@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use super::explain::Rewriting;
 use crate::{
     graph::{
-        Amount, Argument, Control, Coverage, LaidOut, Lifetime, NodeKey, ResourceDef, ResourceKey,
-        Shape, Slice, Use, Workgroups,
+        Amount, Argument, Control, Coverage, LaidOut, Lifetime, NodeKey, Primitive, ResourceDef,
+        ResourceKey, Shape, Slice, Use, Workgroups,
     },
     shader::KernelCode,
 };
@@ -40,6 +40,8 @@ pub(crate) enum Work {
     },
     /// Two whole resources change places. After the `swaps` pass, only those that need no copy are left.
     Swap([Slice; 2], Nodes),
+    /// The `primitives` pass turns it into launches.
+    Primitive(Box<Primitive>, NodeKey),
     /// Made by the `gate` pass.
     Texels(TexelCopy, Nodes),
     /// After the `gate` pass, the body gates itself, and the flag only tells the host when it can stop.
@@ -144,7 +146,7 @@ impl Work {
             | Self::Copy { nodes, .. }
             | Self::Swap(_, nodes)
             | Self::Texels(_, nodes) => nodes,
-            Self::Block { node, .. } => std::slice::from_ref(node),
+            Self::Block { node, .. } | Self::Primitive(_, node) => std::slice::from_ref(node),
         }
     }
 
@@ -173,6 +175,13 @@ impl Work {
                 visit(to, true);
             }
             Self::Swap(sides, _) => sides.iter_mut().for_each(|side| visit(side, true)),
+            Self::Primitive(primitive, _) => {
+                let writes = Vec::from_iter(primitive.uses().map(|it| it.access.writes()));
+                primitive
+                    .slices_mut()
+                    .zip(writes)
+                    .for_each(|(slice, is_written)| visit(slice, is_written));
+            }
             Self::Texels(copy, _) => {
                 visit(&mut copy.texture, copy.to_texture);
                 visit(&mut copy.buffer, !copy.to_texture);
@@ -212,6 +221,10 @@ impl Work {
                 _,
             ) => copy(from, to),
             Self::Launch(ref call) => call.uses(visit),
+            Self::Primitive(ref primitive, _) => primitive
+                .uses()
+                .filter(|it| !it.slice.is_empty())
+                .for_each(visit),
             Self::Swap(sides, _) => sides.map(Use::update).into_iter().for_each(visit),
             Self::Fill { target, .. } => visit(Use::overwrite(target)),
             Self::Block { control, .. } => control.flag.into_iter().map(Use::read).for_each(visit),
@@ -227,6 +240,23 @@ pub(crate) fn walk<'a>(waves: &'a [Vec<Work>], visit: &mut impl FnMut(&'a Work))
             walk(body, visit);
         }
     }
+}
+
+/// Has `expand` turn each piece of work into a sequence. The sequences of one wave run side by side.
+pub(crate) fn side_by_side(waves: Waves, mut expand: impl FnMut(Work, &mut Vec<Work>)) -> Waves {
+    let (mut result, mut sequence) = (Waves::with_capacity(waves.len()), Vec::new());
+    for wave in waves {
+        let first = result.len();
+        for work in wave {
+            expand(work, &mut sequence);
+            result.resize_with(result.len().max(first + sequence.len()), Vec::new);
+            result[first..]
+                .iter_mut()
+                .zip(sequence.drain(..))
+                .for_each(|(wave, work)| wave.push(work));
+        }
+    }
+    result
 }
 
 /// Adds a buffer of the scheduler's own, and returns all of it.

@@ -89,6 +89,14 @@ impl KernelCode {
         })
     }
 
+    /// The same code with its short loops written out, so that its local arrays are registers whatever the driver does.
+    pub(crate) fn unrolled(&self) -> Self {
+        let simple = passes::simplify(&self.ir);
+        self.variant(Arc::new(
+            passes::unroll_short(&simple).map_or(simple, |it| passes::simplify(&it)),
+        ))
+    }
+
     /// The same code, with samplers that blend nothing for the textures at these indices.
     pub(crate) fn without_filtering(&self, textures: &[usize]) -> Self {
         let mut code = self.variant(self.ir.clone());

@@ -166,6 +166,20 @@ impl Built {
             Work::Clear(target) => Op::clear(self.region(target)),
             Work::Copy(from, to) => Op::copy(self.region(from), self.region(to)),
             Work::Swap(a, b) => Op::swap(self.resource(a.resource), self.resource(b.resource)),
+            Work::Primitive(kind, operands, count) => {
+                let at = |index: usize| self.region(&operands[index]);
+                let op = match kind {
+                    Primitive::Sum => Op::sum(at(0), at(1)),
+                    Primitive::Scan => Op::scan(at(0), at(1)),
+                    Primitive::Compact => Op::compact(at(0), at(1), at(2), at(3)),
+                    Primitive::Sort => Op::sort_pairs(at(0), at(1)),
+                };
+                match count {
+                    None => op,
+                    Some(Size::Threads(number)) => op.count(self.extent(*number)),
+                    Some(Size::Indirect(word)) => op.count(self.region(word)),
+                }
+            }
             Work::Block(Block::Instance, _) => self.instance(node)?,
             Work::Block(Block::If(flag), body) => Op::when(self.region(flag), self.ops(body)?),
             Work::Block(Block::Repeat(times), body) => {

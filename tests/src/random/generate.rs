@@ -24,6 +24,7 @@ pub struct Mix {
     pub copies: bool,
     /// Whether there are many swaps, and loop indices and derived counts too.
     pub swaps: bool,
+    pub primitives: bool,
 }
 
 struct Generator {
@@ -176,6 +177,7 @@ impl Generator {
                     let work = self.texture_work();
                     nodes.push(self.node(work));
                 }
+                10..14 if self.mix.primitives => self.primitive(&mut nodes),
                 14.. if self.mix.swaps => self.swap(&mut nodes),
                 _ => self.buffer_work(&mut nodes),
             }
@@ -219,6 +221,53 @@ impl Generator {
         if let Some(&second) = alike.choose(&mut self.rng) {
             nodes.push(self.node(Work::Swap(self.spec.whole(first), self.spec.whole(second))));
         }
+    }
+
+    /// Its inputs and its count may lie in any buffer, even in one that it writes.
+    fn primitive(&mut self, nodes: &mut Vec<Node>) {
+        let (newest, written) = (self.spec.whole(self.newest), self.any(Role::Data, None));
+        let (other, flags) = (
+            self.any(Role::Data, Some(written.resource)),
+            self.any(Role::Data, None),
+        );
+        let input = if self.spec.resources[self.newest].role == Role::Data {
+            newest
+        } else {
+            flags.clone()
+        };
+        let most = [&input, &written, &other, &flags]
+            .map(|it| it.words.end)
+            .into_iter()
+            .min()
+            .unwrap();
+        let len = if self.chance(0.7) {
+            most
+        } else {
+            self.below(most) + 1
+        };
+        self.newest = written.resource;
+        let kind = self.one_of(&[
+            Primitive::Sum,
+            Primitive::Scan,
+            Primitive::Compact,
+            Primitive::Sort,
+        ]);
+        let operands = match kind {
+            Primitive::Sum => vec![(input, len), (written, 1)],
+            Primitive::Scan => vec![(input, len), (written, len)],
+            Primitive::Compact => vec![(input, len), (flags, len), (written, len), (other, 1)],
+            Primitive::Sort => vec![(written, len), (other, len)],
+        };
+        let operands = operands
+            .into_iter()
+            .map(|(span, len)| self.window(span, len))
+            .collect();
+        let count = match self.below(5) {
+            0 => Some(Size::Threads(Number::Count(0))),
+            1 => Some(Size::Indirect(self.control(1))),
+            _ => None,
+        };
+        nodes.push(self.node(Work::Primitive(kind, operands, count)));
     }
 
     fn buffer_work(&mut self, nodes: &mut Vec<Node>) {

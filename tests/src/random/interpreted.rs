@@ -7,7 +7,10 @@ use super::{EVERYTHING, build::Built, generate::generate, model::Model, seeds, s
 /// Checks that a check's outputs equal the model's, and that it finds no race where the model needs there to be none.
 pub fn check_random_interpretations() -> Result<()> {
     for seed in 0..seeds(60) {
-        let spec = generate(seed, [EVERYTHING, super::SWAPPED][seed as usize % 2]);
+        let spec = generate(
+            seed,
+            [EVERYTHING, super::SWAPPED, super::PRIMITIVES][seed as usize % 3],
+        );
         let (built, mut model) = (Built::new(&spec)?, Model::new(&spec));
         let report = built.graph.checker().runs(2).check(built.outputs(&spec))?;
         model.call(&Call::Run(0));

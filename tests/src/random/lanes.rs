@@ -52,7 +52,7 @@ fn shifted(mut work: Work, lane: usize, stride: usize) -> Work {
         }
         Work::Clear(target) => shift(target),
         Work::Copy(from, to) | Work::Swap(from, to) => [from, to].into_iter().for_each(shift),
-        Work::Block(..) => unreachable!("blocks are not copied"),
+        Work::Block(..) | Work::Primitive(..) => unreachable!("these are not copied"),
     }
     work
 }

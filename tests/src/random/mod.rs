@@ -32,6 +32,7 @@ const PLAIN: Mix = Mix {
     regularity: 0.4,
     copies: false,
     swaps: false,
+    primitives: false,
 };
 const REGULAR: Mix = Mix {
     regularity: 0.97,
@@ -67,6 +68,11 @@ const SWAPPED_IN_PHASES: Mix = Mix {
     textures: true,
     copies: true,
     phases: 2,
+    ..SWAPPED
+};
+const PRIMITIVES: Mix = Mix {
+    primitives: true,
+    copies: true,
     ..SWAPPED
 };
 const PHASED: Mix = Mix {
@@ -108,6 +114,10 @@ pub(crate) async fn swaps_and_indices(device: &Device) -> Result<()> {
 
 pub(crate) async fn swaps_over_one_state(device: &Device) -> Result<()> {
     check(device, 8, SWAPPED_IN_PHASES).await
+}
+
+pub(crate) async fn primitives_among_other_nodes(device: &Device) -> Result<()> {
+    check(device, 9, PRIMITIVES).await
 }
 
 async fn check(device: &Device, family: u64, mix: Mix) -> Result<()> {

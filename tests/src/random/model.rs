@@ -77,11 +77,49 @@ impl<'a> Model<'a> {
                     self.span(to).copy_from_slice(&words);
                 }
                 Work::Swap(a, b) => self.memory.swap(a.resource, b.resource),
+                Work::Primitive(kind, operands, count) => {
+                    self.primitive(*kind, operands, count.as_ref())
+                }
                 Work::Block(block, body) => self.block(block, node.index, body),
             }
             if let Some((probed, probe)) = node.probe {
                 self.memory[probe] = self.memory[probed].clone();
             }
+        }
+    }
+
+    fn primitive(&mut self, kind: Primitive, operands: &[Span], count: Option<&Size>) {
+        let count = match count {
+            None => u32::MAX,
+            Some(Size::Threads(number)) => self.number(*number),
+            Some(Size::Indirect(word)) => self.span(word)[0],
+        };
+        let [first, second] = [0, 1].map(|at| self.span(&operands[at]).to_vec());
+        let items = first.into_iter().take(count as usize);
+        let results: Vec<Vec<u32>> = match kind {
+            Primitive::Sum => vec![vec![items.fold(0, u32::wrapping_add)]],
+            Primitive::Scan => {
+                vec![
+                    items
+                        .scan(0_u32, |sum, it| {
+                            Some(std::mem::replace(sum, sum.wrapping_add(it)))
+                        })
+                        .collect(),
+                ]
+            }
+            Primitive::Compact => {
+                let kept = Vec::from_iter(items.zip(second).filter(|it| it.1 != 0).map(|it| it.0));
+                let count = vec![kept.len() as u32];
+                vec![kept, count]
+            }
+            Primitive::Sort => {
+                let mut pairs = Vec::from_iter(items.zip(second));
+                pairs.sort_by_key(|it| it.0);
+                <[_; 2]>::from(pairs.into_iter().unzip()).into()
+            }
+        };
+        for (span, words) in operands.iter().rev().zip(results.iter().rev()) {
+            self.span(span)[..words.len()].copy_from_slice(words);
         }
     }
 

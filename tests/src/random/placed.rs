@@ -17,7 +17,8 @@ pub async fn check_random_placements(devices: &[Device]) -> Result<()> {
             PHASED,
             super::SWAPPED,
             super::SWAPPED_IN_PHASES,
-        ][seed as usize % 5];
+            super::PRIMITIVES,
+        ][seed as usize % 6];
         let mut spec = generate((4 + devices.len() as u64) << 32 | seed, mix);
         let mut rng = SmallRng::seed_from_u64(seed);
         // The last of three phases has no places, so with one device it is not placed at all.

@@ -83,7 +83,17 @@ pub enum Work {
     Clear(Span),
     Copy(Span, Span),
     Swap(Span, Span),
+    /// With its operands, of which the first is as long as any that goes item by item, and its count.
+    Primitive(Primitive, Vec<Span>, Option<Size>),
     Block(Block, Vec<Node>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Primitive {
+    Sum,
+    Scan,
+    Compact,
+    Sort,
 }
 
 #[derive(Clone, Debug)]
@@ -242,6 +252,23 @@ impl Node {
             Work::Clear(target) => vec![(target, true)],
             Work::Copy(from, to) => vec![(from, false), (to, true)],
             Work::Swap(a, b) => vec![(a, true), (b, true)],
+            Work::Primitive(kind, operands, count) => {
+                let reads = match kind {
+                    Primitive::Sort => 0,
+                    Primitive::Sum | Primitive::Scan => 1,
+                    Primitive::Compact => 2,
+                };
+                let count = match count {
+                    Some(Size::Indirect(word)) => Some((word, false)),
+                    _ => None,
+                };
+                operands
+                    .iter()
+                    .enumerate()
+                    .map(|(at, span)| (span, at >= reads))
+                    .chain(count)
+                    .collect()
+            }
             Work::Block(Block::While(flag, _) | Block::If(flag), _) => vec![(flag, false)],
             Work::Block(..) => Vec::new(),
         }

@@ -1,6 +1,8 @@
 //! What a run's spans say about nodes: their times, and the critical path.
 
-use kernelgraph_wgpu::capture::{Capture, NodeIndex, Run};
+use std::collections::HashMap;
+
+use kernelgraph_wgpu::capture::{Capture, Dispatch, NodeIndex, Run};
 
 use crate::lists::Lists;
 
@@ -15,7 +17,7 @@ pub struct Timing {
     /// Each node's time. Nodes that ran as one dispatch get equal shares of it.
     pub seconds: Vec<Option<f64>>,
     pub kernel_seconds: Vec<f64>,
-    pub dispatch_seconds: Vec<f64>,
+    pub dispatch_seconds: Vec<Option<f64>>,
     /// The timed nodes, slowest first.
     pub slowest: Vec<NodeIndex>,
     /// The chain of dependent nodes whose times add up to the most.
@@ -29,6 +31,40 @@ pub struct Timing {
     /// When the last span ends.
     pub end: f64,
     pub tracks: Vec<Track>,
+}
+
+/// A dispatch takes the time of its nodes. But a primitive has several, and its spans go through them in turn.
+fn dispatch_seconds(
+    capture: &Capture,
+    run: &Run,
+    time: impl Fn(&NodeIndex) -> f64,
+) -> Vec<Option<f64>> {
+    let mut primitives: HashMap<&[NodeIndex], (Vec<usize>, Vec<f64>)> = HashMap::new();
+    for (at, dispatch) in capture
+        .dispatches
+        .iter()
+        .enumerate()
+        .filter(|it| it.1.built_in)
+    {
+        primitives.entry(&dispatch.nodes).or_default().0.push(at);
+    }
+    for span in &run.spans {
+        if let Some((_, spans)) = primitives.get_mut(&span.nodes[..]) {
+            spans.push(span.seconds);
+        }
+    }
+    let whole =
+        |dispatch: &Dispatch| (!dispatch.built_in).then(|| dispatch.nodes.iter().map(&time).sum());
+    let mut all = Vec::from_iter(capture.dispatches.iter().map(whole));
+    for (dispatches, spans) in primitives
+        .values()
+        .filter(|it| it.1.len().is_multiple_of(it.0.len()))
+    {
+        for (&at, seconds) in dispatches.iter().cycle().zip(spans) {
+            *all[at].get_or_insert(0.0) += seconds;
+        }
+    }
+    all
 }
 
 impl Timing {
@@ -62,11 +98,7 @@ impl Timing {
             busy: run.spans.iter().map(|span| span.seconds).sum(),
             end: run.spans.iter().map(|span| span.end()).fold(0.0, f64::max),
             tracks: tracks(run),
-            dispatch_seconds: capture
-                .dispatches
-                .iter()
-                .map(|dispatch| dispatch.nodes.iter().map(time).sum())
-                .collect(),
+            dispatch_seconds: dispatch_seconds(capture, run, time),
             seconds,
             kernel_seconds,
             slowest,

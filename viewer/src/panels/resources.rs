@@ -44,7 +44,7 @@ pub fn resizer(ui: &mut Ui, index: ResourceIndex, resource: &Resource, shared: &
         .unwrap_or_else(|| now.clone());
     ui.horizontal_wrapped(|ui| {
         for (axis, len) in size.iter_mut().enumerate() {
-            ui.add(DragValue::new(len))
+            ui.add(DragValue::new(len).speed(1))
                 .accessible_name(format!("Axis {axis}"));
         }
         if ui

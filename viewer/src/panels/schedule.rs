@@ -151,19 +151,18 @@ pub fn rewrites(ui: &mut Ui, dispatch: &Dispatch) {
     if dispatch.baked {
         widgets::badge(ui, "constants baked", palette.downstream);
     }
-    if !dispatch.changes.is_empty() {
+    if dispatch.built_in {
+        widgets::badge(ui, "built in", palette.good);
+    } else if !dispatch.changes.is_empty() {
         widgets::badge(ui, "restructured", palette.good);
     } else if !dispatch.fused && !dispatch.batched && !dispatch.baked {
         ui.weak("as written");
     }
 }
 
-/// The time of a dispatch's nodes.
+/// The time of a dispatch, where the run tells it.
 pub fn seconds(model: &Model, dispatch: usize) -> Option<f64> {
-    model
-        .timing
-        .as_ref()
-        .map(|timing| timing.dispatch_seconds[dispatch])
+    model.timing.as_ref()?.dispatch_seconds[dispatch]
 }
 
 struct Dispatches<'a>(&'a Model);

@@ -64,3 +64,27 @@ fn a_resource_is_resized_and_keeps_its_contents() {
         [1.0, 1.0, 2.0, 1.0, 1.0, 2.0, 0.5, 0.5, 1.0]
     );
 }
+
+#[test]
+fn a_primitive_shows_its_operands_and_its_dispatches() {
+    let mut session = Session::on(|folder| {
+        let graph = r#"outputs = ["x"]
+            buffers.x = { type = "i32", data = [3, -1, 2] }
+            nodes = [{ name = "order", primitive = "sort", bind = { keys = "x" } }]"#;
+        std::fs::write(folder.join("graph.toml"), graph).unwrap();
+        folder.join("graph.toml").into()
+    });
+    session.click("Run");
+    assert_eq!(session.values("x"), [-1.0, 2.0, 3.0]);
+    let node = session.capture().nodes[0].clone();
+    assert_eq!(
+        (&*node.summary, node.uses[0].binding.as_deref()),
+        ("sort · 3 items", Some("keys"))
+    );
+    session.click("Schedule tab");
+    assert!(session.says("order: scatter") && session.says("built in"));
+    let capture = session.capture();
+    let timing = crate::model::Timing::new(capture).unwrap();
+    let steps: f64 = timing.dispatch_seconds.iter().map(|it| it.unwrap()).sum();
+    assert!((steps - timing.seconds[0].unwrap()).abs() < 1e-9);
+}

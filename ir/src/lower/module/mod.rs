@@ -1,6 +1,7 @@
 //! A checked module, and what can be told of its entry points without lowering them.
 
 mod interface;
+mod names;
 mod order;
 #[cfg(test)]
 mod tests;

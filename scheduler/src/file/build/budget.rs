@@ -188,7 +188,11 @@ impl<'a> Forecast<'a, '_> {
                 self.nodes(scope, nodes);
             }
             Action::Instance { subgraph, bind } => self.instance(scope, subgraph, bind),
-            Action::Launch(_) | Action::Clear(_) | Action::Copy { .. } | Action::Swap(_) => {}
+            Action::Launch(_)
+            | Action::Primitive(_)
+            | Action::Clear(_)
+            | Action::Copy { .. }
+            | Action::Swap(_) => {}
         }
     }
 

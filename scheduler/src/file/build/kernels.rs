@@ -158,9 +158,14 @@ impl<'a> Builder<'a, '_> {
             Content::Bool(_) => return Ok(None),
             Content::Integer(number) => number.to_string(),
             Content::Float(number) => format!("{number:?}"),
-            Content::Text(text) if is_expression(text) => self
-                .fixed(scope, &Expression::Text(item.at, text.clone()))?
-                .to_string(),
+            Content::Text(text) if is_expression(text) => {
+                let written = Expression::Text(item.at, text.clone());
+                let formula = scope.formula(&written)?;
+                match (formula.is_float, self.pin(scope, &written, formula)?) {
+                    (false, number) if number.abs() < i64::MAX as f64 => number.to_string(),
+                    (_, number) => format!("{number:?}"),
+                }
+            }
             Content::Text(text) => text.to_string(),
             _ => {
                 return Err(scope

@@ -21,6 +21,7 @@ use super::limits::NAME_BYTES;
 use super::loader::{ParsedFiles, Replacements};
 use super::reader::Reader;
 use super::syntax::{Content, Item, Offset};
+use crate::graph::formula::Formula;
 use crate::graph::{Derivation, RUN_NUMBER};
 use crate::{Result, Value, ensure, error, error::unknown_name};
 
@@ -218,7 +219,12 @@ impl<'a> Builder<'a, '_> {
     ) -> Result<Symbol> {
         match (&item.content, replacement) {
             (Content::List(_) | Content::Table(_), Some(value)) => Ok(Symbol::Value(value.clone())),
-            (_, Some(value)) => Ok(Symbol::Number(replacing_number(name, value)?.into())),
+            (written, Some(value)) => {
+                let number = Formula::from(replacing_number(name, value)?);
+                Ok(Symbol::Number(
+                    number.with_float(matches!(written, Content::Float(_))),
+                ))
+            }
             (&Content::Bool(value), None) => Ok(Symbol::Number(f64::from(value).into())),
             (Content::Text(text), None) => match self.symbol(scope, item, Some(name)) {
                 Ok(symbol @ (Symbol::Number(_) | Symbol::Value(_) | Symbol::Count(_))) => {
@@ -247,7 +253,7 @@ impl<'a> Builder<'a, '_> {
         let count = self.file.graph.count(name, value_now, max_now)?;
         let (graph, key) = (self.file.graph.edit(), count.0.key);
         if max.as_number().is_none() {
-            graph.add_derivation(Derivation::Max(key, max));
+            graph.add_derivation(Derivation::Max(key, max, value_now));
         }
         if graph.follows_sizes(&initial) {
             graph.add_derivation(Derivation::Initial(key, initial));

@@ -2,10 +2,10 @@
 
 use super::order::After;
 use super::{Builder, Scope, Symbol, qualify};
-use crate::file::document::{Action, Expression, Grid, Launch, Loop, Node};
+use crate::file::document::{Action, Expression, Grid, Launch, Loop, Node, Primitive};
 use crate::file::limits::NESTING;
 use crate::file::syntax::Name;
-use crate::{Op, Result, ensure};
+use crate::{Op, Result, ensure, error::unknown_name, graph::PrimitiveKind};
 
 /// What a node takes from the groups around it.
 #[derive(Clone, Copy, Default)]
@@ -179,6 +179,10 @@ impl<'a> Builder<'a, '_> {
                 );
             }
             Action::Launch(launch) => (self.launch(scope, launch)?, launch.kernel.text.as_str()),
+            Action::Primitive(primitive) => (
+                self.primitive(scope, primitive)?,
+                primitive.kind.text.as_str(),
+            ),
             Action::Clear(target) => (Op::clear(self.region(scope, target)?), "clear"),
             Action::Copy { from, to } => (
                 Op::copy(self.region(scope, from)?, self.region(scope, to)?),
@@ -290,6 +294,40 @@ impl<'a> Builder<'a, '_> {
             op = op.with_override(&name.text, self.number(scope, value)?);
         }
         Ok((launch.overwrites.iter()).fold(op, |op, variable| op.overwrites(&variable.text)))
+    }
+
+    fn primitive(&mut self, scope: &Scope, primitive: &Primitive) -> Result<Op> {
+        let (Name { at, text }, kinds) = (&primitive.kind, PrimitiveKind::BUILT_IN);
+        let unknown = || {
+            scope.locate(
+                *at,
+                unknown_name("primitive", text, kinds.map(PrimitiveKind::name)),
+            )
+        };
+        let mut op = Op::primitive(
+            kinds
+                .into_iter()
+                .find(|it| it.name() == text)
+                .ok_or_else(unknown)?,
+        );
+        for (operand, item) in &primitive.bind {
+            op = op.bind(&operand.text, self.binding(scope, item)?);
+        }
+        if let Some(count) = &primitive.count {
+            let name = Name {
+                at: count.at(),
+                text: count.text().into(),
+            };
+            op = match scope.named(self.file.graph.data(), &name.text) {
+                Ok(Symbol::View(_)) => op.count(self.region(scope, &name)?),
+                _ => op.count(self.extent(scope, count)?),
+            };
+        }
+        Ok(match primitive.bits.as_deref() {
+            Some([end]) => op.bits(0..self.whole(scope, end)?),
+            Some([start, end]) => op.bits(self.whole(scope, start)?..self.whole(scope, end)?),
+            _ => op,
+        })
     }
 
     fn block(

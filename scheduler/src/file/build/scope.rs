@@ -108,7 +108,8 @@ impl<'a, 'outer> Scope<'a, 'outer> {
                 (Value::Parameter(parameter), rest) => {
                     Ok(Term::Parameter(parameter.key, rest.into()).into())
                 }
-                (part, _) => part.to_number().map(Formula::from).map_err(within),
+                (part, _) => Ok(Formula::from(part.to_number().map_err(within)?)
+                    .with_float(matches!(part, Value::Float(_)))),
             },
             (_, [Selector::Member(property), ..]) => Err(format!("`{name}` has no `{property}`")),
             (_, [Selector::Item(_), ..]) => Err(format!("`{name}` is not an array")),

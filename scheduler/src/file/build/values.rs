@@ -120,7 +120,10 @@ impl Builder<'_, '_> {
                 .evaluate(&formula)
                 .map(|_| formula)
                 .map_err(|it| error!(Value, "{it}")),
-            _ => self.derived(name, formula, false).map(Formula::from),
+            _ => {
+                let is_float = formula.is_float;
+                Ok(Formula::from(self.derived(name, formula, false)?).with_float(is_float))
+            }
         }
     }
 
@@ -186,7 +189,7 @@ impl Builder<'_, '_> {
             Content::Integer(number) if number.unsigned_abs() <= 1 << 53 => {
                 Ok(Symbol::Number((number as f64).into()))
             }
-            Content::Float(number) => Ok(Symbol::Number(number.into())),
+            Content::Float(number) => Ok(Symbol::Number(Formula::from(number).with_float(true))),
             _ => self.value(scope, item).map(Symbol::Value),
         }
     }

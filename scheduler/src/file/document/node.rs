@@ -4,7 +4,7 @@ use super::fields::{Expression, Fields, Read, expressions, name, names, table};
 use crate::file::limits::NESTING;
 use crate::file::syntax::{Content, Fault, Item, Name, Offset, split_range};
 
-pub(super) const KEYS: [&str; 22] = [
+pub(super) const KEYS: [&str; 25] = [
     "name",
     "kernel",
     "bind",
@@ -16,6 +16,9 @@ pub(super) const KEYS: [&str; 22] = [
     "clear",
     "copy",
     "swap",
+    "primitive",
+    "count",
+    "bits",
     "subgraph",
     "nodes",
     "repeat",
@@ -50,6 +53,7 @@ pub(in crate::file) enum Action {
         to: Name,
     },
     Swap([Name; 2]),
+    Primitive(Primitive),
     Instance {
         subgraph: Name,
         bind: Vec<(Name, Item)>,
@@ -73,6 +77,14 @@ pub(in crate::file) struct Launch {
     pub grid: Grid,
     pub overwrites: Vec<Name>,
     pub overrides: Vec<(Name, Expression)>,
+}
+
+pub(in crate::file) struct Primitive {
+    pub kind: Name,
+    pub bind: Vec<(Name, Item)>,
+    pub count: Option<Expression>,
+    /// The end of a range of bits, or its start and its end.
+    pub bits: Option<Vec<Expression>>,
 }
 
 pub(in crate::file) enum Grid {
@@ -126,7 +138,15 @@ impl Action {
     /// Also gives the key that decided the kind of node.
     fn read(fields: &mut Fields, depth: usize) -> Read<(Self, &'static str)> {
         Ok(
-            match fields.one_of(&["kernel", "clear", "copy", "swap", "subgraph", "nodes"])? {
+            match fields.one_of(&[
+                "kernel",
+                "primitive",
+                "clear",
+                "copy",
+                "swap",
+                "subgraph",
+                "nodes",
+            ])? {
                 Some("kernel") => {
                     let launch = Launch {
                         kernel: fields.require("kernel", name)?,
@@ -136,6 +156,15 @@ impl Action {
                         overrides: fields.take("overrides", expressions)?.unwrap_or_default(),
                     };
                     (Self::Launch(launch), "`kernel`")
+                }
+                Some("primitive") => {
+                    let primitive = Primitive {
+                        kind: fields.require("primitive", name)?,
+                        bind: fields.take("bind", table)?.unwrap_or_default(),
+                        count: fields.take("count", Expression::read)?,
+                        bits: fields.take("bits", |item| Expression::read_axes(item, 1, 2))?,
+                    };
+                    (Self::Primitive(primitive), "`primitive`")
                 }
                 Some("clear") => (Self::Clear(fields.require("clear", name)?), "`clear`"),
                 Some("copy") => {
@@ -170,7 +199,7 @@ impl Action {
                 None => {
                     return Err(Fault::new(
                         fields.at,
-                        "a node needs `kernel`, `clear`, `copy`, `swap`, `subgraph` or `nodes`",
+                        "a node needs `kernel`, `primitive`, `clear`, `copy`, `swap`, `subgraph` or `nodes`",
                     ));
                 }
             },

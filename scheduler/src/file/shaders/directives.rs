@@ -245,8 +245,8 @@ impl Expander<'_, '_> {
         while let Some(token) = all.next() {
             text += &condition[end..token.start];
             end = token.range().end;
-            match (token.text, self.defines.get(token.text)) {
-                ("defined", _) => {
+            match token.text {
+                "defined" => {
                     let (name, last) = match all.next() {
                         Some(open) if open.text == "(" => {
                             (all.next(), all.next().filter(|it| it.text == ")"))
@@ -264,12 +264,19 @@ impl Expander<'_, '_> {
                     };
                     end = last.range().end;
                 }
-                (_, Some(Some(_))) => {
-                    self.replace(token.text, &mut HashSet::default(), &mut text)?
+                name => {
+                    let mut replaced = String::new();
+                    self.replace(name, &mut HashSet::default(), &mut replaced)?;
+                    let mut done = 0;
+                    for left in tokens(&replaced)
+                        .filter(|it| it.is_name() && !matches!(it.text, "true" | "false"))
+                    {
+                        let is_flag = matches!(self.defines.get(left.text), Some(None));
+                        text.extend([&replaced[done..left.start], if is_flag { "1" } else { "0" }]);
+                        done = left.range().end;
+                    }
+                    text += &replaced[done..];
                 }
-                (_, Some(None)) => text += "1",
-                (name, None) if token.is_name() && !matches!(name, "true" | "false") => text += "0",
-                (other, None) => text += other,
             }
         }
         Ok(text)

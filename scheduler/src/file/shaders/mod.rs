@@ -84,8 +84,21 @@ pub(super) fn compose(
                 return link(reader, only, sign.range(), options);
             }
             // A name that is defined for other shaders must not change one that is complete without it.
-            let has_text = |name| matches!(options.defines.get(name), Some(Some(_)));
-            if !tokens(code).any(|it| has_text(it.text))
+            let words = Vec::from_iter(tokens(code).map(|it| it.text));
+            let declares = |word| {
+                matches!(
+                    word,
+                    "const" | "override" | "let" | "var" | "fn" | "struct" | "alias"
+                )
+            };
+            let own = foldhash::HashSet::from_iter(
+                words
+                    .windows(2)
+                    .filter(|it| declares(it[0]))
+                    .map(|it| it[1]),
+            );
+            if !(words.iter())
+                .any(|&it| matches!(options.defines.get(it), Some(Some(_))) && !own.contains(it))
                 || ir::Module::parse(only.file.text()).is_ok()
             {
                 return Ok(only.file.clone().into());

@@ -15,7 +15,7 @@ type Files<'a> = &'a [(&'a str, &'a str)];
 fn loader(keys: &str, files: Files) -> Loader<MemoryFiles> {
     let graph = format!(
         r#"outputs = ["out"]
-        constants.n = 6
+        constants = {{ n = 6, whole = 2.0, same = "whole", table = {{ x = 2.0 }}, grown = "whole * out.len" }}
         buffers.out = {{ type = "i32", len = 1 }}
         kernels.k = {{ {keys} }}
         nodes = [{{ kernel = "k", bind = {{ out = "out" }}, threads = [1] }}]"#
@@ -47,6 +47,44 @@ fn assert_refused(files: Files, kind: ErrorKind, place: &str, words: &str) {
 }
 
 const A: &str = "file = 'a.wgsl'";
+
+#[test]
+fn a_defined_formula_is_a_float_if_one_went_into_it() {
+    let files = [(
+        "a.wgsl",
+        "fn value() -> i32 { return i32(100 * (3 / X)); }\nMAIN",
+    )];
+    for (formula, expected) in [
+        ("n", 0),
+        ("n * 1.0", 50),
+        ("ceil(n * 1.0)", 0),
+        ("whole", 150),
+        ("same", 150),
+        ("table.x", 150),
+        ("grown", 150),
+    ] {
+        assert_eq!(
+            run(&format!("{A}, defines = {{ X = '{formula}' }}"), &files),
+            expected,
+            "{formula}"
+        );
+    }
+}
+
+#[test]
+fn a_name_that_a_shader_declares_is_not_replaced_and_an_unknown_one_is_0() {
+    let slip = [(
+        "a.wgsl",
+        "const N = 4;\nfn value() -> i32 { return oops; }\nMAIN",
+    )];
+    let error = loader(&format!("{A}, defines = {{ N = 3 }}"), &slip)
+        .load("g.toml")
+        .unwrap_err();
+    assert!(error.to_string().contains("`oops`"), "{error}");
+    let text =
+        "#define A B + C\n#define C\n#if A == 1\nfn value() -> i32 { return 5; }\n#endif\nMAIN";
+    assert_eq!(run(A, &[("a.wgsl", text)]), 5);
+}
 
 #[test]
 fn conditions_choose_one_branch() {
@@ -330,6 +368,17 @@ mod wesl {
             File,
             "a.wesl:1:15",
             "`package::b` was not found; these were tried: `b.wesl`, `b.wgsl`",
+        );
+        let hiding = (
+            "a.wesl",
+            "import super::b::value;\nfn max(a: i32, b: i32) -> i32 { return 9; }\nMAIN",
+        );
+        let user = ("b.wesl", "fn value() -> i32 { return max(1, 2); }");
+        assert_refused(
+            &[hiding, user],
+            Name,
+            "a.wesl:2:4",
+            "the `max` that b.wesl uses",
         );
         assert_refused(
             &[main, ("b.wesl", "fn other() {}")],

@@ -23,7 +23,11 @@ pub(crate) type Outcome<T = f64> = Result<T, String>;
 
 /// An expression in postfix order, with its constant parts folded.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Formula(SmallVec<[Term; 1]>);
+pub(crate) struct Formula {
+    terms: SmallVec<[Term; 1]>,
+    /// Whether a number that was written as a float goes into it unrounded. Only text that is made of it can tell.
+    pub is_float: bool,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Term {
@@ -68,7 +72,10 @@ impl From<f64> for Formula {
 
 impl From<Term> for Formula {
     fn from(term: Term) -> Self {
-        Self(smallvec![term])
+        Self {
+            terms: smallvec![term],
+            is_float: false,
+        }
     }
 }
 
@@ -82,31 +89,36 @@ impl Formula {
     /// An operation that fails is not folded, as it may be in the branch that a `select` does not take.
     pub fn apply(operator: Operator, operands: impl IntoIterator<Item = Self>) -> Self {
         let operands = SmallVec::<[Self; 3]>::from_iter(operands);
+        let is_float = operator.keeps_floats() && operands.iter().any(|it| it.is_float);
         let numbers = operands.iter().map(|it| it.as_number().map(Ok));
         let numbers: Option<SmallVec<[Outcome; 3]>> = numbers.collect();
         if let Some(Ok(number)) = numbers.map(|numbers| operator.apply(&numbers)) {
-            return number.into();
+            return Self::from(number).with_float(is_float);
         }
         let mut operands = operands.into_iter();
         let mut formula = operands.next().expect("every operator has an operand");
-        formula.0.extend(operands.flat_map(|it| it.0));
-        formula.0.push(Term::Apply(operator));
-        formula
+        formula.terms.extend(operands.flat_map(|it| it.terms));
+        formula.terms.push(Term::Apply(operator));
+        formula.with_float(is_float)
+    }
+
+    pub fn with_float(self, is_float: bool) -> Self {
+        Self { is_float, ..self }
     }
 
     pub fn terms(&self) -> &[Term] {
-        &self.0
+        &self.terms
     }
 
     pub fn as_number(&self) -> Option<f64> {
-        match self.0[..] {
+        match self.terms[..] {
             [Term::Number(bits)] => Some(f64::from_bits(bits)),
             _ => None,
         }
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = ParameterKey> {
-        self.0.iter().filter_map(|term| match *term {
+        self.terms.iter().filter_map(|term| match *term {
             Term::Parameter(key, _) => Some(key),
             _ => None,
         })
@@ -119,7 +131,7 @@ impl Formula {
         apply: impl Fn(Operator, SmallVec<[T; 3]>) -> T,
     ) -> T {
         let mut stack = SmallVec::<[T; 4]>::new();
-        for term in &self.0 {
+        for term in &self.terms {
             let value = match *term {
                 Term::Apply(operator) => {
                     let first = stack.len() - operator.arity();
@@ -194,7 +206,7 @@ impl GraphData {
             }
             Term::Parameter(..) | Term::Max(_) | Term::Size(..) => Variability::OnResize,
         };
-        let greatest = formula.0.iter().map(of_term).max();
+        let greatest = formula.terms.iter().map(of_term).max();
         greatest.unwrap_or(Variability::Never)
     }
 

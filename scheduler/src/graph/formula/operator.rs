@@ -76,6 +76,27 @@ pub(crate) fn whole(value: f64) -> Outcome<u64> {
 }
 
 impl Operator {
+    /// Whether it gives a float for floats. The others round, or give 1 or 0.
+    pub(super) fn keeps_floats(self) -> bool {
+        use Operator::*;
+        matches!(
+            self,
+            Negate
+                | Abs
+                | Sqrt
+                | Log2
+                | Add
+                | Subtract
+                | Multiply
+                | Divide
+                | Remainder
+                | Pow
+                | Min
+                | Max
+                | Select
+        )
+    }
+
     pub const FUNCTIONS: [(&str, Self); 10] = [
         ("abs", Self::Abs),
         ("ceil", Self::Ceil),

@@ -138,8 +138,8 @@ impl<'a> Parser<'a> {
         }
         let value = match self.tokens.next() {
             Some(Token::Number(digits)) => (digits.replace('_', "").parse::<f64>())
-                .map_err(|_| format!("`{digits}` is not a number"))?
-                .into(),
+                .map_err(|_| format!("`{digits}` is not a number"))
+                .map(|number| Formula::from(number).with_float(digits.contains('.')))?,
             Some(Token::Name("NaN")) => f64::NAN.into(),
             Some(Token::Name("Infinity")) => f64::INFINITY.into(),
             Some(Token::Name(name)) if self.take("(") => call(name, self.arguments()?)?,

@@ -11,7 +11,7 @@ use smallvec::smallvec;
 
 use super::{
     limits::check_resource,
-    work::{Call, Nodes, Resources, Waves, Work, resize, temporary},
+    work::{Call, Nodes, Resources, Waves, Work, resize, side_by_side, temporary},
 };
 use crate::{
     Result,
@@ -122,26 +122,13 @@ fn check_transfers(waves: &Waves, resources: &Resources, device: &DeviceFacts) -
         Work::Fill { target, .. } => check(target),
         Work::Copy { from, to, .. } => check(from).and(check(to)),
         Work::Block { body, .. } => check_transfers(body, resources, device),
-        Work::Launch(_) | Work::Swap(..) | Work::Texels(..) => Ok(()),
+        Work::Launch(_) | Work::Swap(..) | Work::Primitive(..) | Work::Texels(..) => Ok(()),
     })
 }
 
 impl Gater<'_> {
-    /// Each piece of work becomes a sequence, and a wave's sequences run side by side.
     fn waves(&mut self, waves: Waves) -> Waves {
-        let (mut result, mut sequence) = (Waves::with_capacity(waves.len()), Vec::new());
-        for wave in waves {
-            let first = result.len();
-            for work in wave {
-                self.expand(work, &mut sequence);
-                result.resize_with(result.len().max(first + sequence.len()), Vec::new);
-                result[first..]
-                    .iter_mut()
-                    .zip(sequence.drain(..))
-                    .for_each(|(wave, work)| wave.push(work));
-            }
-        }
-        result
+        side_by_side(waves, |work, sequence| self.expand(work, sequence))
     }
 
     fn expand(&mut self, work: Work, out: &mut Vec<Work>) {
@@ -164,7 +151,7 @@ impl Gater<'_> {
                 nodes,
             } => self.fill(target, word, nodes, out),
             Work::Copy { from, to, nodes } => self.copy(from, to, nodes, out),
-            Work::Swap(..) | Work::Texels(..) => out.push(work),
+            Work::Swap(..) | Work::Primitive(..) | Work::Texels(..) => out.push(work),
         }
     }
 

@@ -69,6 +69,10 @@ pub fn fingerprint(plan: &Plan, device: &DeviceFacts, options: &ScheduleOptions)
                     }
                 }
             }
+            NodeKind::Primitive(it) => {
+                let function = it.function.as_ref().map(|it| (&it.source, &it.call));
+                (it.kind, it.scalar, it.count, &it.bits, function).hash(all);
+            }
             NodeKind::Block(control) => (control.times, control.index).hash(all),
             _ => {}
         }

@@ -10,6 +10,7 @@ use kernelgraph_ir::{Mapping, tiling::TileSize};
 pub use search::Search;
 use serde::{Deserialize, Serialize};
 
+use super::PrimitiveVariant;
 use crate::{
     Result, ensure, error,
     graph::{GraphData, NodeKey},
@@ -25,6 +26,7 @@ pub(super) enum SiteKind {
     Inline,
     Tiles,
     Mapping,
+    Primitive,
 }
 
 /// Names a site in any schedule of one plan.
@@ -54,6 +56,8 @@ pub enum Choice {
     Tiles(Option<TileSize>),
     /// How a launch's invocations are laid on threads, unless that is as written.
     Mapping(Option<Mapping>),
+    /// The kernels of a primitive.
+    Primitive(PrimitiveVariant),
 }
 
 /// A choice, and the time that the cost model gives it.
@@ -120,6 +124,7 @@ impl Recipe {
                 Choice::Inline(_) => SiteKind::Inline,
                 Choice::Tiles(_) => SiteKind::Tiles,
                 Choice::Mapping(_) => SiteKind::Mapping,
+                Choice::Primitive(_) => SiteKind::Primitive,
             };
             self.choices
                 .insert(0, (SiteKey::new(graph, node, kind), choice));
@@ -270,6 +275,7 @@ impl fmt::Display for Choice {
             ),
             Self::Mapping(None) => f.write_str("workgroups as written"),
             Self::Mapping(Some(mapping)) => mapping.fmt(f),
+            Self::Primitive(variant) => variant.fmt(f),
         }
     }
 }

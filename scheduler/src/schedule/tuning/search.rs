@@ -157,6 +157,10 @@ fn family(choice: &Choice) -> ([u32; 6], bool) {
             )
         }
         Choice::Tiles(Some(it)) => ([1, it.threads, it.rounds, 0, 0, 0], false),
+        Choice::Primitive(it) => (
+            [1, it.subgroups.into(), it.polls.is_some().into(), 0, 0, 0],
+            false,
+        ),
         Choice::Inline(inline) => ([inline.into(); 6], false),
         Choice::Mapping(None) | Choice::Tiles(None) => ([0; 6], false),
     }
@@ -177,6 +181,11 @@ fn distance(a: &Choice, b: &Choice) -> usize {
             (a.threads, a.rounds) != (b.threads, b.rounds),
             a.halo != b.halo,
             a.code != b.code,
+        ],
+        (Choice::Primitive(a), Choice::Primitive(b)) => &[
+            a.items != b.items,
+            a.subgroups != b.subgroups,
+            a.polls != b.polls,
         ],
         _ => return 2,
     };

@@ -54,7 +54,10 @@ fn link_on_a_large_stack(
     root: &Part,
     options: &ShaderOptions,
 ) -> Result<Source> {
-    let is_on = |text: &Option<String>| !matches!(text.as_deref(), Some("0" | "false"));
+    let is_on = |text: &Option<String>| {
+        let text = text.as_deref().unwrap_or("true");
+        text != "false" && text.trim_end_matches(['u', 'i', 'f']).parse() != Ok(0.0)
+    };
     let flags = options
         .defines
         .iter()
@@ -96,6 +99,7 @@ fn link_on_a_large_stack(
             it.span().range().start,
         )
     });
+    names::check_not_hidden(declarations.iter().map(|it| (it.0, it.1.node())), &modules)?;
     let globals = names::restore(declarations.iter().map(|it| it.1.node()), &origins);
     // A module that several packages import is there once for each, under the same names.
     declarations.dedup_by_key(|(module, it)| (*module, it.span().range()));
