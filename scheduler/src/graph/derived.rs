@@ -18,6 +18,7 @@ pub(crate) enum Derivation {
     /// A free parameter's initial value, which holds fixed ones.
     Initial(ParameterKey, Value),
     /// A free count's greatest value, and the initial value that it has where that allows.
+    #[cfg_attr(not(feature = "files"), expect(dead_code))]
     Max(ParameterKey, Formula, u32),
     /// A formula for each of a resource's axes.
     Size(ResourceKey, Vec<Formula>),

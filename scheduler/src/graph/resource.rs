@@ -377,7 +377,7 @@ impl super::GraphData {
         def.check()
             .map_err(|error| error.context(format_args!("texture `{}`", def.name)))?;
         let extent = def.extent();
-        let [start, end] = [region.start, region.end].map(|edge| match edge {
+        let [start, end]: [Result<u64>; 2] = [region.start, region.end].map(|edge| match edge {
             Edge::At(place) => Ok(place),
             Edge::End => Ok(extent),
             #[cfg(feature = "files")]

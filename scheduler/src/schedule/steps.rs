@@ -62,6 +62,7 @@ pub struct Dispatch {
     /// Whether it only checks an indirect count or the end of a `while`. Such a dispatch is not counted.
     pub is_check: bool,
     /// What the optimiser did, if it made the kernel.
+    #[cfg_attr(not(feature = "files"), expect(dead_code))]
     pub(crate) rewriting: Option<Arc<Rewriting>>,
 }
 
