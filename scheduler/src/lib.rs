@@ -48,9 +48,9 @@ pub mod internal {
         device_facts::{DeviceFacts, Limits},
         graph::{
             Amount, Argument, Assignments, DataSource, Digest, GraphData, GraphId, HostTask,
-            HostValue, KeptRun, NodeKey, NodeKind, ParameterKey, ParameterValues, ResourceDef,
-            ResourceKey, Role, Shape, Signature, Slice, TaskFunction, Views, Workgroups,
-            catch_panic,
+            HostValue, ItemCount, KeptRun, NodeKey, NodeKind, ParameterKey, ParameterValues,
+            ResourceDef, ResourceKey, Role, Shape, Signature, Slice, TaskFunction, Views,
+            Workgroups, catch_panic,
         },
         place::{Action, Placement, Share},
         schedule::{

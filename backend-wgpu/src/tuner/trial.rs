@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use kernelgraph::{
     ErrorKind, Lifetime, Result,
     internal::{
-        AllocationKind, Checks, ChoiceSite, GraphData, NodeKind, Recipe, ResourceKey,
+        AllocationKind, Checks, ChoiceSite, GraphData, ItemCount, NodeKind, Recipe, ResourceKey,
         ScheduleOptions, Slice, Tuned, Workgroups,
     },
 };
@@ -105,7 +105,7 @@ impl<'a> Bench<'a> {
         let follows_data = |node| match graph.node_key(node).map(|key| &graph.nodes[key].kind) {
             Ok(NodeKind::Block(control)) => control.flag.is_some(),
             Ok(NodeKind::Launch(launch)) => matches!(launch.workgroups, Workgroups::Indirect(_)),
-            Ok(NodeKind::Primitive(_)) => true,
+            Ok(NodeKind::Primitive(primitive)) => matches!(primitive.count, ItemCount::Device(_)),
             _ => false,
         };
         let is_needed = !self.loops_end() || plan.live().any(follows_data);

@@ -17,7 +17,7 @@ const SAMPLES: usize = 200;
 const GENERATE: &str = "
 @group(0) @binding(0) var<storage, read_write> keys: array<u32>;
 @group(0) @binding(1) var<storage, read_write> values: array<u32>;
-@compute @workgroup_size(256) fn generate(@builtin(global_invocation_id) id: vec3u) {
+@compute @workgroup_size(64, 4) fn generate(@builtin(global_invocation_id) id: vec3u) {
     let i = id.y * 1024 + id.x;
     var key = (i + 1) * 747796405u;
     key = (key ^ (key >> 15)) * 2891336453u;

@@ -24,7 +24,7 @@ fn rank(digit: u32) -> u32 {
     if earlier == 0u {
         counts = atomicAdd(&memory[team_word(digit)], countOneBits(alike) << team_shift());
     }
-    // Another thread may add to the same word for the next key.
+    // The subgroup must be together again, and another thread may add to the same word for the next key.
     workgroupBarrier();
     counts = subgroupShuffle(counts, first_lane + countTrailingZeros(alike));
     return ((counts >> team_shift()) & 0xffffu) + earlier;

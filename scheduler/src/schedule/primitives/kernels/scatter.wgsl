@@ -42,9 +42,9 @@ fn work(tile: u32) {
         column[row] = with_digit | ((with_digit + low) << 16u);
         with_digit += low + (counts >> 16u);
     }
-    workgroupBarrier();
     let in_tile = workgroup_scan(with_digit).before;
     let distance = destination(tile, in_tile) - in_tile;
+    workgroupBarrier();
     for (var row = 0u; row < ROWS; row++) {
         store_scratch(row * THREADS + thread, column[row] + in_tile * 0x10001u);
     }

@@ -23,6 +23,8 @@ fn main(
 }
 
 fn workgroup_scan(value: u32) -> Scanned {
+    // This brings each subgroup together after any branch, and frees the scratch from its last use.
+    workgroupBarrier();
     var so_far = value;
     for (var step = 0u; step < countTrailingZeros(MOST_LANES); step++) {
         let earlier = subgroupShuffleUp(so_far, 1u << step);
@@ -39,6 +41,5 @@ fn workgroup_scan(value: u32) -> Scanned {
         before = select(before, total, subgroup == thread / lanes);
         total = combine(total, load_scratch(subgroup));
     }
-    workgroupBarrier();
     return Scanned(select(combine(before, previous), before, lane == 0u), total);
 }

@@ -11,6 +11,8 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) index
 
 fn workgroup_scan(value: u32) -> Scanned {
     let own = thread + thread / 16u;
+    // This frees the scratch from its last use.
+    workgroupBarrier();
     store_scratch(own, value);
     workgroupBarrier();
     if thread < 16u {
@@ -29,7 +31,5 @@ fn workgroup_scan(value: u32) -> Scanned {
         before = select(before, total, row == thread / 16u);
         total = combine(total, load_scratch(17u * row + 16u));
     }
-    before = combine(before, load_scratch(own));
-    workgroupBarrier();
-    return Scanned(before, total);
+    return Scanned(combine(before, load_scratch(own)), total);
 }
