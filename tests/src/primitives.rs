@@ -299,7 +299,7 @@ pub(crate) async fn every_count_near_an_edge_agrees_with_std(device: &Device) ->
         .into_iter()
         .cycle();
     for (variant, element) in [None].into_iter().chain(VARIANTS.map(Some)).zip(elements) {
-        let tiles = variant.map_or(vec![13 * 256, 15 * 256], |it| vec![it.items as usize * 256]);
+        let tiles = variant.map_or(vec![11 * 256, 15 * 256], |it| vec![it.items as usize * 256]);
         let len = 3 * tiles[tiles.len() - 1] + 5;
         let edges = [1, 16, 32, 256, len]
             .into_iter()
@@ -326,7 +326,7 @@ pub(crate) async fn short_and_empty_buffers_agree_with_std(device: &Device) -> R
     Ok(())
 }
 
-/// Small tiles give a short input several levels of totals, several groups, and spans of several tiles.
+/// Small tiles give a short input several levels of totals, many windows to poll, and spans of several tiles.
 pub(crate) async fn many_tiles_agree_with_std(device: &Device) -> Result<()> {
     let all = All::new(Element::U32, 270_001)?;
     for variant in [VARIANTS[0], VARIANTS[3]] {

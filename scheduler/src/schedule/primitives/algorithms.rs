@@ -73,7 +73,7 @@ impl Expansion<'_> {
         let tiles = self.tiles(level);
         let looks_back = tiles > 1 && self.variant.polls.is_some();
         let earlier_tiles = if looks_back {
-            let totals = self.temporary("totals", 2 * (1 + tiles + tiles / THREADS));
+            let totals = self.temporary("totals", 2 * (1 + tiles));
             self.fill(totals, 0);
             ("totals", Some(totals))
         } else {

@@ -171,7 +171,7 @@ impl Expansion<'_> {
         );
         let most_turns = match (stage, operation) {
             (_, Operation::User(function)) if function.has_loop => None,
-            // Each turn of its loops finds one more of a fixed number of totals.
+            // Each turn of its search goes back by at least a tile.
             (
                 Stage::Scan {
                     looks_back: true, ..

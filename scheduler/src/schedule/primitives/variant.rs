@@ -14,8 +14,10 @@ use crate::{
 pub(super) const THREADS: u32 = 256;
 /// The words of workgroup memory that a scan needs beside its tile.
 const SCAN_WORDS: u32 = 280;
-/// A wait of this many polls is longer than any that a device which makes progress has been seen to need.
-const POLLS: u32 = 16;
+/// The polls after which a workgroup stops waiting, which take some tens of microseconds.
+const POLLS: u32 = 64;
+/// Up to this many keys leave part of a large device idle.
+const FEW_KEYS: u32 = 1 << 21;
 
 /// How a primitive's kernels work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,12 +69,14 @@ impl PrimitiveVariant {
 
     /// Those that are worth measuring. The first is the default.
     pub(super) fn candidates(primitive: &Primitive, device: &DeviceFacts) -> Vec<Self> {
-        let sizes = [15, 13, 7, 23, 31];
-        // Threads of the CPU gain nothing from polling, and Mesa would cut its loops short.
-        let passes = match device.software {
-            true => [None, Some(POLLS)],
-            false => [Some(POLLS), None],
+        // Shorter tiles let more workgroups run at once, which a scan needs, and a sort of few keys.
+        let sizes = match primitive.kind {
+            PrimitiveKind::Scan | PrimitiveKind::Compact => [11, 7, 15, 23],
+            PrimitiveKind::Sort if primitive.len() <= FEW_KEYS => [11, 7, 15, 23],
+            _ => [15, 11, 7, 23],
         };
+        // A single pass reads less and waits more. It has not been seen to win, so it is left to tuning.
+        let passes = [None, Some(POLLS)];
         let all = [true, false].into_iter().flat_map(|subgroups| {
             passes.into_iter().flat_map(move |polls| {
                 sizes.map(|items| Self {
