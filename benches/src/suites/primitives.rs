@@ -189,7 +189,9 @@ pub fn run(bench: &Bench) -> Result<()> {
     let is_slow = bench.gpu.is_software();
     let samples = bench.size(if is_slow { 6 } else { SAMPLES }, 2);
     let [small, large] = bench.size(if is_slow { [16, 22] } else { [20, 26] }, [10, 13]);
-    let ([floor, _], _) = Problem::new(Kind::Floor, 1024, samples)?.ours(bench)?;
+    // The first timing may find the device still cold, and a high floor would flatter the others.
+    let ([first, second], _) = Problem::new(Kind::Floor, 1024, samples)?.ours(bench)?;
+    let floor = first.min(second);
     println!(
         "A run of one dispatch on one item, the floor, takes {}.\n",
         duration(floor)
