@@ -50,7 +50,7 @@ impl NodeKind {
             Self::Clear(target) => visit(target),
             Self::Copy { from, to } => [from, to].into_iter().for_each(visit),
             Self::Swap(sides) => sides.iter_mut().for_each(visit),
-            Self::Primitive(primitive) => primitive.slices_mut().for_each(visit),
+            Self::Primitive(primitive) => primitive.slices_mut().for_each(|it| visit(it.0)),
             Self::Host(task) => task.slices.iter_mut().for_each(visit),
             Self::Block(control) => control.flag.iter_mut().for_each(visit),
             Self::Marker => {}

@@ -413,7 +413,7 @@ impl Attempt<'_> {
             bind_groups: Vec::from_iter(assembler.bind_groups),
             forms,
             sizes,
-            sites: outcome.sites,
+            sites: outcome.sites.list,
             watched_loops: assembler.watched_loops,
             warnings,
             refused: options.refused.clone(),

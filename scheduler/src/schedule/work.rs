@@ -175,13 +175,9 @@ impl Work {
                 visit(to, true);
             }
             Self::Swap(sides, _) => sides.iter_mut().for_each(|side| visit(side, true)),
-            Self::Primitive(primitive, _) => {
-                let writes = Vec::from_iter(primitive.uses().map(|it| it.access.writes()));
-                primitive
-                    .slices_mut()
-                    .zip(writes)
-                    .for_each(|(slice, is_written)| visit(slice, is_written));
-            }
+            Self::Primitive(primitive, _) => primitive
+                .slices_mut()
+                .for_each(|(slice, is_written)| visit(slice, is_written)),
             Self::Texels(copy, _) => {
                 visit(&mut copy.texture, copy.to_texture);
                 visit(&mut copy.buffer, !copy.to_texture);

@@ -141,11 +141,13 @@ impl Primitive {
         })
     }
 
-    /// The slices of its [uses](Self::uses), in the same order.
-    pub(crate) fn slices_mut(&mut self) -> impl Iterator<Item = &mut Slice> {
-        self.operands.iter_mut().chain(match &mut self.count {
+    /// The slices of its [uses](Self::uses), each with whether it is written.
+    pub(crate) fn slices_mut(&mut self) -> impl Iterator<Item = (&mut Slice, bool)> {
+        let writes = Vec::from_iter(self.uses().map(|it| it.access.writes()));
+        let counter = match &mut self.count {
             ItemCount::Host(_) => None,
             ItemCount::Device(word) => Some(word),
-        })
+        };
+        self.operands.iter_mut().chain(counter).zip(writes)
     }
 }

@@ -88,38 +88,46 @@ pub fn bindable(slice: Slice) -> (Slice, u32) {
     )
 }
 
-/// A workgroup for each `share` words, in lines short enough for any device, and the words in a line.
+/// At least `workgroups`, in lines short enough for any device, and the workgroups in a line.
 ///
 /// The kernels do not ask `num_workgroups`, which is 0 in an indirect launch on some Direct3D devices.
-fn grid_for(bytes: u64, share: u64) -> (Workgroups, u32) {
+pub fn grid_of(workgroups: u64) -> (Workgroups, u32) {
     const WIDTH: u64 = 1 << 15;
-    let groups = bytes.div_ceil(4 * share);
-    let lines = groups.div_ceil(WIDTH).max(1);
-    let width = groups.div_ceil(lines) as u32;
+    let lines = workgroups.div_ceil(WIDTH).max(1);
+    let width = workgroups.div_ceil(lines) as u32;
     let grid = Workgroups::Direct([width, lines as u32, 1].map(Amount::Fixed));
+    (grid, width)
+}
+
+/// A workgroup for each `share` words, and the words in a line.
+fn grid_for(bytes: u64, share: u64) -> (Workgroups, u32) {
+    let (grid, width) = grid_of(bytes.div_ceil(4 * share));
     (grid, width * share as u32)
+}
+
+/// Appends two words to `value`: a count, which follows its parameter if it has one, and what to divide it by.
+pub fn push_amount(value: &mut LaidOut, amount: Amount) {
+    let pair = match amount {
+        Amount::Fixed(count) => [count, 1],
+        Amount::Variable { count, divisor } => {
+            value.patches.push(Patch {
+                parameter: count,
+                offset: value.bytes.len(),
+                layout: Type::U32,
+                fixed: 0,
+            });
+            [0, divisor]
+        }
+    };
+    value.bytes.extend_from_slice(bytemuck::cast_slice(&pair));
 }
 
 /// Fills `table` with whether `flag` and `outer` are both set, then with `axes` if so, else with zeros.
 pub(super) fn gate(flag: Slice, outer: Slice, axes: &[Amount], table: Slice, nodes: Nodes) -> Call {
     let ((flag, flag_lead), (outer, outer_lead)) = (bindable(flag), bindable(outer));
     let mut arguments = words(&[flag_lead / 4, outer_lead / 4]);
-    for axis in axes.iter().chain([&Amount::Fixed(0)]) {
-        let pair = match *axis {
-            Amount::Fixed(count) => [count, 1],
-            Amount::Variable { count, divisor } => {
-                arguments.patches.push(Patch {
-                    parameter: count,
-                    offset: arguments.bytes.len(),
-                    layout: Type::U32,
-                    fixed: 0,
-                });
-                [0, divisor]
-            }
-        };
-        arguments
-            .bytes
-            .extend_from_slice(bytemuck::cast_slice(&pair));
+    for &axis in axes.iter().chain([&Amount::Fixed(0)]) {
+        push_amount(&mut arguments, axis);
     }
     call("gate", row_of(1), arguments, &[flag, outer, table], nodes)
 }

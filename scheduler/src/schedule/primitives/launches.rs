@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Lifetime, Result,
     device_facts::DeviceFacts,
-    graph::{Amount, Argument, Coverage, ItemCount, NodeKey, Patch, Slice, Workgroups},
+    graph::{Argument, Coverage, ItemCount, LaidOut, NodeKey, Slice},
     schedule::{
         explain::Rewriting,
         gate::builtin,
@@ -20,8 +20,6 @@ use crate::{
     },
 };
 
-/// Every device allows this many workgroups along an axis.
-const LONGEST_ROW: u32 = 65_535;
 /// The most loop turns that a kernel takes for each tile, or apart from its tiles.
 const TURNS_IN_A_TILE: u64 = 512;
 
@@ -118,8 +116,7 @@ impl Expansion<'_> {
         let kernel = self
             .kernels
             .get(stage, operation, self.variant, self.device)?;
-        let rows = launch.workgroups.div_ceil(LONGEST_ROW);
-        let row = launch.workgroups.div_ceil(rows);
+        let (grid, row) = builtin::grid_of(launch.workgroups.into());
         let common = [
             ("row", row),
             ("most", level.most),
@@ -147,22 +144,14 @@ impl Expansion<'_> {
                     of.members.iter().map(|it| number(&it.name)),
                 )),
                 (_, _, ItemCount::Host(amount)) if binding.name == "counter" => {
-                    let mut value = builtin::words(&[amount.resolve(|_| 0)]);
-                    if let Amount::Variable { count, .. } = amount {
-                        value.patches.push(Patch {
-                            parameter: count,
-                            offset: 0,
-                            layout: Type::U32,
-                            fixed: 0,
-                        });
-                    }
+                    let mut value = LaidOut::default();
+                    builtin::push_amount(&mut value, amount);
                     value
                 }
                 _ => builtin::words(&[0]),
             };
             Argument::Value(Arc::new(value))
         });
-        let grid = Workgroups::Direct([row, rows, 1].map(Amount::Fixed));
         let call = builtin::launch(
             kernel.clone(),
             grid,

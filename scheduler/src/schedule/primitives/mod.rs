@@ -19,7 +19,7 @@ use self::{
 };
 use super::{
     Optimize, ScheduleOptions,
-    tuning::{Candidate, Choice, ChoiceSite, SiteKey, SiteKind},
+    tuning::{Candidate, Choice, SiteKey, SiteKind, Sites},
     work::{Resources, Waves, Work, side_by_side},
 };
 use crate::{
@@ -38,7 +38,7 @@ struct Expander<'a> {
     resources: &'a mut Resources,
     device: &'a DeviceFacts,
     options: &'a ScheduleOptions,
-    sites: &'a mut Vec<ChoiceSite>,
+    sites: &'a mut Sites,
     kernels: Kernels,
 }
 
@@ -49,7 +49,7 @@ pub(super) fn expand(
     resources: &mut Resources,
     device: &DeviceFacts,
     options: &ScheduleOptions,
-    sites: &mut Vec<ChoiceSite>,
+    sites: &mut Sites,
 ) -> Result<()> {
     let mut expander = Expander {
         graph,
@@ -112,24 +112,17 @@ impl Expander<'_> {
             Some(Choice::Primitive(it)) if !is_fixed && it.suits(primitive, self.device) => it,
             _ => candidates[0],
         };
-        if candidates.len() > 1 && self.sites.iter().all(|site| site.key != key) {
-            let passes = if primitive.kind == PrimitiveKind::Sort {
-                PASSES_OF_A_SORT
-            } else {
-                1.0
-            };
-            let each = NANOSECONDS_TO_START + NANOSECONDS_FOR_AN_ITEM * f64::from(primitive.len());
-            let candidate = |it| Candidate {
-                choice: Choice::Primitive(it),
-                nanoseconds: passes * each,
-            };
-            self.sites.push(ChoiceSite {
-                key,
-                nodes: vec![node],
-                chosen: Choice::Primitive(chosen),
-                candidates: candidates.into_iter().map(candidate).collect(),
-            });
-        }
+        let passes = match primitive.kind {
+            PrimitiveKind::Sort => PASSES_OF_A_SORT,
+            _ => 1.0,
+        };
+        let each = NANOSECONDS_TO_START + NANOSECONDS_FOR_AN_ITEM * f64::from(primitive.len());
+        let candidates = candidates.into_iter().map(|it| Candidate {
+            choice: Choice::Primitive(it),
+            nanoseconds: passes * each,
+        });
+        self.sites
+            .record(key, &[node], Choice::Primitive(chosen), candidates);
         chosen
     }
 
@@ -157,10 +150,8 @@ impl Expansion<'_> {
     /// replaced by a copy. It returns the copies that take results back.
     fn separate(&mut self, primitive: &mut Primitive) -> Vec<[Slice; 2]> {
         let (mut written, mut results) = (Vec::new(), Vec::new());
-        let uses = Vec::from_iter(primitive.uses().map(|it| it.access.writes()));
-        let slices = Vec::from_iter(primitive.slices_mut().zip(uses));
-        let (writes, reads): (Vec<_>, Vec<_>) = slices
-            .into_iter()
+        let (writes, reads): (Vec<_>, Vec<_>) = primitive
+            .slices_mut()
             .filter(|it| !it.0.is_empty())
             .partition(|it| it.1);
         for (slice, is_written) in writes.into_iter().chain(reads) {

@@ -26,7 +26,7 @@ macro_rules! files {
 }
 
 /// One kind of kernel.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Stage {
     Reduce,
     Scan { compacts: bool, looks_back: bool },
@@ -143,9 +143,9 @@ impl Operation<'_> {
     }
 }
 
-/// The kernels that a schedule's primitives have needed so far, by their source.
+/// The kernels that a schedule's primitives have needed so far, by stage, variant and operation's source.
 #[derive(Default)]
-pub(super) struct Kernels(HashMap<String, Arc<KernelCode>>);
+pub(super) struct Kernels(HashMap<(Stage, PrimitiveVariant, String), Arc<KernelCode>>);
 
 impl Kernels {
     pub fn get(
@@ -155,10 +155,11 @@ impl Kernels {
         variant: PrimitiveVariant,
         device: &DeviceFacts,
     ) -> Result<Arc<KernelCode>> {
-        let source = source(stage, operation, variant, device);
-        if let Some(known) = self.0.get(&source) {
+        let key = (stage, variant, operation.source());
+        if let Some(known) = self.0.get(&key) {
             return Ok(known.clone());
         }
+        let source = source(stage, operation, variant, device);
         let shader = Arc::new(Shader::named("kernelgraph", &source)?);
         let main = shader.entry_points().find(|it| it.1 == "main");
         let main = main.expect("a primitive has an entry point").0;
@@ -166,7 +167,7 @@ impl Kernels {
         kernel.check()?;
         refuse(&kernel.name, &obstacles(&kernel, device), device)?;
         let code = Arc::new(kernel.code().unrolled());
-        self.0.insert(source, code.clone());
+        self.0.insert(key, code.clone());
         Ok(code)
     }
 }

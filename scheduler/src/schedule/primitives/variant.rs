@@ -20,7 +20,7 @@ const POLLS: u32 = 64;
 const FEW_KEYS: u32 = 1 << 21;
 
 /// How a primitive's kernels work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PrimitiveVariant {
     /// The items that each thread takes at a time. It is odd, and at most 31.
     pub items: u32,

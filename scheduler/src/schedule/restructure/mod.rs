@@ -32,7 +32,7 @@ use super::{
     Optimize, ScheduleOptions,
     memory::Pack,
     optimize::greatest_divisor,
-    tuning::{Candidate, Choice, ChoiceSite, RewriteLevel, SiteKey},
+    tuning::{Candidate, Choice, RewriteLevel, SiteKey, Sites},
     work::{Call, Resources, Waves, Work, walk},
 };
 use crate::{
@@ -53,7 +53,7 @@ const KERNELS_PER_KERNEL: usize = 1;
 #[derive(Default)]
 pub(super) struct Outcome {
     /// The choices that there were.
-    pub sites: Vec<ChoiceSite>,
+    pub sites: Sites,
     /// The copies that are gone.
     pub renamed: Vec<NodeKey>,
     /// How many kernels have been generated.
@@ -239,25 +239,15 @@ impl Restructurer<'_> {
         candidates: Vec<(Choice, Time)>,
         is_allowed: impl Fn(&Choice) -> bool,
     ) -> Choice {
-        let earlier = self.outcome.sites.iter().find(|site| site.key == key);
-        let given = earlier
-            .map(|site| site.chosen)
-            .or(self.options.recipe().get(key));
+        let given = (self.outcome.sites.earlier(key)).or(self.options.recipe().get(key));
         let chosen = given
             .filter(is_allowed)
             .unwrap_or_else(|| cost::best(&candidates));
-        if earlier.is_none() && candidates.len() > 1 {
-            let candidates = candidates.into_iter().map(|(choice, time)| Candidate {
-                choice,
-                nanoseconds: time.expected,
-            });
-            self.outcome.sites.push(ChoiceSite {
-                key,
-                nodes: nodes.to_vec(),
-                chosen,
-                candidates: candidates.collect(),
-            });
-        }
+        let candidates = candidates.into_iter().map(|(choice, time)| Candidate {
+            choice,
+            nanoseconds: time.expected,
+        });
+        self.outcome.sites.record(key, nodes, chosen, candidates);
         chosen
     }
 

@@ -6,6 +6,7 @@ mod search;
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 pub use fingerprint::fingerprint;
+use foldhash::HashMap;
 use kernelgraph_ir::{Mapping, tiling::TileSize};
 pub use search::Search;
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ use crate::{
 const FORMAT: u32 = 1;
 
 /// What is being chosen at a site.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum SiteKind {
     Inline,
@@ -30,7 +31,7 @@ pub(super) enum SiteKind {
 }
 
 /// Names a site in any schedule of one plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SiteKey {
     /// The position of its last node in the graph.
     node: u32,
@@ -80,6 +81,39 @@ pub struct ChoiceSite {
     pub chosen: Choice,
     /// What could be. The first changes nothing.
     pub candidates: Vec<Candidate>,
+}
+
+/// The sites of one schedule, in the order that they were met.
+#[derive(Default)]
+pub(super) struct Sites {
+    pub list: Vec<ChoiceSite>,
+    chosen: HashMap<SiteKey, Choice>,
+}
+
+impl Sites {
+    /// What was chosen at a site when it was first met.
+    pub fn earlier(&self, key: SiteKey) -> Option<Choice> {
+        self.chosen.get(&key).copied()
+    }
+
+    /// Records a site, unless it is known already or has nothing to choose from.
+    pub fn record(
+        &mut self,
+        key: SiteKey,
+        nodes: &[NodeKey],
+        chosen: Choice,
+        candidates: impl ExactSizeIterator<Item = Candidate>,
+    ) {
+        if candidates.len() > 1 && self.earlier(key).is_none() {
+            self.chosen.insert(key, chosen);
+            self.list.push(ChoiceSite {
+                key,
+                nodes: nodes.to_vec(),
+                chosen,
+                candidates: candidates.collect(),
+            });
+        }
+    }
 }
 
 /// How much a recipe lets the scheduler rewrite.

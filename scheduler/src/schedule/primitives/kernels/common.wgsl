@@ -38,12 +38,20 @@ var<private> thread: u32;
 // What the threads before this one come to, and what all do.
 struct Scanned { before: u32, total: u32 }
 
+// The tiles from `first` up to `end`.
+struct Span { first: u32, end: u32 }
+
 fn divide_up(a: u32, b: u32) -> u32 {
     return a / b + u32(a % b != 0u);
 }
 
 fn item_count() -> u32 {
     return divide_up(min(counter[arguments.counter_start], arguments.most), arguments.divisor);
+}
+
+fn span_of(workgroup: u32, count: u32) -> Span {
+    let first = workgroup * arguments.span;
+    return Span(first, min(first + arguments.span, divide_up(count, TILE)));
 }
 
 // Past the end it loads the last item. With no branch, all of a thread's loads can be under way at once.

@@ -7,12 +7,11 @@
 
 fn work(workgroup: u32) {
     let count = item_count();
-    let first = workgroup * arguments.span;
-    let end = min(first + arguments.span, divide_up(count, TILE));
-    if first >= end {
+    let span = span_of(workgroup, count);
+    if span.first >= span.end {
         return;
     }
-    for (var tile = first; tile < end; tile++) {
+    for (var tile = span.first; tile < span.end; tile++) {
         var keys: array<u32, ITEMS>;
         for (var i = 0u; i < ITEMS; i++) {
             keys[i] = load(tile * TILE + i * THREADS + thread, count);

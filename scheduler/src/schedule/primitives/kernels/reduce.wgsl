@@ -2,13 +2,12 @@
 
 fn work(workgroup: u32) {
     let count = item_count();
-    let first = workgroup * arguments.span;
-    let end = min(first + arguments.span, divide_up(count, TILE));
-    if workgroup > 0u && first >= end {
+    let span = span_of(workgroup, count);
+    if workgroup > 0u && span.first >= span.end {
         return;
     }
     var total = arguments.identity;
-    for (var tile = first; tile < end; tile++) {
+    for (var tile = span.first; tile < span.end; tile++) {
         if COMMUTES {
             for (var i = 0u; i < ITEMS; i++) {
                 total = combine(total, term(tile * TILE + i * THREADS + thread, count));
