@@ -23,6 +23,8 @@ pub enum Command {
     Plan(Plan),
     /// Show what each kernel needs, and how it fits each device
     Info(Info),
+    /// Write a JavaScript module that runs a graph file on any WebGPU device
+    Build(Build),
     /// List the adapters
     Devices {
         /// Print JSON
@@ -109,13 +111,20 @@ pub struct Request {
 
 /// How freely to rewrite the nodes.
 #[derive(Args)]
-pub struct Optimization {
+pub struct Mode {
     /// Run the nodes as written, and share no memory
     #[arg(long)]
     no_optimize: bool,
     /// Optimise only in ways that keep floats bit for bit
     #[arg(long, conflicts_with = "no_optimize")]
     exact: bool,
+}
+
+/// The mode, and a tuning's choices.
+#[derive(Args)]
+pub struct Optimization {
+    #[command(flatten)]
+    pub mode: Mode,
     /// Use the choices in this file, which `run --save-tuning` wrote
     #[arg(long, value_name = "PATH", conflicts_with = "no_optimize")]
     pub tuning: Option<PathBuf>,
@@ -222,6 +231,23 @@ pub struct Plan {
     /// Compile for this device, and show what was tuned for it [default: any device with WebGPU's default limits]
     #[arg(long = "device", value_name = "INDEX|NAME")]
     pub devices: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Build {
+    #[command(flatten)]
+    pub source: GraphArguments,
+    /// Where to write the module; its types go beside it
+    #[arg(long, value_name = "OUT.js")]
+    pub js: PathBuf,
+    /// Ask for this resource, in place of the file's outputs
+    #[arg(long = "output", value_name = "NAME")]
+    pub outputs: Vec<String>,
+    /// Hand this resource's buffer or texture to the page
+    #[arg(long = "export", value_name = "NAME")]
+    pub exports: Vec<String>,
+    #[command(flatten)]
+    pub mode: Mode,
 }
 
 #[derive(Args)]
@@ -371,7 +397,9 @@ impl Optimization {
             Ok(Tuning::default())
         })
     }
+}
 
+impl Mode {
     pub fn optimize(&self) -> Optimize {
         match (self.no_optimize, self.exact) {
             (true, _) => Optimize::Off,

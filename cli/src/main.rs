@@ -1,6 +1,7 @@
 //! The `kernelgraph` command: arguments and printing. The work is the library's.
 
 mod arguments;
+mod build;
 mod check;
 mod devices;
 mod info;
@@ -50,6 +51,7 @@ fn execute(command: Command, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Run(arguments) => run::run(&arguments, out),
         Command::Plan(arguments) => plan::plan(&arguments, out),
         Command::Info(arguments) => info::info(&arguments, out),
+        Command::Build(arguments) => build::build(&arguments, out),
         Command::Devices { json } => devices::list(json, out),
         #[cfg(feature = "view")]
         Command::View { file, shaders } => {

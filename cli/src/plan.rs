@@ -28,7 +28,7 @@ pub fn plan(arguments: &arguments::Plan, out: &mut dyn Write) -> Result {
     if arguments.dot {
         return Ok(out.write_all(plan.to_dot().as_bytes())?);
     }
-    let rewrites = match arguments.optimization.optimize() {
+    let rewrites = match arguments.optimization.mode.optimize() {
         Optimize::Off => Ok(None),
         _ if !arguments.devices.is_empty() => Ok(Some(on_devices(arguments, &file)?)),
         _ if arguments.optimization.tuning.is_some() => {
@@ -103,7 +103,7 @@ fn on_devices(arguments: &arguments::Plan, file: &GraphFile) -> Result<Rewrites>
     let (request, devices) = (&arguments.request, devices::open(&arguments.devices)?);
     devices::use_cache(&devices);
     let mut compiler = Compiler::new(&devices)
-        .optimize(arguments.optimization.optimize())
+        .optimize(arguments.optimization.mode.optimize())
         .tuning(&arguments.optimization.load_tuning(None)?);
     if let Some(phase) = &request.phase {
         compiler = compiler.phase(phase);

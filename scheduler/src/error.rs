@@ -14,13 +14,18 @@ struct Details {
     kind: ErrorKind,
     message: String,
     location: Option<Location>,
+    /// Whether the message starts with the keys that lead to the fault, in a graph that has no file.
+    #[cfg_attr(not(feature = "files"), expect(dead_code))]
+    has_keys: bool,
+    node: Option<String>,
     cause: Option<Arc<Cause>>,
 }
 
 type Cause = dyn std::error::Error + Send + Sync;
 
 /// The broad cause of an [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// WGSL that does not parse, validate or compile.
@@ -91,6 +96,8 @@ impl Error {
             kind,
             message: message.to_string(),
             location: None,
+            has_keys: false,
+            node: None,
             cause: None,
         }))
     }
@@ -102,6 +109,23 @@ impl Error {
     pub fn context(mut self, context: impl fmt::Display) -> Self {
         let details = Arc::make_mut(&mut self.0);
         details.message = format!("{context}: {}", details.message);
+        self
+    }
+
+    /// Names the node in front of the message, and records it for tools.
+    #[doc(hidden)]
+    #[cold]
+    #[must_use]
+    pub fn in_node(self, name: impl fmt::Display) -> Self {
+        self.context(format_args!("node `{name}`")).about_node(name)
+    }
+
+    /// Records the node for tools, unless one within it is known already.
+    #[doc(hidden)]
+    #[cold]
+    #[must_use]
+    pub fn about_node(mut self, name: impl fmt::Display) -> Self {
+        (Arc::make_mut(&mut self.0).node).get_or_insert_with(|| name.to_string());
         self
     }
 
@@ -132,9 +156,35 @@ impl Error {
         self.0.kind
     }
 
+    /// The name of the node at fault, where the error has one.
+    pub fn node(&self) -> Option<&str> {
+        self.0.node.as_deref()
+    }
+
     /// The place in a shader or graph file, where the error has one.
     pub fn location(&self) -> Option<&Location> {
         self.0.location.as_ref()
+    }
+}
+
+#[cfg(feature = "files")]
+impl Error {
+    /// Whether the message says where the fault is.
+    pub(crate) fn is_placed(&self) -> bool {
+        self.0.location.is_some() || self.0.has_keys
+    }
+
+    /// Puts the keys that lead to the fault in front of the message.
+    pub(crate) fn under_keys(mut self, keys: &str) -> Self {
+        Arc::make_mut(&mut self.0).has_keys = true;
+        self.context(keys)
+    }
+
+    /// Puts a position in front of the message, and the line that it is on behind.
+    pub(crate) fn in_file(mut self, location: Location, excerpt: &str) -> Self {
+        let details = Arc::make_mut(&mut self.0);
+        details.message = format!("{location}: {}\n{excerpt}", details.message);
+        self.at(location)
     }
 }
 

@@ -202,7 +202,7 @@ impl Findings {
         let Some(first) = self.list.first() else {
             return Ok(());
         };
-        let mut error = Error::new(ErrorKind::Finding, &self);
+        let mut error = Error::new(ErrorKind::Finding, &self).about_node(&first.occasion.node);
         if let Some(location) = first.location.clone() {
             error = error.at(location);
         }

@@ -16,10 +16,13 @@ mod exhausted;
 pub mod file;
 mod finding;
 mod graph;
+#[cfg(feature = "files")]
+mod manifest;
 mod place;
 mod plan;
 mod schedule;
 mod shader;
+mod tuner;
 
 pub use check::{CheckReport, Checker, Trace, TracedValue};
 pub use error::{Error, ErrorKind, Location, Result};
@@ -44,6 +47,8 @@ pub use shader::{Access, Feature};
 pub mod internal {
     pub use kernelgraph_ir::{Channel, KEYWORDS, LOOP_CAP, Length, Member, Rounding, Scalar, Type};
 
+    #[cfg(feature = "files")]
+    pub use crate::manifest::{Manifest, Phase};
     pub use crate::{
         device_facts::{DeviceFacts, Limits},
         graph::{
@@ -56,12 +61,13 @@ pub mod internal {
         schedule::{
             Allocation, AllocationKind, BindGroup, BindGroupEntry, Checks, Choice, ChoiceSite,
             Dispatch, Nodes, POISON, PrimitiveVariant, ROW_ALIGNMENT, Recipe, Refused, Report,
-            RewriteLevel, Schedule, ScheduleOptions, Search, Step, TexelCopy, Tuned,
-            check_resource, fingerprint,
+            RewriteLevel, Schedule, ScheduleOptions, Step, TexelCopy, Tuned, check_resource,
+            fingerprint,
         },
         shader::{
             BindingType, BufferSpace, DeviceCode, KernelCode, KernelId, SampleType, ViewDimension,
             info::CompileTime,
         },
+        tuner::{Bench, Subject},
     };
 }

@@ -11,7 +11,12 @@ use kernelgraph_wgpu::{
     Binding, Buffer, Device, ErrorKind, Feature, Graph, Optimize, Result, Value,
 };
 
-use crate::support::assert_error;
+use serde_json::{Value as Json, json};
+
+use crate::{
+    scripts::{Judge, Script, optimizing},
+    support::assert_error,
+};
 
 /// The contents of each of a program's buffers.
 type Contents = Vec<Vec<u32>>;
@@ -204,4 +209,106 @@ pub(crate) async fn random_kernels_agree(device: &Device) -> Result<()> {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
+}
+
+fn value_json(value: &kernels::Value) -> Json {
+    match value {
+        &kernels::Value::Integer(number) => number.into(),
+        // As an expression, a number can also be infinite or NaN.
+        &kernels::Value::Float(number) => format!("{:?}", f64::from(number))
+            .replace("inf", "Infinity")
+            .into(),
+        kernels::Value::List(items) => items.iter().map(value_json).collect(),
+        kernels::Value::Fields(all) => all.iter().map(|it| (&it.0, value_json(&it.1))).collect(),
+    }
+}
+
+/// A script that launches a program, and reads each of its buffers.
+fn script(name: String, program: &Program, launches: usize, options: Json, judge: Judge) -> Script {
+    let names = || program.buffers.iter().map(|it| it.name);
+    let buffers =
+        (program.buffers.iter()).map(|it| (it.name, json!({ "type": "u32", "data": it.words })));
+    let bind = (program.buffers.iter()).map(|it| {
+        (
+            it.name,
+            it.value.as_ref().map_or(it.name.into(), value_json),
+        )
+    });
+    let overrides = Json::from_iter(program.overrides.iter().copied());
+    let launch = json!({ "kernel": "main", "bind": Json::from_iter(bind), "workgroups": program.workgroups });
+    let graph = json!({
+        "outputs": Json::from_iter(names()),
+        "kernels": { "main": { "source": program.source, "overrides": overrides } },
+        "buffers": Json::from_iter(buffers),
+        "nodes": vec![launch; launches],
+    });
+    let calls = Json::from_iter(
+        [json!(["run"])]
+            .into_iter()
+            .chain(names().map(|it| json!(["read", it]))),
+    );
+    let features = Vec::from_iter(
+        module(program)
+            .features()
+            .iter()
+            .copied()
+            .filter(|&it| it != Feature::PackedF16),
+    );
+    let json = json!({ "name": name, "graph": graph, "options": options, "features": features, "calls": calls });
+    Script { json, judge }
+}
+
+pub(crate) fn scripts() -> Vec<Script> {
+    let mut all = Vec::new();
+    for (form, f16) in [
+        (Form::Loaded, false),
+        (Form::Loaded, true),
+        (Form::Folded, false),
+        (Form::Folded, true),
+    ] {
+        for batch in batches(form, f16) {
+            let (name, program) = (format!("conformance {}", all.len()), batch.program.clone());
+            all.push(script(
+                name,
+                &program,
+                1,
+                optimizing(false),
+                Box::new(move |found| batch.failures(&found[1])),
+            ));
+        }
+    }
+    for ty in ["i32", "u32"] {
+        let table = extensions::atomics(ty);
+        let program = table.program.clone();
+        let judge = move |found: &Contents| {
+            table.failures(&interpret(&table.program, 1, usual(ty, 0))[1], &found[1])
+        };
+        all.push(script(
+            format!("atomics {ty}"),
+            &program,
+            1,
+            optimizing(false),
+            Box::new(judge),
+        ));
+    }
+    for seed in 0..seeds(12) {
+        let (program, launches) = (random::program(seed), 1 + seed / 2 % 2);
+        let (own, options) = (program.clone(), optimizing(seed % 4 != 0));
+        let judge = move |found: &Contents| {
+            let all = (own.buffers.iter())
+                .zip(interpret(&own, launches, InterpretOptions::default()))
+                .zip(found);
+            Vec::from_iter(
+                all.filter_map(|((buffer, expected), found)| buffer.difference(&expected, found)),
+            )
+        };
+        all.push(script(
+            format!("kernel {seed}"),
+            &program,
+            launches as usize,
+            options,
+            Box::new(judge),
+        ));
+    }
+    all
 }

@@ -17,6 +17,7 @@ mod primitives;
 mod random;
 mod resizing;
 mod sampling;
+pub mod scripts;
 mod shaders;
 mod state;
 pub mod support;

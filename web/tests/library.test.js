@@ -35,3 +35,13 @@ test("a page of checks says when there is no WebGPU", async (t) => {
   await page.getByText("This browser does not offer WebGPU").waitFor();
   assert.ok(await page.getByRole("button").isDisabled());
 });
+
+test("three.js draws a simulation from the npm package's buffers", async (t) => {
+  const page = await open(t, "three/");
+  const stars = () => page.locator("canvas").screenshot();
+  await page.getByText(/frame \d\d$/).waitFor();
+  const early = await stars();
+  await page.getByText(/frame (1[7-9]|[2-9]\d)\d$/).waitFor();
+  assert.ok((await screenshot(page, "three")) > 2000, "the stars are drawn");
+  assert.ok(!early.equals(await stars()), "the stars move");
+});

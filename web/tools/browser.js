@@ -30,9 +30,14 @@ function findChromium() {
   return found;
 }
 
+/** @returns {Promise<import("playwright-core").Browser>} */
+export function launch() {
+  return chromium.launch({ executablePath: findChromium(), args: [...SOFTWARE_GPU, "--disable-quic"] });
+}
+
 /** Starts a server and a browser. The site is under a path, as it would be on a shared host. */
 export async function startBrowser() {
-  const browser = await chromium.launch({ executablePath: findChromium(), args: [...SOFTWARE_GPU, "--disable-quic"] });
+  const browser = await launch();
   const server = await serve(0, "/some/path");
   return {
     /**

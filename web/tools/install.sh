@@ -38,10 +38,15 @@ need_wasm_bindgen() {
     hash -r
 }
 
-need_browser_driver() {
+# need_packages FOLDER
+need_packages() {
     need_program node nodejs
     (($(node -p 'parseInt(process.versions.node)') >= 20)) || fail "Node.js 20 or later is needed, not $(node --version)"
     need_program npm npm
+    [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] || npm ci --prefix "$1" --no-audit --no-fund
+}
+
+need_browser_driver() {
+    need_packages web
     [[ -n ${CHROMIUM:-} ]] || has chromium-browser || has google-chrome || need_program chromium chromium
-    [[ web/node_modules/.package-lock.json -nt web/package-lock.json ]] || npm ci --prefix web --no-audit --no-fund
 }

@@ -20,12 +20,13 @@ const TYPES = {
 };
 
 /**
+ * @param {string} root
  * @param {string} path of a request, below the site's root
  * @param {import("node:http").ServerResponse} response
  */
-async function answer(path, response) {
-  const file = join(SITE, decodeURIComponent(path.endsWith("/") ? `${path}index.html` : path));
-  if (!file.startsWith(SITE + sep)) throw new Error("outside the site");
+async function answer(root, path, response) {
+  const file = join(root, decodeURIComponent(path.endsWith("/") ? `${path}index.html` : path));
+  if (!file.startsWith(root + sep)) throw new Error("outside the site");
   const contents = await readFile(file);
   const type = TYPES[extname(file)] ?? "application/octet-stream";
   response.writeHead(200, { "Content-Type": type, "Cache-Control": "no-cache" }).end(contents);
@@ -34,14 +35,15 @@ async function answer(path, response) {
 /**
  * @param {number} port 0 for any that is free
  * @param {string} [prefix] the path that the site is under, such as `/docs`
+ * @param {string} [root] the folder to serve, in place of the site
  * @returns {Promise<{ url: string, close: () => void }>}
  */
-export async function serve(port, prefix = "") {
+export async function serve(port, prefix = "", root = SITE) {
   const server = createServer(async (request, response) => {
     const [path] = (request.url ?? "/").split("?");
     try {
       if (!path.startsWith(`${prefix}/`)) throw new Error("outside the prefix");
-      await answer(path.slice(prefix.length), response);
+      await answer(root, path.slice(prefix.length), response);
     } catch (error) {
       const isFolder = /** @type {NodeJS.ErrnoException} */ (error).code === "EISDIR";
       if (isFolder) response.writeHead(301, { Location: `./${path.split("/").pop()}/` }).end();

@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use kernelgraph::{Result, error, internal::Slice};
+use kernelgraph::{Result, internal::Slice};
 
 use super::{Engine, arrangement::Arrangement};
 use crate::gpu::{pending::InFlight, transfer, verdict::Verdict};
@@ -125,19 +125,20 @@ impl Engine {
         let report = self.schedule.forms[form].report.as_ref()?;
         let counts = self.download(report.words);
         let (plan, schedule) = (self.context.plan.clone(), self.schedule.clone());
-        let allowed = self.gpu.facts.limits.max_workgroups_per_axis;
+        let gpu = self.gpu.clone();
         Some(counts.map(|counts| {
             InFlight::new(&self.gpu, counts.submission, async move {
                 let counts = counts.result.await?;
-                let nodes = schedule.forms[form].report.iter().flat_map(|report| &report.nodes);
+                let nodes = schedule.forms[form]
+                    .report
+                    .iter()
+                    .flat_map(|report| &report.nodes);
                 let Some((needed, nodes)) = counts.iter().zip(nodes).find(|it| *it.0 != 0) else {
                     return Ok(());
                 };
-                let node = plan.graph().data().node_name(nodes[0]);
-                Err(error!(
-                    Unsupported,
-                    "node `{node}` was skipped: it asked for {needed} workgroups on an axis, and the device allows {allowed}"
-                ))
+                Err(gpu
+                    .facts
+                    .skipped_launch(plan.graph().data(), nodes[0], needed))
             })
         }))
     }

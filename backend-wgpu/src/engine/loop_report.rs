@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use kernelgraph::{
-    ErrorKind, Plan, Result, error,
-    internal::{AllocationKind, LOOP_CAP, Schedule},
+    ErrorKind, Plan, Result,
+    internal::{AllocationKind, Schedule},
 };
 
 use crate::gpu::{
@@ -60,22 +60,14 @@ impl LoopReport {
     ) -> Result<InFlight<()>> {
         let words = transfer::download_buffer::<u32>(gpu, self.buffer(), 0..self.buffer().size())?;
         let (schedule, plan) = (schedule.clone(), plan.clone());
-        let (step, device) = (self.stride as usize / 4, gpu.facts.name.clone());
+        let (step, device) = (self.stride as usize / 4, gpu.clone());
         Ok(InFlight::new(gpu, words.submission, async move {
             let words = words.result.await?;
             let mut dispatches = words.iter().step_by(step).zip(&schedule.watched_loops);
             let Some((_, nodes)) = dispatches.find(|(word, _)| **word != 0) else {
                 return Ok(());
             };
-            let names = nodes
-                .iter()
-                .map(|&node| format!("`{}`", plan.graph().data().node_name(node)));
-            Err(error!(
-                Unsupported,
-                "node {}: {device} cut a loop short, as it stops an invocation's loops after {LOOP_CAP} turns in all; \
-                 use a GPU, or spread the work over more threads",
-                names.collect::<Vec<_>>().join(" or ")
-            ))
+            Err(device.facts.cut_loop(plan.graph().data(), nodes))
         }))
     }
 }

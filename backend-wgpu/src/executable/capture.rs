@@ -5,12 +5,6 @@ use kernelgraph::{Graph, Result, Site};
 
 use crate::{Device, Executable, Lane, Pending, Profile};
 
-const PROFILED: &str =
-    "To be timed, each command ran in a pass of its own, so this run was slower than a plain one.";
-const SHARED: &str = "Nodes that were fused or batched are timed together.";
-const NO_TIMESTAMPS: &str = "This device has no timestamp queries, so nodes have no times.";
-const NOT_PROFILED: &str = "This run was not profiled, so nodes have no times.";
-
 impl Device {
     /// The adapter's name, less any details in brackets, and its backend.
     #[doc(hidden)]
@@ -140,17 +134,9 @@ fn timings(
             span.duration.as_secs_f64(),
         );
     }
-    let note = match profile {
-        Some(_) => PROFILED,
-        None if devices.iter().all(|device| device.info().timestamps) => NOT_PROFILED,
-        None => NO_TIMESTAMPS,
-    };
-    run.notes.push(note.to_owned());
-    run.notes.extend(
-        run.spans
-            .iter()
-            .any(|span| span.nodes.len() > 1)
-            .then(|| SHARED.to_owned()),
+    run.explain_timings(
+        profile.is_some(),
+        devices.iter().all(|it| it.info().timestamps),
     );
     let labels: Vec<_> = devices.iter().map(Device::label).collect();
     run.device = if labels.is_empty() {

@@ -42,12 +42,7 @@ impl Executable {
     /// [Resizes](Graph::resize) a resource in this executable's own copy of the graph, and [recompiles](Self::recompile).
     pub fn resize(&mut self, resource: impl Into<Resource>, size: &[usize]) -> Recompiling<'_> {
         let mut graph = self.plan.graph().snapshot();
-        let resource = resource.into();
-        // Where the new size rules out the parameters' initial values, those that were set take their place.
-        let resized = graph.resize(resource, size).or_else(|error| {
-            graph.start_from(self.values.free(self.graph()));
-            graph.resize(resource, size).map_err(|_| error)
-        });
+        let resized = graph.resize_with(resource.into(), size, self.values.free(self.graph()));
         Recompiling(Box::pin(async move {
             resized?;
             self.replace(&graph).await

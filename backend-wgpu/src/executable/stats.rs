@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use kernelgraph::{
-    Lifetime, Result, Rewrites,
-    internal::{Amount, Step},
-};
+use kernelgraph::{Lifetime, Result, Rewrites, internal::Amount};
 
 use crate::{
     Executable,
@@ -51,7 +48,7 @@ impl Executable {
             let load = CommandCounts::of(&schedule.initial_form().steps, &count);
             stats.dispatches = stats
                 .dispatches
-                .saturating_add(working_dispatches(&schedule.initial_form().steps, &count));
+                .saturating_add(schedule.initial_dispatches(graph));
             stats.copies = stats.copies.saturating_add(load.copies);
             stats.clears = stats.clears.saturating_add(load.clears);
             stats.device_bytes += schedule.values.bytes.len() as u64;
@@ -123,15 +120,4 @@ impl Executable {
             .chain(self.plan().warnings())
             .collect()
     }
-}
-
-fn working_dispatches(steps: &[Step], count: &impl Fn(Amount) -> u32) -> u64 {
-    let dispatches = steps.iter().map(|step| match step {
-        Step::Pass { dispatches, .. } => dispatches.iter().filter(|it| !it.is_check).count() as u64,
-        Step::Loop { times, body, .. } => {
-            working_dispatches(body, count).saturating_mul(count(*times).into())
-        }
-        _ => 0,
-    });
-    dispatches.fold(0, u64::saturating_add)
 }

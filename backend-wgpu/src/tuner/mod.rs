@@ -1,17 +1,16 @@
 //! Measures a graph's recipes on its devices, and finds the quickest that gives the same outputs.
 
-mod outputs;
 mod trial;
 
 use std::{fmt, pin::Pin, time::Duration};
 
 use kernelgraph::{
-    Graph, Measurement, Optimize, Outputs, Result, Tuning,
-    internal::{Choice, ChoiceSite, GraphData, Recipe, RewriteLevel, Search, Tuned, fingerprint},
+    Graph, Optimize, Outputs, Result, Tuning,
+    internal::{Subject, Tuned, fingerprint},
 };
 use web_time::Instant;
 
-use self::{outputs::Reference, trial::Bench};
+use self::trial::DeviceBench;
 use crate::{Compiler, engine::Program};
 
 /// A tuning that is yet to be done. Await it, or outside the browser call `wait`.
@@ -91,81 +90,7 @@ impl<'a> Compiler<'a> {
 
 /// Tunes one device's part of a graph, unless that might never end.
 async fn tune(part: &Program, budget: Duration, tell: &mut dyn FnMut()) -> Result<Option<Tuned>> {
-    let start = Instant::now();
-    let bench = Bench::new(part).await?;
-    // On zeros in place of its data, a kernel's loop may have no end.
-    if bench.has_stand_ins && !bench.loops_end() {
-        return Ok(None);
-    }
-    let reference = Reference::new(&bench).await?;
-    let (recipe, mut measurements) = first_recipe(&bench, &reference).await?;
-    let mut best = bench.trial(&recipe)?;
-    let mut seconds = best.time().await?;
-    measurements.last_mut().expect("it was measured").seconds = Some(seconds);
-    let mut search = Search::new(recipe, seconds, best.sites());
-    while let Some((site, choice)) = search.next_change().filter(|_| start.elapsed() < budget) {
-        tell();
-        let (key, change) = (site.key, describe(bench.graph(), site, choice));
-        let recipe = search.best().with(key, choice);
-        let timed = match best.while_running(|| bench.trial(&recipe)) {
-            Ok(mut trial) => trial
-                .time_over(&mut best)
-                .await
-                .map(|ratio| (trial, ratio * seconds)),
-            Err(error) => Err(error),
-        };
-        // A candidate may fail by itself, but a lost device ends the search.
-        part.context.device.gpu.check_alive()?;
-        let mut measured = timed.as_ref().ok().map(|it| it.1);
-        let mut gain = timed.ok().filter(|it| search.is_gain(it.1));
-        if gain.is_some() && !matches!(reference.agrees(&bench, &recipe).await, Ok(true)) {
-            (gain, measured) = (None, None);
-        }
-        measurements.push(Measurement::new(change, measured, gain.is_some()));
-        match gain {
-            Some(better) => {
-                (best, seconds) = better;
-                search.keep(key, choice, seconds, best.sites());
-            }
-            None => search.reject(key, choice),
-        }
-    }
-    Ok(Some(Tuned {
-        recipe: search.best().clone(),
-        measurements,
-    }))
-}
-
-/// The most rewritten of the recipes that leave every choice open, among those whose outputs agree.
-async fn first_recipe(
-    bench: &Bench<'_>,
-    reference: &Reference,
-) -> Result<(Recipe, Vec<Measurement>)> {
-    let mut measurements = Vec::new();
-    for (base, change) in [
-        (RewriteLevel::Restructured, "the defaults"),
-        (RewriteLevel::Fused, "fusing and batching alone"),
-    ] {
-        let recipe = Recipe::of(base);
-        let agrees = reference.agrees(bench, &recipe).await?;
-        measurements.push(Measurement::new(change.to_owned(), None, agrees));
-        if agrees {
-            return Ok((recipe, measurements));
-        }
-    }
-    measurements.push(Measurement::new(
-        "the nodes as written".to_owned(),
-        None,
-        true,
-    ));
-    Ok((Recipe::of(RewriteLevel::AsWritten), measurements))
-}
-
-fn describe(graph: &GraphData, site: &ChoiceSite, choice: Choice) -> String {
-    let names =
-        [site.nodes.first(), site.nodes.last()].map(|node| node.map(|&it| graph.node_name(it)));
-    match names.map(Option::unwrap_or_default) {
-        [first, last] if first == last => format!("{first}: {choice}"),
-        [first, last] => format!("{first} to {last}: {choice}"),
-    }
+    let subject = Subject::new(&part.context.plan, &part.options, &part.schedule());
+    let bench = DeviceBench::new(part, &subject).await?;
+    subject.tune(&bench, budget.as_secs_f64(), tell).await
 }

@@ -215,7 +215,7 @@ impl Session<'_> {
     /// A compiler with the command's options, which shows its progress in `bar`.
     fn compiler<'c>(&self, phase: Option<&str>, bar: ProgressBar) -> Compiler<'c> {
         let mut compiler = Compiler::new(&self.devices)
-            .optimize(self.arguments.optimization.optimize())
+            .optimize(self.arguments.optimization.mode.optimize())
             .checked(self.arguments.checked)
             .tuning(&self.tuning);
         if let Some(state) = &self.state {

@@ -131,10 +131,26 @@ fn a_graph_file_with_primitives_gives_the_same_values() {
 }
 
 #[test]
+fn an_import_needs_an_input() {
+    let folder = Folder::with("");
+    folder.write("g.toml", std::fs::read(fixture("imported.toml")).unwrap());
+    folder.write("given.bin", [1, 2, 3, 4]);
+    assert!(folder.error("run g.toml").contains("`given` is imported"));
+    let outputs = &folder.json("run g.toml --input given=given.bin")["outputs"];
+    assert_eq!(outputs["copy"], json!([1, 2, 3, 4]));
+}
+
+#[test]
 fn the_fixtures_use_every_key() {
     let schema: Value = serde_json::from_str(SCHEMA).unwrap();
     let graph = Value::from_iter(
-        ["graph.toml", "structs.toml", "primitives.toml"].map(|name| read_toml(&fixture(name))),
+        [
+            "graph.toml",
+            "structs.toml",
+            "primitives.toml",
+            "imported.toml",
+        ]
+        .map(|name| read_toml(&fixture(name))),
     );
     let used: BTreeSet<&String> = tables(&graph)
         .into_iter()

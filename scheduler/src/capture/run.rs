@@ -10,6 +10,12 @@ use super::{NodeIndex, ResourceIndex};
 use crate::file::{Array, Layout};
 use crate::{Element, Format};
 
+const PROFILED: &str =
+    "To be timed, each command ran in a pass of its own, so this run was slower than a plain one.";
+const SHARED: &str = "Nodes that were fused or batched are timed together.";
+const NO_TIMESTAMPS: &str = "This device has no timestamp queries, so nodes have no times.";
+const NOT_PROFILED: &str = "This run was not profiled, so nodes have no times.";
+
 /// The timings and outputs of one run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -84,6 +90,18 @@ impl Run {
             start,
             seconds,
         });
+    }
+
+    /// Adds the notes on how its spans were timed, or on why it has none.
+    pub fn explain_timings(&mut self, was_profiled: bool, has_timestamps: bool) {
+        let note = match (was_profiled, has_timestamps) {
+            (true, _) => PROFILED,
+            (false, true) => NOT_PROFILED,
+            (false, false) => NO_TIMESTAMPS,
+        };
+        let is_shared = self.spans.iter().any(|span| span.nodes.len() > 1);
+        let notes = [note].into_iter().chain(is_shared.then_some(SHARED));
+        self.notes.extend(notes.map(str::to_owned));
     }
 
     /// For each lane, its spans in rows where none overlap, as places in [`Run::spans`], in order of time.

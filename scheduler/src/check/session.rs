@@ -294,7 +294,7 @@ impl<'a> Session<'a> {
                 NodeKind::Host(ref task) => self.host_task(task),
                 NodeKind::Marker => Ok(()),
             };
-            done.map_err(|error| error.context(format_args!("node `{}`", self.occasion.node)))?;
+            done.map_err(|error| error.in_node(&self.occasion.node))?;
         }
         Ok(())
     }

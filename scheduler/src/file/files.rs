@@ -44,11 +44,8 @@ impl Files for Disk {
 
 /// Reads a text file of up to 64 MiB from disk. It is UTF-8, or UTF-16 with a byte-order mark; the mark is dropped.
 pub fn read_text(path: impl AsRef<Path>) -> Result<String> {
-    read_text_from(&Disk, path.as_ref())
-}
-
-pub(super) fn read_text_from(files: &dyn Files, path: &Path) -> Result<String> {
-    decode_text(&read_from(files, path, TEXT_BYTES)?).map_err(|error| error.context(path.display()))
+    let path = path.as_ref();
+    decode_text(&read_from(&Disk, path, TEXT_BYTES)?).map_err(|error| error.context(path.display()))
 }
 
 pub(super) fn read_from(files: &dyn Files, path: &Path, limit: u64) -> Result<Vec<u8>> {

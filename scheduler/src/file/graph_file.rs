@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use super::{Array, Layout};
 use crate::{
     Count, Format, Graph, Kernel, Node, Parameter, Region, Resource, Result, ensure, error,
-    error::unknown_name,
+    error::unknown_name, graph::Assignments,
 };
 
 /// A graph with the names that its file gave. What is inside a subgraph has a name such as `instance/name`.
@@ -105,6 +105,12 @@ impl GraphFile {
     ///
     /// A buffer's `size` is its whole shape: `[height, width, channels]` for a picture.
     pub fn resize(&mut self, name: &str, size: &[usize]) -> Result<()> {
+        self.resize_with(name, size, Assignments::new())
+    }
+
+    /// The same, for a program in which these values have been `set`.
+    #[doc(hidden)]
+    pub fn resize_with(&mut self, name: &str, size: &[usize], set: Assignments) -> Result<()> {
         let NamedResource {
             handle,
             layout,
@@ -116,7 +122,7 @@ impl GraphFile {
             "`{name}` is a picture of shape {:?}, whose channels cannot change",
             layout.shape
         );
-        self.graph.resize(*handle, size)?;
+        self.graph.resize_with(*handle, size, set)?;
         for named in self.resources.values_mut() {
             let def = &self.graph.data().resources[named.handle.key];
             match def.texture() {

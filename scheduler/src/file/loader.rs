@@ -4,20 +4,22 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use super::decoders::Decoders;
 use super::document::{Document, Subgraph};
 use super::files::simplify;
 use super::limits::{INCLUDED_FILES, TEXT_BYTES};
 use super::reader::Reader;
 use super::shaders::{ShaderOptions, compose};
-use super::syntax::{BACKSLASH_HINT, Content, Name, parse_json, parse_toml};
+use super::syntax::{BACKSLASH_HINT, Content, Fault, Item, Name, parse_json, parse_toml};
 use super::text::Text;
 use super::{Disk, Files, GraphFile, build, has_extension};
 use crate::{Error, Graph, Module, Result, Value, ensure, error, shader::Shader};
 
 /// Loads graph files, with other inputs and values than they name if it is given any.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Loader<F = Disk> {
     files: F,
+    decoders: &'static Decoders,
     replacements: Replacements,
     files_read: Vec<PathBuf>,
 }
@@ -47,11 +49,28 @@ impl Loader {
     }
 }
 
+impl<F: Files + Default> Default for Loader<F> {
+    fn default() -> Self {
+        Self::with_files(F::default())
+    }
+}
+
 impl<F: Files> Loader<F> {
     /// A loader that reads from `files`.
     pub fn with_files(files: F) -> Self {
+        Self::with_decoders(files, &Decoders::ALL)
+    }
+
+    /// A loader that decodes only UTF-8 text, JSON and raw arrays, and so makes a far smaller program.
+    #[doc(hidden)]
+    pub fn with_plain_files(files: F) -> Self {
+        Self::with_decoders(files, &Decoders::PLAIN)
+    }
+
+    fn with_decoders(files: F, decoders: &'static Decoders) -> Self {
         Self {
             files,
+            decoders,
             replacements: Replacements::default(),
             files_read: Vec::new(),
         }
@@ -95,13 +114,22 @@ impl<F: Files> Loader<F> {
         self.read(|reader, replacements| reader.load(path.as_ref(), replacements))
     }
 
+    /// Loads a graph file's structure that a program has written as JSON. An error names its keys, and not its lines.
+    #[doc(hidden)]
+    pub fn load_structure(&mut self, json: &str) -> Result<GraphFile> {
+        let mut text = Text::new("graph".into(), json);
+        text.is_structure = true;
+        let parsed = ParsedFile::new(text, parse_json)?;
+        self.read(|reader, replacements| reader.build(parsed, replacements))
+    }
+
     /// Loads a shader into a graph, with its directives or imports expanded. Several files are joined in order.
     pub fn module(&mut self, graph: &mut Graph, files: &[impl AsRef<Path>]) -> Result<Module> {
         self.read(|reader, replacements| reader.module(graph, files, &replacements.shaders))
     }
 
     fn read<T>(&mut self, read: impl FnOnce(&mut Reader, &Replacements) -> T) -> T {
-        let mut reader = Reader::new(&self.files);
+        let mut reader = Reader::new(&self.files, self.decoders);
         let result = read(&mut reader, &self.replacements);
         self.files_read = reader.paths.into_iter().collect();
         result
@@ -133,7 +161,12 @@ impl Reader<'_> {
         if has_extension(path, "wgsl") || has_extension(path, "wesl") {
             return self.kernels_of(path, &replacements.shaders);
         }
-        let mut sources = ParsedFiles::from([(simplify(path), self.source(path)?)]);
+        let parsed = self.source(path)?;
+        self.build(parsed, replacements)
+    }
+
+    fn build(&mut self, first: ParsedFile, replacements: &Replacements) -> Result<GraphFile> {
+        let mut sources = ParsedFiles::from([(simplify(&first.text.path), first)]);
         let (mut next, mut bytes) = (0, 0);
         while let Some((_, source)) = sources.get_index(next) {
             let mut includes = Vec::new();
@@ -176,7 +209,7 @@ impl Reader<'_> {
         );
         let start = &text.contents()[..text.contents().floor_char_boundary(100)];
         ensure!(
-            !(has_extension(path, "json") && is_capture(start.as_bytes())),
+            !(has_extension(path, "json") && names_capture(start)),
             File,
             "{} is a capture, not a graph file; open it in the viewer",
             path.display()
@@ -184,17 +217,9 @@ impl Reader<'_> {
         let parse = if has_extension(path, "json") {
             parse_json
         } else {
-            parse_toml
+            self.decoders.toml
         };
-        let document = parse(text.contents())
-            .and_then(Document::read)
-            .map_err(|fault| text.fault(fault))?;
-        let names_run_number = text.contents().contains(crate::graph::RUN_NUMBER);
-        Ok(ParsedFile {
-            text,
-            document,
-            names_run_number,
-        })
+        ParsedFile::new(text, parse)
     }
 
     fn module(
@@ -225,6 +250,15 @@ impl Reader<'_> {
 }
 
 impl ParsedFile {
+    fn new(text: Text, parse: fn(&str) -> Result<Item, Fault>) -> Result<Self> {
+        let document = parse(text.contents()).and_then(Document::read);
+        Ok(Self {
+            document: document.map_err(|fault| text.fault(fault))?,
+            names_run_number: text.contents().contains(crate::graph::RUN_NUMBER),
+            text,
+        })
+    }
+
     /// The path that `name` stands for in this file. Backslashes separate folders everywhere, so files travel.
     pub fn resolve(&self, name: &Name) -> PathBuf {
         self.text
@@ -240,7 +274,7 @@ impl ParsedFile {
         let written = written.and_then(|rest| rest.strip_prefix('"')?.split('"').next());
         let has_escape = name.text.contains(char::is_control)
             || written.is_some_and(|path| path.replace(r"\\", "").contains('\\'));
-        if has_escape && error.location().is_none() {
+        if has_escape && !error.is_placed() && !self.text.is_structure {
             return (self.text).locate(name.at, error!(File, "{error}; {BACKSLASH_HINT}"));
         }
         self.text.locate(name.at, error)
@@ -261,6 +295,9 @@ pub(crate) const CAPTURE_FORMAT: &str = "kernelgraph-capture";
 
 /// Whether a JSON file is meant to be a capture, and not a graph file. It may still be damaged.
 pub fn is_capture(bytes: &[u8]) -> bool {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    names_capture(&encoding_rs::UTF_8.decode(bytes).0)
+}
+
+fn names_capture(text: &str) -> bool {
     text.contains(&format!("\"{CAPTURE_FORMAT}\""))
 }

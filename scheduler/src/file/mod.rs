@@ -19,6 +19,7 @@
 
 mod build;
 mod data;
+mod decoders;
 mod document;
 mod files;
 mod graph_file;

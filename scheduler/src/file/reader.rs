@@ -11,8 +11,9 @@ use indexmap::IndexSet;
 use kernelgraph_ir::{Position, SourceFile};
 
 use super::{
-    Files, decode_text,
-    files::{read_bounded, read_from, read_text_from, simplify, unreadable},
+    Files,
+    decoders::Decoders,
+    files::{read_bounded, read_from, simplify, unreadable},
     limits::{DATA_BYTES, TEXT_BYTES},
     shaders::Part,
 };
@@ -20,6 +21,7 @@ use crate::Result;
 
 pub(super) struct Reader<'a> {
     files: &'a dyn Files,
+    pub decoders: &'static Decoders,
     /// Those that were read or looked for.
     pub paths: IndexSet<PathBuf>,
     shaders: HashMap<PathBuf, Arc<SourceFile>>,
@@ -28,9 +30,10 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(files: &'a dyn Files) -> Self {
+    pub fn new(files: &'a dyn Files, decoders: &'static Decoders) -> Self {
         Self {
             files,
+            decoders,
             paths: IndexSet::new(),
             shaders: HashMap::default(),
             expanded_bytes: 0,
@@ -39,7 +42,11 @@ impl<'a> Reader<'a> {
 
     pub fn text(&mut self, path: &Path) -> Result<String> {
         self.paths.insert(path.to_owned());
-        read_text_from(self.files, path)
+        self.decode_text(path, &read_from(self.files, path, TEXT_BYTES)?)
+    }
+
+    fn decode_text(&self, path: &Path, bytes: &[u8]) -> Result<String> {
+        (self.decoders.text)(bytes).map_err(|error| error.context(path.display()))
     }
 
     pub fn data(&mut self, path: &Path) -> Result<Vec<u8>> {
@@ -74,7 +81,7 @@ impl<'a> Reader<'a> {
                 Ok(bytes) => bytes,
                 Err(cause) => return Ok(Err(cause)),
             };
-            let text = decode_text(&bytes).map_err(|error| error.context(path.display()))?;
+            let text = self.decode_text(path, &bytes)?;
             let start = Position::start_of(&path.display().to_string());
             self.shaders
                 .insert(key.clone(), SourceFile::new(&text, start));

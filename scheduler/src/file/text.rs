@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use kernelgraph_ir::{Position, Source, Span};
 
-use super::syntax::{Fault, Name, Offset};
+use super::syntax::{Fault, Name, Offset, keys_to};
 use crate::{Error, Location, Result, error};
 
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, and drops the mark.
@@ -31,12 +31,18 @@ pub fn decode_text(bytes: &[u8]) -> Result<String> {
 pub(super) struct Text {
     pub path: PathBuf,
     source: Source,
+    /// Whether it is JSON that a program wrote, so that nobody has seen its lines.
+    pub is_structure: bool,
 }
 
 impl Text {
     pub fn new(path: PathBuf, contents: &str) -> Self {
         let source = Source::new(contents, Position::start_of(&path.display().to_string()));
-        Self { path, source }
+        Self {
+            path,
+            source,
+            is_structure: false,
+        }
     }
 
     pub fn contents(&self) -> &str {
@@ -55,7 +61,10 @@ impl Text {
 
     /// Where a string's contents start, if they stand in the file as they are, with no escapes.
     pub fn start_of_string(&self, string: &Name) -> Option<Position> {
-        let rest = self.contents().get(string.at as usize..)?;
+        let rest = self
+            .contents()
+            .get(string.at as usize..)
+            .filter(|_| !self.is_structure)?;
         let quotes = [
             "'''\r\n",
             "'''\n",
@@ -78,8 +87,11 @@ impl Text {
     /// Puts the position in front of an error. One that has a position of its own, in a shader, stays as it is.
     #[cold]
     pub fn locate(&self, at: Offset, error: Error) -> Error {
-        if error.location().is_some() {
+        if error.is_placed() {
             return error;
+        }
+        if self.is_structure {
+            return error.under_keys(&keys_to(self.contents(), at));
         }
         let at = self.contents().floor_char_boundary(at as usize);
         let Position { file, line, column } = self.position(at);
@@ -91,7 +103,7 @@ impl Text {
             },
             "",
         )]);
-        Error::new(error.kind(), format!("{location}: {error}\n{excerpt}")).at(location)
+        error.in_file(location, &excerpt)
     }
 
     #[cold]

@@ -9,7 +9,7 @@ use super::{
     Parameter, ParameterKey, PhaseId, Region, Role, Slice, Workgroups,
     op::{Description, ExtentKind, OpKind},
 };
-use crate::{Result, ensure, error};
+use crate::{Error, Result, ensure, error};
 
 /// How deep blocks can nest.
 pub(super) const MAX_NESTING: usize = 32;
@@ -92,16 +92,16 @@ impl GraphData {
         let position = self.order.len();
         let node = self
             .resolve(&op, scope)
-            .map_err(|error| error.context(self.describe(&op, position)))?;
+            .map_err(|error| self.blame(&op, position, error))?;
         if let OpKind::Instance(subgraph) = &op.kind {
             return self
                 .inline(subgraph, &op, node)
-                .map_err(|error| error.context(self.describe(&op, position)));
+                .map_err(|error| self.blame(&op, position, error));
         }
         let phase = node.phase;
         let key = self
             .insert(node)
-            .map_err(|error| error.context(self.describe(&op, position)))?;
+            .map_err(|error| self.blame(&op, position, error))?;
         if let OpKind::Repeat(_, body) | OpKind::While(_, _, body) | OpKind::If(_, body) =
             &mut op.kind
         {
@@ -159,7 +159,7 @@ impl GraphData {
     }
 
     #[cold]
-    fn describe(&self, op: &Description, position: usize) -> String {
+    fn blame(&self, op: &Description, position: usize, error: Error) -> Error {
         let label = match &op.kind {
             OpKind::Threads(kernel, _)
             | OpKind::Workgroups(kernel, _)
@@ -177,8 +177,8 @@ impl GraphData {
             OpKind::Instance(_) => "instance",
         };
         match &op.name {
-            Some(name) => format!("node `{name}` ({label})"),
-            None => format!("node `{label}#{position}`"),
+            Some(name) => (error.context(format_args!("node `{name}` ({label})"))).about_node(name),
+            None => error.in_node(format_args!("{label}#{position}")),
         }
     }
 

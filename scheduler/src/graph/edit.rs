@@ -115,7 +115,7 @@ impl GraphData {
             .filter_map(|key| Some((members.first()?, key)));
         for (&earlier, &later) in to_first.chain(from_first) {
             self.same_phase(earlier, self.nodes[later].phase)
-                .map_err(|error| error.context(format_args!("node `{}`", self.node_name(later))))?;
+                .map_err(|error| error.in_node(self.node_name(later)))?;
         }
         let followers = followers.into_iter().flat_map(|later| {
             let nodes = self.with_members(later);

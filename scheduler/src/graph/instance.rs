@@ -82,7 +82,7 @@ impl GraphData {
                 scope,
                 node.phase.map(|phase| &inner.phases[usize::from(phase)]),
             );
-            let phase = phase.map_err(|error| error.context(format_args!("node `{name}`")))?;
+            let phase = phase.map_err(|error| error.in_node(&name))?;
             let outermost = node.parent.is_none() && phase == marker.phase;
             let after = if outermost {
                 before.clone()
@@ -101,7 +101,7 @@ impl GraphData {
                     after,
                 })
             });
-            let copy = copy.map_err(|error| error.context(format_args!("node `{name}`")))?;
+            let copy = copy.map_err(|error| error.in_node(&name))?;
             map.nodes.insert(key, copy);
             if phase == marker.phase {
                 marker.after.push(copy);
@@ -151,7 +151,7 @@ impl GraphData {
             return Ok(());
         }
         let (prefix, earlier) = (self.node_name(instance.marker), &instance.map);
-        let in_instance = |error: crate::Error| error.context(format_args!("node `{prefix}`"));
+        let in_instance = |error: crate::Error| error.in_node(&prefix);
         let mut map = self
             .bind_ports(&instance.inner, &instance.op)
             .map_err(in_instance)?;

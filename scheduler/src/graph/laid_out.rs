@@ -171,6 +171,13 @@ impl Writer<'_> {
                     value.describe()
                 ))
             }
+            // Libraries for matrices list all the numbers, column after column.
+            (&Type::Matrix { rows, .. }, Value::List(items))
+                if layout.components() == items.len() as u64 =>
+            {
+                let columns = items.chunks(rows.into()).map(|it| Value::List(it.into()));
+                self.write(layout, &Value::List(columns.collect()), offset)
+            }
             (_, Value::List(items)) if layout.part_count() == Some(items.len() as u32) => {
                 let mut items = items.iter().zip(layout.parts()).enumerate();
                 items.try_for_each(|(index, (value, (item, at)))| {

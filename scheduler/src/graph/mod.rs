@@ -90,7 +90,7 @@ pub struct GraphData {
     pub has_sites: bool,
     /// The parameter that is the number of the run, once it has been asked for.
     pub run_number: Option<ParameterKey>,
-    derivations: Vec<Derivation>,
+    pub(crate) derivations: Vec<Derivation>,
     /// The resources that those name.
     in_formulas: HashSet<ResourceKey>,
     /// When each resource was last resized.

@@ -18,7 +18,7 @@ pub struct ParameterValues {
     /// Those that have been given another value than their initial one.
     assigned: SecondaryMap<ParameterKey, Value>,
     /// The places of the derivations that depend on such values.
-    dependent: Vec<usize>,
+    pub(crate) dependent: Vec<usize>,
 }
 
 impl ParameterValues {

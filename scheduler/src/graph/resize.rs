@@ -52,13 +52,23 @@ impl Graph {
         Ok(())
     }
 
-    /// Makes these the initial values of some parameters. The next resize works out what follows from them.
+    /// The same. If the new size rules out the parameters' initial values, those that were `set` take their place.
     #[doc(hidden)]
-    pub fn start_from(&mut self, values: Assignments) {
-        let data = self.edit();
-        for (key, value) in values {
-            data.parameters[key].initial = value;
-        }
+    pub fn resize_with(
+        &mut self,
+        resource: Resource,
+        size: &[usize],
+        set: Assignments,
+    ) -> Result<()> {
+        self.resize(resource, size).or_else(|error| {
+            let mut graph = self.snapshot();
+            for (key, value) in set {
+                graph.edit().parameters[key].initial = value;
+            }
+            graph.resize(resource, size).map_err(|_| error)?;
+            self.data = graph.data;
+            Ok(())
+        })
     }
 }
 
@@ -122,7 +132,7 @@ impl GraphData {
 
     pub(super) fn replace_kind(&mut self, key: NodeKey, kind: Result<NodeKind>) -> Result<()> {
         let kind = kind.and_then(|mut kind| self.check(&mut kind).map(|()| kind));
-        let kind = kind.map_err(|it| it.context(format_args!("node `{}`", self.node_name(key))))?;
+        let kind = kind.map_err(|it| it.in_node(self.node_name(key)))?;
         self.nodes[key].kind = kind;
         Ok(())
     }

@@ -16,7 +16,7 @@ pub enum Value {
     Integer(i128),
     /// A float. It fits an integer type only if it is whole.
     Float(f64),
-    /// A vector, an array, or a matrix as a list of columns.
+    /// A vector, an array, or a matrix as a list of its columns or of all their numbers.
     List(Vec<Value>),
     /// A struct's members, by name.
     Fields(Vec<(String, Value)>),

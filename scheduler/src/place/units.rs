@@ -48,7 +48,7 @@ pub(super) fn list(plan: &Plan, devices: &[&DeviceFacts]) -> Result<Vec<Unit>> {
     for unit in &mut units {
         let node = unit.nodes[0];
         settle(graph, unit, devices, &mut runs)
-            .map_err(|error| error.context(format_args!("node `{}`", graph.node_name(node))))?;
+            .map_err(|error| error.in_node(graph.node_name(node)))?;
     }
     Ok(units)
 }

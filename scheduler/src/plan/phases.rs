@@ -1,4 +1,4 @@
-//! Finds the other phases that write persistent resources which this plan reads.
+//! What the phases of a graph need of one another.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use super::Plan;
 use crate::error::quoted;
 use crate::graph::{Coverage, Lifetime, NodeKind, ResourceKey};
+use crate::{Graph, Resource, Result};
 
 /// A phase that has not run, though it writes persistent resources that a plan reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +18,57 @@ pub struct MissingPhase {
     pub phase: String,
     /// The resources' names.
     pub resources: Vec<String>,
+}
+
+impl Graph {
+    /// Plans the nodes with no phase, and then each phase, for the `outputs` that it writes and for what the others
+    /// read of it. An output that nothing writes goes to the first.
+    #[doc(hidden)]
+    pub fn plan_phases(&self, outputs: &[Resource]) -> Result<Vec<(Option<String>, Plan)>> {
+        let (data, mut uses) = (self.data(), Vec::new());
+        let names = data.phases.iter().map(|it| Some(it.as_str()));
+        let names = Vec::from_iter([None].into_iter().chain(names));
+        let mut written = vec![HashSet::default(); names.len()];
+        for node in data.nodes.values() {
+            data.append_uses(node, &mut uses);
+            let writes = uses.drain(..).filter(|it| it.access.writes());
+            written[node.phase.map_or(0, |it| usize::from(it) + 1)]
+                .extend(writes.map(|it| it.slice.resource));
+        }
+        let unwritten = outputs.iter().map(|it| it.key);
+        let unwritten =
+            Vec::from_iter(unwritten.filter(|key| !written.iter().any(|it| it.contains(key))));
+        written[0].extend(unwritten);
+        let mut needed = indexmap::IndexSet::<_>::from_iter(outputs.iter().copied());
+        loop {
+            let plans = names.iter().zip(&written).map(|(&name, written)| {
+                let own = needed
+                    .iter()
+                    .copied()
+                    .filter(|it| written.contains(&it.key));
+                Ok((
+                    name.map(str::to_owned),
+                    Plan::new(self, name, &Vec::from_iter(own))?,
+                ))
+            });
+            let (plans, known) = (plans.collect::<Result<Vec<_>>>()?, needed.len());
+            for (phase, (_, plan)) in plans.iter().enumerate() {
+                plan.live()
+                    .for_each(|node| data.append_uses(&data.nodes[node.key], &mut uses));
+                let is_from_another = |key: &ResourceKey| {
+                    data.resources[*key].lifetime.outlives_run()
+                        && (written.iter().enumerate())
+                            .any(|it| it.0 != phase && it.1.contains(key))
+                };
+                let reads = uses.drain(..).filter(|it| it.access.reads());
+                let shared = reads.map(|it| it.slice.resource).filter(is_from_another);
+                needed.extend(shared.map(|key| data.resource(key)));
+            }
+            if needed.len() == known {
+                return Ok(plans);
+            }
+        }
+    }
 }
 
 impl Plan {

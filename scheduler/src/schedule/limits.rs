@@ -39,7 +39,7 @@ pub(super) fn check_work(
             _ => return,
         };
         result = checked.map_err(|error| match work.nodes().first() {
-            Some(&node) => error.context(format_args!("node `{}`", graph.node_name(node))),
+            Some(&node) => error.in_node(graph.node_name(node)),
             None => error,
         });
     });

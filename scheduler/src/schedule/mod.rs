@@ -4,6 +4,7 @@
 
 mod bake;
 mod explain;
+mod faults;
 mod gate;
 mod indices;
 mod instrument;
@@ -51,7 +52,7 @@ use self::{
 use crate::{
     Plan, Result,
     device_facts::DeviceFacts,
-    graph::{NodeKind, ResourceKey},
+    graph::{GraphData, NodeKey, NodeKind, ResourceKey},
     plan::Renaming,
     shader::KernelDef,
 };
@@ -212,6 +213,22 @@ impl Schedule {
     /// The form that runs while each parameter has its initial value.
     pub fn initial_form(&self) -> &Form {
         &self.forms[0]
+    }
+
+    /// The dispatches of that form, with each `while` at its greatest count. Those that only check are left out.
+    pub fn initial_dispatches(&self, graph: &GraphData) -> u64 {
+        let initial = |count| graph.parameters[count].initial.as_count().unwrap_or(0);
+        steps::working_dispatches(&self.initial_form().steps, &|amount| {
+            amount.resolve(initial)
+        })
+    }
+
+    /// A node that one of its pipelines runs.
+    pub fn first_node_of(&self, pipeline: &Pipeline) -> Option<NodeKey> {
+        let index = self.pipelines.element_offset(pipeline)? as u32;
+        self.forms
+            .iter()
+            .find_map(|form| steps::first_node(&form.steps, index))
     }
 
     /// What was fused, batched and restructured, and why the rest was not.

@@ -24,7 +24,7 @@ impl Sizes {
             .is_none_or(|initial| includes(value, initial))
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (ParameterKey, &Value)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (ParameterKey, &Value)> {
         self.0.iter().map(|it| (*it.0, it.1))
     }
 

@@ -13,7 +13,7 @@ use super::{
     values::Offsets,
     work::{Call, Nodes, TexelCopy, Waves, Work},
 };
-use crate::graph::{Amount, Argument, Sampler, Slice, Workgroups};
+use crate::graph::{Amount, Argument, NodeKey, Sampler, Slice, Workgroups};
 
 /// wgpu puts a barrier before nearly every dispatch in a pass, except at a buffer's first use there.
 /// So a wave in a pass of its own runs at once, but a pass costs about as much as this many barriers.
@@ -173,4 +173,29 @@ impl Assembler {
             rewriting: call.rewriting,
         }
     }
+}
+
+/// The dispatches in some steps that do the graph's work, given each loop's count.
+pub(super) fn working_dispatches(steps: &[Step], count: &impl Fn(Amount) -> u32) -> u64 {
+    let dispatches = steps.iter().map(|step| match step {
+        Step::Pass { dispatches, .. } => dispatches.iter().filter(|it| !it.is_check).count() as u64,
+        Step::Loop { times, body, .. } => {
+            working_dispatches(body, count).saturating_mul(count(*times).into())
+        }
+        _ => 0,
+    });
+    dispatches.fold(0, u64::saturating_add)
+}
+
+pub(super) fn first_node(steps: &[Step], pipeline: u32) -> Option<NodeKey> {
+    steps.iter().find_map(|step| match step {
+        Step::Pass { dispatches, .. } => dispatches
+            .iter()
+            .find(|it| it.pipeline == pipeline)?
+            .nodes
+            .first()
+            .copied(),
+        Step::Loop { body, .. } => first_node(body, pipeline),
+        _ => None,
+    })
 }

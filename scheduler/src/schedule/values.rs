@@ -18,7 +18,7 @@ use crate::{
 pub struct Values {
     /// Its contents, with each parameter's initial value.
     pub bytes: Vec<u8>,
-    patches: SecondaryMap<ParameterKey, Vec<Patch>>,
+    pub(crate) patches: SecondaryMap<ParameterKey, Vec<Patch>>,
 }
 
 /// Each distinct value's offset in the buffer.

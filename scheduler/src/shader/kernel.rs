@@ -96,6 +96,11 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
 }
 
 impl KernelDef {
+    /// The optional features that its module needs.
+    pub fn features(&self) -> &[kernelgraph_ir::Feature] {
+        self.shader.module.features()
+    }
+
     /// The compute entry point at `entry_index` of `shader`, with no overrides given.
     pub fn new(name: &str, shader: Arc<Shader>, entry_index: usize) -> Self {
         Self {

@@ -21,6 +21,8 @@ pub struct Built {
     pub graph: Graph,
     pub parameters: [Parameter; 2],
     pub counts: [Count; 2],
+    /// The explicit edges that the graph took.
+    pub edges: Vec<(usize, usize)>,
     halves: [Count; 2],
     indices: [Parameter; 3],
     module: Module,
@@ -55,11 +57,15 @@ impl Built {
         }
         for &(earlier, later) in &spec.edges {
             let find = |number| built.graph.node(&format!("n{number}"));
-            if let (Ok(earlier), Ok(later)) = (find(earlier), find(later))
-                && let Err(error) = built.graph.order([(earlier, later)])
-            {
-                let other_phase = error.kind() == ErrorKind::Usage && spec.phases.len() > 1;
-                assert!(error.kind() == ErrorKind::Cycle || other_phase, "{error}");
+            let (Ok(first), Ok(second)) = (find(earlier), find(later)) else {
+                continue;
+            };
+            match built.graph.order([(first, second)]) {
+                Ok(()) => built.edges.push((earlier, later)),
+                Err(error) => {
+                    let other_phase = error.kind() == ErrorKind::Usage && spec.phases.len() > 1;
+                    assert!(error.kind() == ErrorKind::Cycle || other_phase, "{error}");
+                }
             }
         }
         Ok(built)
@@ -84,6 +90,7 @@ impl Built {
             parameters: [0, 1]
                 .map(|index| graph.parameter(&format!("p{index}"), FIRST_PARAMETERS[index])),
             module: graph.module(include_str!("kernels.wgsl"))?,
+            edges: Vec::new(),
             handles: BTreeMap::new(),
             graph,
         })

@@ -9,6 +9,7 @@ mod lanes;
 mod model;
 mod placed;
 mod planned;
+mod script;
 mod spec;
 
 use build::{Built, phase_name};
@@ -19,6 +20,7 @@ use kernelgraph_wgpu::{Compiler, Device, ErrorKind, Executable, Optimize, Result
 use model::Model;
 pub use placed::check_random_placements;
 pub use planned::check_random_plans;
+pub(crate) use script::scripts;
 use spec::{Call, Node, Spec, Work};
 
 const SEEDS: u64 = 12;
@@ -80,51 +82,70 @@ const PHASED: Mix = Mix {
     ..EVERYTHING
 };
 
+/// The mix of each family of programs.
+const FAMILIES: [Mix; 10] = [
+    PLAIN,
+    REGULAR,
+    NESTED,
+    EVERYTHING,
+    PHASED,
+    WIDE,
+    COPIED,
+    SWAPPED,
+    SWAPPED_IN_PHASES,
+    PRIMITIVES,
+];
+
 pub(crate) async fn ranges_clears_and_copies(device: &Device) -> Result<()> {
-    check(device, 0, PLAIN).await
+    check(device, 0).await
 }
 
 pub(crate) async fn chains_that_fuse(device: &Device) -> Result<()> {
-    check(device, 1, REGULAR).await
+    check(device, 1).await
 }
 
 pub(crate) async fn blocks_and_subgraphs(device: &Device) -> Result<()> {
-    check(device, 2, NESTED).await
+    check(device, 2).await
 }
 
 pub(crate) async fn textures_among_blocks(device: &Device) -> Result<()> {
-    check(device, 3, EVERYTHING).await
+    check(device, 3).await
 }
 
 pub(crate) async fn phases_over_one_state(device: &Device) -> Result<()> {
-    check(device, 4, PHASED).await
+    check(device, 4).await
 }
 
 pub(crate) async fn lanes_that_batch(device: &Device) -> Result<()> {
-    check(device, 5, WIDE).await
+    check(device, 5).await
 }
 
 pub(crate) async fn copies_that_coalesce(device: &Device) -> Result<()> {
-    check(device, 6, COPIED).await
+    check(device, 6).await
 }
 
 pub(crate) async fn swaps_and_indices(device: &Device) -> Result<()> {
-    check(device, 7, SWAPPED).await
+    check(device, 7).await
 }
 
 pub(crate) async fn swaps_over_one_state(device: &Device) -> Result<()> {
-    check(device, 8, SWAPPED_IN_PHASES).await
+    check(device, 8).await
 }
 
 pub(crate) async fn primitives_among_other_nodes(device: &Device) -> Result<()> {
-    check(device, 9, PRIMITIVES).await
+    check(device, 9).await
 }
 
-async fn check(device: &Device, family: u64, mix: Mix) -> Result<()> {
-    let mut rewritten = false;
+fn programs(family: usize) -> impl Iterator<Item = (u64, Spec)> {
+    let mix = FAMILIES[family];
     // Batched kernels are long, and slow to compile.
-    for seed in 0..seeds(if mix.lanes > 1 { SEEDS / 3 } else { SEEDS }) {
-        let spec = generate(family << 32 | seed, mix);
+    let seeds = 0..seeds(if mix.lanes > 1 { SEEDS / 3 } else { SEEDS });
+    seeds.map(move |seed| (seed, generate((family as u64) << 32 | seed, mix)))
+}
+
+async fn check(device: &Device, family: usize) -> Result<()> {
+    let mut rewritten = false;
+    for (seed, spec) in programs(family) {
         for optimize in [Optimize::Off, Optimize::On] {
             let options = (optimize, optimize == Optimize::Off && seed % 4 == 3);
             if let Some(fault) = first_fault(device, &spec, options).await {

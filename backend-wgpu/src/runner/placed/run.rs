@@ -153,7 +153,7 @@ impl Run {
     #[cold]
     fn blame(&self, step: u32, error: Error) -> Error {
         let name = self.core.graph().node_name(self.task_at(step));
-        error.context(format_args!("node `{name}`"))
+        error.in_node(&name)
     }
 
     #[inline(never)]

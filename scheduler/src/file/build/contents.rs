@@ -9,23 +9,12 @@ use kernelgraph_ir::Type;
 
 use super::{Builder, Scope, values::convert};
 use crate::file::data::{archive, texels};
+use crate::file::decoders::Target;
 use crate::file::document::{Contents, Expression};
 use crate::file::syntax::Item;
-use crate::file::{Array, Layout, Struct};
+use crate::file::{Array, Layout};
 use crate::graph::{DataSource, Digest, LaidOut};
-use crate::{Element, Format, Location, Result, error};
-
-/// What data is read as.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Target {
-    Buffer {
-        element: Option<Element>,
-        channels: u32,
-        is_deep: bool,
-    },
-    Structs(Arc<Struct>, Type),
-    Texture(Format),
-}
+use crate::{Location, Result, error};
 
 /// The layout of a resource's values, and their bytes as a device holds them.
 #[derive(Clone)]
@@ -171,18 +160,10 @@ impl Builder<'_, '_> {
                 let known = self.arrays.archive.take().filter(|it| it.0 == file);
                 let bytes = known.map_or_else(|| self.reader.data(&file), |it| Ok(it.1))?;
                 let (file, bytes) = self.arrays.archive.insert((file, bytes));
-                archive::extract(file, bytes, member, resource)?
+                (self.reader.decoders.extract)(file, bytes, member, resource)?
             }
         };
-        let array = match *target {
-            Target::Buffer {
-                element,
-                channels,
-                is_deep,
-            } => Array::decode_numbers(path, &file, element, channels, is_deep),
-            Target::Structs(ref structure, _) => Array::decode_structs(path, &file, structure),
-            Target::Texture(format) => Array::decode_texels(path, &file, format),
-        };
+        let array = (self.reader.decoders.array)(path, &file, target);
         drop(file);
         let data = Data::new(array?, target).map_err(|error| error.context(path.display()))?;
         self.arrays.arrays.insert(key, data.clone());

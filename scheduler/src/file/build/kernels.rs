@@ -200,7 +200,7 @@ impl<'a> Builder<'a, '_> {
     ) -> Result<shader::Shader> {
         let (text, name) = (&scope.source.text, format!("kernels.{kernel}"));
         let start = text.start_of_string(source);
-        let has_place = start.is_some();
+        let has_place = start.is_some() || text.is_structure;
         let file = SourceFile::new(
             &source.text,
             start.unwrap_or_else(|| Position::start_of(&name)),

@@ -74,10 +74,18 @@ impl<'a> Builder<'a, '_> {
             .map(|name| qualify(scope, name.at, outer.prefix, &name.text))
             .transpose()?;
         let start = self.order.ends.len();
-        match &node.each {
-            Some(each) => self.copies(scope, node, each, name.as_deref(), context, body)?,
-            None => self.expand(scope, node, name.as_deref(), context, body)?,
-        }
+        let expanded = match &node.each {
+            Some(each) => self.copies(scope, node, each, name.as_deref(), context, body),
+            None => self.expand(scope, node, name.as_deref(), context, body),
+        };
+        expanded.map_err(|error| match (&name, &node.action) {
+            (Some(name), _) => error.about_node(name),
+            (_, Action::Launch(Launch { kernel: label, .. }))
+            | (_, Action::Primitive(Primitive { kind: label, .. })) => {
+                error.about_node(format_args!("{}#{start}", label.text))
+            }
+            _ => error,
+        })?;
         let later = start..self.order.ends.len();
         if let Some(name) = name {
             self.order.name(name, start)?;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::contents::{Data, Target, needs_type};
+use super::contents::{Data, needs_type};
 use super::{Builder, Scope, view::View};
 use crate::file::data::texels::from_listed_bytes;
+use crate::file::decoders::Target;
 use crate::file::document::{Buffer, Expression, Size, Texture};
 use crate::file::limits::RESOURCE_BYTES;
 use crate::file::{Layout, NamedResource, Struct};

@@ -94,17 +94,10 @@ impl Array {
         bytes: &[u8],
         structure: &Arc<Struct>,
     ) -> Result<Self> {
-        let (name, size) = (structure.name(), structure.size());
+        let name = structure.name();
         let array = Kind::of(path, bytes).and_then(|kind| match kind {
             Kind::Npy => records::decode(bytes, structure),
-            Kind::Raw if bytes.len().is_multiple_of(size) => Self::new(
-                Layout::of_structs(structure.clone(), [bytes.len() / size]),
-                bytes.to_vec(),
-            ),
-            Kind::Raw => Err(invalid(format!(
-                "{} bytes are not a whole number of `{name}`, which takes {size}",
-                bytes.len()
-            ))),
+            Kind::Raw => decode_raw_structs(bytes, structure),
             Kind::Image(_) => Err(invalid(format!(
                 "a picture cannot fill a buffer of `{name}`"
             ))),
@@ -355,7 +348,7 @@ fn push(bytes: &mut Vec<u8>, element: Element, value: f64) -> bool {
     }
 }
 
-fn decode_raw(bytes: &[u8], element: Option<Element>) -> Result<Array> {
+pub(super) fn decode_raw(bytes: &[u8], element: Option<Element>) -> Result<Array> {
     let element = element.ok_or_else(|| {
         invalid("a raw file does not say what it holds; give the buffer a `type`")
     })?;
@@ -371,7 +364,20 @@ fn decode_raw(bytes: &[u8], element: Option<Element>) -> Result<Array> {
     )
 }
 
-fn decode_raw_texels(bytes: &[u8], format: Format) -> Result<Array> {
+pub(super) fn decode_raw_structs(bytes: &[u8], structure: &Arc<Struct>) -> Result<Array> {
+    let (len, name, size) = (bytes.len(), structure.name(), structure.size());
+    if !len.is_multiple_of(size) {
+        return Err(invalid(format!(
+            "{len} bytes are not a whole number of `{name}`, which takes {size}"
+        )));
+    }
+    Array::new(
+        Layout::of_structs(structure.clone(), [len / size]),
+        bytes.to_vec(),
+    )
+}
+
+pub(super) fn decode_raw_texels(bytes: &[u8], format: Format) -> Result<Array> {
     let (len, size) = (bytes.len(), format.texel_size() as usize);
     if !len.is_multiple_of(size) {
         return Err(invalid(format!(

@@ -7,7 +7,7 @@ use crate::{AddressMode, Element, Format, Lifetime, Sampler};
 /// The keys whose strings are not expressions.
 pub(super) const WORD_KEYS: [&str; 5] = ["type", "file", "format", "filter", "address"];
 
-pub(super) const BUFFER_KEYS: [&str; 11] = [
+pub(super) const BUFFER_KEYS: [&str; 12] = [
     "type",
     "data",
     "file",
@@ -19,8 +19,9 @@ pub(super) const BUFFER_KEYS: [&str; 11] = [
     "bits",
     "persistent",
     "uninitialized",
+    "imported",
 ];
-pub(super) const TEXTURE_KEYS: [&str; 8] = [
+pub(super) const TEXTURE_KEYS: [&str; 9] = [
     "format",
     "size",
     "layers",
@@ -29,6 +30,7 @@ pub(super) const TEXTURE_KEYS: [&str; 8] = [
     "file",
     "persistent",
     "uninitialized",
+    "imported",
 ];
 
 pub(in crate::file) struct Buffer {
@@ -179,7 +181,14 @@ fn storage(fields: &mut Fields) -> Read<(Option<Contents>, Lifetime)> {
         (false, true) => Lifetime::Uninitialized,
         (false, false) => Lifetime::Scratch,
     };
-    Ok((contents, lifetime))
+    match (fields.flag("imported")?, lifetime) {
+        (false, _) => Ok((contents, lifetime)),
+        (true, Lifetime::Scratch) => Ok((None, Lifetime::Imported)),
+        (true, _) => Err(Fault::new(
+            fields.at,
+            "`imported` does not go with data, `persistent` or `uninitialized`",
+        )),
+    }
 }
 
 pub(super) fn sampler(item: Item) -> Read<Sampler> {

@@ -33,6 +33,28 @@ pub(in crate::file) fn parse_json(text: &str) -> Result<Item, Fault> {
     )
 }
 
+/// The keys that lead to the value at an offset, such as `graph.nodes[2].bind`.
+pub(in crate::file) fn keys_to(text: &str, at: Offset) -> String {
+    let parsed = parse_to_ast(text, &Default::default(), &OPTIONS).ok();
+    let (mut value, mut keys) = (parsed.and_then(|it| it.value), "graph".to_owned());
+    loop {
+        let inner = match value {
+            Some(Value::Array(array)) => (array.elements.into_iter().enumerate())
+                .rfind(|it| it.1.start() <= at as usize)
+                .map(|(index, item)| (format!("[{index}]"), item)),
+            Some(Value::Object(object)) => (object.properties.into_iter())
+                .rfind(|it| it.start() <= at as usize)
+                .map(|it| (format!(".{}", it.name.as_str()), it.value)),
+            _ => None,
+        };
+        let Some((key, inner)) = inner else {
+            return keys;
+        };
+        keys += &key;
+        value = Some(inner);
+    }
+}
+
 fn from_json(value: Value<'_>, depth: usize) -> Result<Item, Fault> {
     let at = value.start() as Offset;
     check_depth(at, depth)?;

@@ -5,7 +5,10 @@ mod toml;
 
 use compact_str::CompactString;
 
-pub(super) use self::{json::parse_json, toml::parse_toml};
+pub(super) use self::{
+    json::{keys_to, parse_json},
+    toml::parse_toml,
+};
 use super::limits::{ITEM_BYTES, WRITTEN_TABLES, WRITTEN_VALUES};
 
 /// A byte offset into a graph file.

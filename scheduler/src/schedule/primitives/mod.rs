@@ -90,10 +90,7 @@ impl Expander<'_> {
         *waves = side_by_side(std::mem::take(waves), |work, sequence| match work {
             Work::Primitive(primitive, node) => match self.primitive(*primitive, node) {
                 Ok(work) => sequence.extend(work),
-                Err(error) => {
-                    result =
-                        Err(error.context(format_args!("node `{}`", self.graph.node_name(node))))
-                }
+                Err(error) => result = Err(error.in_node(self.graph.node_name(node))),
             },
             other => sequence.push(other),
         });

@@ -1,6 +1,7 @@
 //! Random programs under random recipes, against the interpreter.
 
 mod generate;
+mod script;
 
 use std::collections::BTreeSet;
 
@@ -13,6 +14,7 @@ use kernelgraph_wgpu::{
 use rand::{Rng, SeedableRng, rngs::SmallRng, seq::IndexedRandom};
 
 use self::generate::{BINS, BUFFERS, Launch, Node, Program};
+pub(crate) use self::script::scripts;
 
 /// Words of the report that show each pass to have run.
 const PASSES: [&str; 11] = [

@@ -1,19 +1,18 @@
 //! Compares a candidate's results with those of the graph as written.
 
-use kernelgraph::{
-    Element, Format, Lifetime, Optimize, Result,
-    internal::{
-        Argument, Channel, Checks, GraphData, Length, NodeKind, POISON, Recipe, ResourceKey,
-        RewriteLevel, Scalar, Shape, Type,
-    },
-};
+use kernelgraph_ir::{Channel, Length, Scalar, Type};
 
-use super::trial::Bench;
+use super::{Bench, Subject};
+use crate::{
+    Element, Format, Lifetime, Optimize, Result,
+    graph::{Argument, GraphData, NodeKind, ResourceKey, Shape},
+    schedule::{Checks, POISON, Recipe, RewriteLevel},
+};
 
 /// How far a float may move, as a share of its resource's greatest magnitude.
 const TOLERANCE: f64 = 1e-3;
 
-/// What the graph as written leaves in each of a bench's results.
+/// What the graph as written leaves in each of the subject's results.
 pub(super) struct Reference(Vec<Expected>);
 
 struct Expected {
@@ -201,30 +200,24 @@ impl Expected {
 }
 
 impl Reference {
-    pub async fn new(bench: &Bench<'_>) -> Result<Self> {
+    pub async fn new(bench: &impl Bench, subject: &Subject<'_>) -> Result<Self> {
         let as_written = Recipe::of(RewriteLevel::AsWritten);
-        let first = bench
-            .trial(&as_written)?
-            .results(bench.results.clone())
-            .await?;
-        let second = bench
-            .trial_with(&as_written, Checks::Poison)?
-            .results(bench.results.clone())
-            .await?;
+        let first = results(bench, subject, &as_written, Checks::Off).await?;
+        let second = results(bench, subject, &as_written, Checks::Poison).await?;
         // A texel that is rounded the other way on its way through the graph shows in the results.
-        let graph = bench.graph();
+        let graph = subject.plan.graph().data();
         let steps = graph
             .resources
             .values()
             .filter_map(|it| Some(step(it.texture()?.format)));
         let coarsest = steps.fold(0.0, f64::max);
-        let is_exact = bench.options().optimize == Optimize::Exact;
+        let is_exact = subject.options.optimize == Optimize::Exact;
         let tolerance = if is_exact {
             0.0
         } else {
             TOLERANCE.max(2.0 * coarsest)
         };
-        let all = bench.results.iter().zip(first).zip(second);
+        let all = subject.results.iter().zip(first).zip(second);
         let all = all.map(|((slice, first), second)| {
             let lifetime = graph.resources[slice.resource].lifetime;
             Expected::new(
@@ -238,15 +231,34 @@ impl Reference {
     }
 
     /// Whether a recipe gives these results.
-    pub async fn agrees(&self, bench: &Bench<'_>, recipe: &Recipe) -> Result<bool> {
-        let found = bench.trial(recipe)?.results(bench.results.clone()).await?;
+    pub async fn agrees(
+        &self,
+        bench: &impl Bench,
+        subject: &Subject<'_>,
+        recipe: &Recipe,
+    ) -> Result<bool> {
+        let found = results(bench, subject, recipe, Checks::Off).await?;
         Ok(self.0.iter().zip(found).all(|it| it.0.admits(&it.1)))
     }
 }
 
+/// What one run of a recipe leaves.
+async fn results(
+    bench: &impl Bench,
+    subject: &Subject<'_>,
+    recipe: &Recipe,
+    checks: Checks,
+) -> Result<Vec<Vec<u8>>> {
+    let mut trial = bench
+        .trial(subject.options_for(recipe, checks), None)
+        .await?;
+    bench.run(&mut trial, 1).await?;
+    bench.read(&mut trial, &subject.results).await
+}
+
 #[cfg(test)]
 mod tests {
-    use kernelgraph::internal::Member;
+    use kernelgraph_ir::Member;
 
     use super::*;
 
