@@ -39,9 +39,9 @@ test("a page of checks says when there is no WebGPU", async (t) => {
 test("three.js draws a simulation from the npm package's buffers", async (t) => {
   const page = await open(t, "three/");
   const stars = () => page.locator("canvas").screenshot();
-  await page.getByText(/frame \d\d$/).waitFor();
+  await page.getByText(/frame \d{2}/).waitFor();
   const early = await stars();
-  await page.getByText(/frame (1[7-9]|[2-9]\d)\d$/).waitFor();
+  await page.getByText(/frame \d{3}/).waitFor();
   assert.ok((await screenshot(page, "three")) > 2000, "the stars are drawn");
   assert.ok(!early.equals(await stars()), "the stars move");
 });
