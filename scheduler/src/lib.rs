@@ -48,7 +48,7 @@ pub mod internal {
     pub use kernelgraph_ir::{Channel, KEYWORDS, LOOP_CAP, Length, Member, Rounding, Scalar, Type};
 
     #[cfg(feature = "files")]
-    pub use crate::manifest::{Manifest, Phase};
+    pub use crate::manifest::{Manifest, Phase, queries};
     pub use crate::{
         device_facts::{DeviceFacts, Limits},
         graph::{

@@ -102,6 +102,8 @@ pub(crate) struct Chunks<'a> {
     bound: &'a Bound,
     counts: &'a Counts,
     timer: Option<&'a mut Timer>,
+    /// Fails once the run is cancelled.
+    is_wanted: &'a dyn Fn() -> Result<()>,
     gathered: Vec<&'a [Step]>,
     commands: u64,
     progress: Progress,
@@ -116,12 +118,14 @@ impl<'a> Chunks<'a> {
         bound: &'a Bound,
         counts: &'a Counts,
         timer: Option<&'a mut Timer>,
+        is_wanted: &'a dyn Fn() -> Result<()>,
     ) -> Result<((wgpu::SubmissionIndex, Progress), Verdict)> {
         let mut chunks = Self {
             gpu,
             bound,
             counts,
             timer,
+            is_wanted,
             gathered: Vec::new(),
             commands: 0,
             progress: Progress::default(),
@@ -211,6 +215,7 @@ impl<'a> Chunks<'a> {
     fn submit(&mut self) -> Result<wgpu::SubmissionIndex> {
         let gpu = self.gpu;
         gpu.check_alive()?;
+        (self.is_wanted)()?;
         self.commands = 0;
         let ((submission, progress), verdict) = gpu.catch(ErrorKind::Device, || {
             let (timer, steps) = (self.timer.as_deref_mut(), self.gathered.drain(..));

@@ -2,6 +2,7 @@
 
 mod arrangement;
 mod bound;
+mod cancellation;
 mod data;
 mod encode;
 mod faults;
@@ -15,6 +16,7 @@ mod watchdog;
 
 use std::{ops::Range, sync::Arc};
 
+use cancellation::{Cancellation, Ticket};
 use faults::UnobservedFaults;
 use foldhash::HashSet;
 use kernelgraph::{
@@ -57,6 +59,7 @@ pub(crate) struct EngineContext {
     pub carried: Arc<SecondaryMap<ResourceKey, ()>>,
     /// The objects of scratch that is exported or carried.
     pub lasting_scratch: Arc<Mutex<SecondaryMap<ResourceKey, SharedObject>>>,
+    pub cancellation: Cancellation,
 }
 
 pub(crate) struct Engine {
@@ -80,6 +83,8 @@ pub(crate) struct Engine {
     resized: HashSet<ParameterKey>,
     /// The form of the last run.
     last_form: usize,
+    /// That of the next run, if it has waited in a queue.
+    pub ticket: Option<Ticket>,
     /// How many runs have been submitted.
     runs: u64,
     /// Whether compiling and allocating worked.
@@ -151,6 +156,7 @@ impl Engine {
             }),
             resized: HashSet::default(),
             last_form: 0,
+            ticket: None,
             runs: 0,
             counts_changed: false,
             ready: Verdict::all([compiled, verdict]),

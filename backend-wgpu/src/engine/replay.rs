@@ -158,6 +158,8 @@ impl Engine {
         &mut self,
         timer: Option<&mut Timer>,
     ) -> Result<(wgpu::SubmissionIndex, Verdict)> {
+        let cancellation = &self.context.cancellation;
+        let ticket = self.ticket.take().unwrap_or_else(|| cancellation.ticket());
         self.gpu.check_alive()?;
         self.ready.so_far()?;
         self.bind()?;
@@ -195,7 +197,8 @@ impl Engine {
             }
             submitted
         } else {
-            Chunks::run(gpu, &replay.bound, counts, timer).await?
+            let is_wanted = || self.context.cancellation.check(ticket);
+            Chunks::run(gpu, &replay.bound, counts, timer, &is_wanted).await?
         };
         self.keep(&progress.arrangement);
         let (submission, checked) = self.check_run(submission, progress.passes)?;

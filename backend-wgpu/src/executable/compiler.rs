@@ -32,7 +32,7 @@ pub(crate) struct Settings {
     pub(super) phase: Option<String>,
     /// One that other executables may use too.
     pub(super) state: Option<State>,
-    options: ScheduleOptions,
+    pub options: ScheduleOptions,
     capacity: Capacity,
     pub exports: Vec<(Resource, Usage)>,
 }
@@ -173,6 +173,7 @@ impl Settings {
                 ..self.options.clone()
             };
             let context = EngineContext {
+                cancellation: Default::default(),
                 device: self.devices[0].clone(),
                 plan: plan.clone(),
                 contents: state.contents.clone(),

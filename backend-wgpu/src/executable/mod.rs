@@ -39,7 +39,7 @@ pub struct Executable {
     sharer: Option<Sharer>,
     runner: AnyRunner,
     plan: Arc<Plan>,
-    settings: Settings,
+    pub(crate) settings: Settings,
     /// The shared one, or else its own.
     state: State,
     values: ParameterValues,
@@ -104,9 +104,11 @@ impl Executable {
 
     /// Cancels the runs so far: what has not started is skipped, and such a run fails as cancelled.
     ///
-    /// Work that a device was given cannot be taken back. A run on one device alone is given whole, so it finishes.
+    /// Work that a device was given cannot be taken back, and it is given all of a run but its long loops.
     pub fn cancel(&self) {
         self.runner.cancel();
+        self.programs()
+            .for_each(|part| part.context.cancellation.cancel());
     }
 
     /// Queues a read of an output, or of a range of one, as it is after the calls so far.
@@ -205,16 +207,25 @@ impl Executable {
     pub fn save_state(&self) -> Pending<SavedState> {
         let _owner = self.own(&[]);
         let contents = self.runner.save_state();
-        let (graph, mut inherited) = (
+        self.note_run_number();
+        let (graph, inherited) = (
             self.plan.graph().snapshot(),
             self.state.inherited.lock().clone(),
         );
-        if self.graph().run_number.is_some() {
-            inherited
-                .run_numbers
-                .insert(self.settings.phase.clone().unwrap_or_default(), self.runs);
-        }
         contents.map(move |contents| SavedState::new(graph.data(), inherited, contents))
+    }
+
+    /// Leaves the number of its next run with the state, for whichever executable saves that.
+    #[doc(hidden)]
+    pub fn note_run_number(&self) {
+        if self.graph().run_number.is_some() {
+            let phase = self.settings.phase.clone().unwrap_or_default();
+            self.state
+                .inherited
+                .lock()
+                .run_numbers
+                .insert(phase, self.runs);
+        }
     }
 
     /// Puts every persistent resource back as it was saved. Names, types and shapes must match, or nothing changes.

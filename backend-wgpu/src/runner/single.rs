@@ -68,6 +68,11 @@ impl Single {
             let submitted = run(&mut self.program.engine()).now_or_never();
             return Pending::submitted(submitted.expect("the run does not block"));
         }
+        let ticket = self.program.context.cancellation.ticket();
+        let run = async move |engine: &mut Engine| {
+            engine.ticket = Some(ticket);
+            run(engine).await
+        };
         Pending::queued(self.enqueue(|program| program.submit(run)))
     }
 
@@ -126,7 +131,7 @@ impl Runner for Single {
         self.submit(Engine::profile)
     }
 
-    /// A device is given each run whole.
+    /// Only a long loop can stop, and the engine sees to that.
     fn cancel(&self) {}
 
     fn finish(&self) -> Pending<()> {

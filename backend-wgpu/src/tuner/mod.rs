@@ -11,7 +11,7 @@ use kernelgraph::{
 use web_time::Instant;
 
 use self::trial::DeviceBench;
-use crate::{Compiler, engine::Program};
+use crate::{Compiler, Executable, engine::Program};
 
 /// A tuning that is yet to be done. Await it, or outside the browser call `wait`.
 #[must_use]
@@ -60,37 +60,68 @@ impl<'a> Compiler<'a> {
         let mut progress = std::mem::replace(&mut self.progress, Box::new(|_, _| ()));
         let program = self.checked(false).compile(graph, outputs);
         Tuner(Box::pin(async move {
-            let (program, mut all) = (program?, Tuning::default());
-            program.finish().await?;
-            let has_choices = |part: &&Program| {
-                part.options.optimize != Optimize::Off && part.context.plan.live().next().is_some()
-            };
-            let parts = Vec::from_iter(program.programs().filter(has_choices));
             let mut tell = || {
                 let [passed, all] =
                     [start.elapsed().min(budget), budget].map(|it| it.as_millis() as usize);
                 progress(passed, all);
+                true
             };
-            for (done, part) in parts.iter().enumerate() {
-                let share = budget.saturating_sub(start.elapsed()) / (parts.len() - done) as u32;
-                let tuned = tune(part, share, &mut tell).await;
-                let Some(tuned) = tuned.map_err(|error| error.context("while tuning"))? else {
-                    continue;
-                };
-                let device = &part.context.device;
-                let name = fingerprint(&part.context.plan, device.facts(), &part.options);
-                let own = Tuning::of(name.clone(), tuned);
-                device.shared.pipelines.disk.keep_tuning(name, &own);
-                all.merge(own);
-            }
-            Ok(all)
+            program?.measure(start, budget, &mut tell).await
         }))
     }
 }
 
+impl Executable {
+    /// Tunes on copies of its present contents, and goes on with the result. It stops early once `go_on` says no.
+    #[doc(hidden)]
+    pub async fn retune(
+        &mut self,
+        budget: Duration,
+        go_on: &mut dyn FnMut() -> bool,
+    ) -> Result<Tuning> {
+        let tuning = self.measure(Instant::now(), budget, go_on).await?;
+        self.settings.options.tuning.merge(tuning.clone());
+        self.recompile(&self.plan().graph().snapshot()).await?;
+        Ok(tuning)
+    }
+
+    async fn measure(
+        &self,
+        start: Instant,
+        budget: Duration,
+        go_on: &mut dyn FnMut() -> bool,
+    ) -> Result<Tuning> {
+        self.finish().await?;
+        let has_choices = |part: &&Program| {
+            part.options.optimize != Optimize::Off && part.context.plan.live().next().is_some()
+        };
+        let (parts, mut all) = (
+            Vec::from_iter(self.programs().filter(has_choices)),
+            Tuning::default(),
+        );
+        for (done, part) in parts.iter().enumerate() {
+            let share = budget.saturating_sub(start.elapsed()) / (parts.len() - done) as u32;
+            let tuned = tune(part, share, go_on).await;
+            let Some(tuned) = tuned.map_err(|error| error.context("while tuning"))? else {
+                continue;
+            };
+            let device = &part.context.device;
+            let name = fingerprint(&part.context.plan, device.facts(), &part.options);
+            let own = Tuning::of(name.clone(), tuned);
+            device.shared.pipelines.disk.keep_tuning(name, &own);
+            all.merge(own);
+        }
+        Ok(all)
+    }
+}
+
 /// Tunes one device's part of a graph, unless that might never end.
-async fn tune(part: &Program, budget: Duration, tell: &mut dyn FnMut()) -> Result<Option<Tuned>> {
+async fn tune(
+    part: &Program,
+    budget: Duration,
+    go_on: &mut dyn FnMut() -> bool,
+) -> Result<Option<Tuned>> {
     let subject = Subject::new(&part.context.plan, &part.options, &part.schedule());
     let bench = DeviceBench::new(part, &subject).await?;
-    subject.tune(&bench, budget.as_secs_f64(), tell).await
+    subject.tune(&bench, budget.as_secs_f64(), go_on).await
 }

@@ -15,35 +15,52 @@ import type {
 
 /** What a buffer with elements of this type is read as. */
 export type ArrayOf<Type extends string> = Type extends "f32" | "f16"
-  ? Float32Array
+  ? Float32Array<ArrayBuffer>
   : Type extends "u32"
-    ? Uint32Array
+    ? Uint32Array<ArrayBuffer>
     : Type extends "i32"
-      ? Int32Array
+      ? Int32Array<ArrayBuffer>
       : Type extends "u8"
-        ? Uint8Array
-        : Struct[];
+        ? Uint8Array<ArrayBuffer>
+        : Type extends StructType<infer Element>
+          ? Element[]
+          : Struct[];
 
 /** What a texture of this format is read as. A format whose channels share a word gives that word. */
 export type TexelsOf<Format extends string> =
   Format extends `${string}${"32uint" | "10a2unorm" | "10a2uint" | "ufloat"}`
-    ? Uint32Array
+    ? Uint32Array<ArrayBuffer>
     : Format extends `${string}float`
-      ? Float32Array
+      ? Float32Array<ArrayBuffer>
       : Format extends `${string}32sint`
-        ? Int32Array
+        ? Int32Array<ArrayBuffer>
         : Format extends `${string}16s${string}`
-          ? Int16Array
+          ? Int16Array<ArrayBuffer>
           : Format extends `${string}16${string}`
-            ? Uint16Array
+            ? Uint16Array<ArrayBuffer>
             : Format extends `${string}8s${string}`
-              ? Int8Array
-              : Uint8Array;
+              ? Int8Array<ArrayBuffer>
+              : Uint8Array<ArrayBuffer>;
 
 /** The type of a buffer's elements. `Kernel.struct` gives one of the last kind. */
 export type ElementType = "f32" | "u32" | "i32" | "f16" | "u8" | `${string}::${string}`;
 
-type TypedData = Float32Array | Uint32Array | Int32Array | Uint8Array;
+/** The name of a struct whose elements are read as `Element`. */
+export type StructType<Element> = `${string}::${string}` & { readonly element: Element };
+
+/** Options in which a handle can stand for a size. */
+type WithHandles<T> = {
+  readonly [Key in keyof T]:
+    T[Key] | (string extends T[Key] ? Handle : readonly Expression[] extends T[Key] ? readonly Amount[] : never);
+};
+
+type TypedData = Float32Array | Uint32Array | Int32Array | Uint8Array | Uint8ClampedArray;
+
+/** What a buffer that starts as this data is read as. */
+type Alike<T> = ArrayOf<
+  T extends Float32Array ? "f32" : T extends Uint32Array ? "u32" : T extends Int32Array ? "i32" : "u8"
+>;
+
 type Section = "kernels" | "buffers" | "textures" | "samplers" | "constants" | "parameters" | "counts" | "subgraphs";
 
 /** What a kernel gives its shader. */
@@ -60,6 +77,7 @@ export class Module {
 
   /** One of its entry points. */
   kernel(entry: string, options: KernelOptions = {}): Kernel {
+    if (typeof entry !== "string") fail("usage", "`kernel` takes the name of an entry point");
     return new Kernel(this.graph, this.graph.declareFresh("kernels", entry, { ...options, entry, file: this }));
   }
 }
@@ -82,8 +100,8 @@ export class Kernel extends Handle {
   }
 
   /** A struct of its shader, as a buffer's `type`. */
-  struct(name: string): `${string}::${string}` {
-    return `${this.name}::${name}`;
+  struct<Element = Struct>(name: string): StructType<Element> {
+    return `${this.name}::${name}` as StructType<Element>;
   }
 }
 
@@ -103,10 +121,16 @@ export class Graph {
   }
 
   /** A buffer that starts as a copy of a typed array, and keeps its contents between runs. */
-  buffer<T extends TypedData>(name: string, data: T | (BufferStructure & { type?: never; data: T })): Resource<T>;
+  buffer<T extends TypedData>(
+    name: string,
+    data: T | (WithHandles<BufferStructure> & { type?: never; data: T }),
+  ): Resource<Alike<T>>;
   /** A buffer. With no `data`, `persistent` or `imported`, it is zeros at the start of each run. */
-  buffer<Type extends ElementType>(name: string, options: BufferStructure & { type: Type }): Resource<ArrayOf<Type>>;
-  buffer(name: string, options: BufferStructure | TypedData): Resource {
+  buffer<Type extends ElementType>(
+    name: string,
+    options: WithHandles<BufferStructure> & { type: Type },
+  ): Resource<ArrayOf<Type>>;
+  buffer(name: string, options: WithHandles<BufferStructure> | TypedData): Resource {
     const isData = ArrayBuffer.isView(options) || Array.isArray(options);
     return new Resource(this, this.#declare("buffers", name, isData ? { data: options } : options));
   }
@@ -114,7 +138,7 @@ export class Graph {
   /** A texture. With no `data`, `persistent` or `imported`, it is zeros at the start of each run. */
   texture<Format extends GPUTextureFormat>(
     name: string,
-    options: TextureStructure & { format: Format },
+    options: WithHandles<TextureStructure> & { format: Format },
   ): Resource<TexelsOf<Format>> {
     return new Resource(this, this.#declare("textures", name, options));
   }

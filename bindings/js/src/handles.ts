@@ -38,8 +38,8 @@ export class Resource<T = unknown> extends Handle {
   }
 
   /** Some of a buffer's elements, or of a texture's mip levels. */
-  range(start: Expression, end: Expression = ""): Handle {
-    return new Handle(this.graph, `${this.name}[${start}..${end}]`);
+  range(start: Handle | Expression, end: Handle | Expression = ""): Handle {
+    return new Handle(this.graph, `${this.name}[${String(start)}..${String(end)}]`);
   }
 }
 

@@ -1,7 +1,7 @@
 /** Task graphs of WGSL kernels, on a page's own `GPUDevice`. Build a `Graph`, `compile` it, and run the `Program`. */
 
 export { Graph } from "./graph.js";
-export type { ArrayOf, ElementType, Kernel, KernelOptions, Module, TexelsOf } from "./graph.js";
+export type { ArrayOf, ElementType, Kernel, KernelOptions, Module, StructType, TexelsOf } from "./graph.js";
 export { RUN_NUMBER, type Handle, type Resource } from "./handles.js";
 export { check, kernelInfo, plan } from "./inspect.js";
 export type { BindingInfo, CheckOptions, CheckReport, KernelInfo, Plan, Trace } from "./inspect.js";

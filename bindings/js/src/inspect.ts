@@ -104,8 +104,8 @@ export interface CheckReport {
 
 /** Says what would run and what is pruned. It needs no device. */
 export async function plan(graph: Graph | GraphStructure, options: GraphOptions = {}): Promise<Plan> {
-  const { json, arrays } = describeGraph(graph, options);
-  return Compiler.use((compiler) => compiler.call<Plan>({ ...json, call: "plan" }, arrays).json);
+  const { json, arrays } = describeGraph("plan", graph, options);
+  return Compiler.use((compiler) => compiler.call<Plan>(json, arrays).json);
 }
 
 function camelCased(value: unknown): unknown {
@@ -121,17 +121,17 @@ export async function kernelInfo(
   graph: Graph | GraphStructure,
   options: GraphOptions = {},
 ): Promise<KernelInfo[]> {
-  const { json, arrays } = describeGraph(graph, options);
-  const request = { ...json, call: "kernelInfo", device: describeDevice(Gpu.of(device).device) };
+  const { json, arrays } = describeGraph("kernelInfo", graph, options);
+  const request = { ...json, device: describeDevice(Gpu.of(device).device) };
   return Compiler.use((compiler) => camelCased(compiler.call(request, arrays).json) as KernelInfo[]);
 }
 
 /** Runs a graph on the CPU to find races, stray indices, new NaNs and other bugs. A bug is a finding, and not an error. */
 export async function check(graph: Graph | GraphStructure, options: CheckOptions = {}): Promise<CheckReport> {
   type Checked = Omit<CheckReport, "read"> & { outputs: [name: string, type: [Item, number]][] };
-  const { signal, phase, setup, runs, watch, stepLimit, subgroupSize, sameValueRaces } = options;
-  const loaded = describeGraph(graph, options);
-  const request = { ...loaded.json, call: "check", phase, setup, runs, watch, stepLimit, subgroupSize, sameValueRaces };
+  const own = ["phase", "setup", "runs", "watch", "stepLimit", "subgroupSize", "sameValueRaces"] as const;
+  const [loaded, { signal }] = [describeGraph("check", graph, options, [...own, "signal"]), options];
+  const request = { ...loaded.json, options: Object.fromEntries(own.map((key) => [key, options[key]])) };
   const pause = async (): Promise<Message> => {
     await new Promise((resume) => setTimeout(resume));
     signal?.throwIfAborted();
@@ -150,7 +150,7 @@ export async function check(graph: Graph | GraphStructure, options: CheckOptions
     ...report,
     read<T>(output: string | Readable<T>): T {
       const index = names.find(output);
-      return decode(...at(outputs, index)[1], at(arrays, index).buffer) as T;
+      return decode(...at(outputs, index)[1], at(arrays, index).slice().buffer) as T;
     },
   };
 }

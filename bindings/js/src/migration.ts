@@ -39,7 +39,7 @@ function suitsDevice(runs: Float64Array): boolean {
 }
 
 export class Migration {
-  /** The persistent resources whose contents are copied, with their runs if they are buffers that change size. */
+  /** The resources whose contents are copied, with their runs if they are buffers that change size. */
   readonly #copied = new Map<number, Float64Array | undefined>();
 
   constructor(
@@ -48,11 +48,16 @@ export class Migration {
     readonly isInherited: (resource: number) => boolean,
     kept: KeptRuns,
   ) {
-    for (const [index, { lifetime, levels, shape }] of next.resources.entries()) {
-      const isReshaped = !levels && String(shape) !== String(at(old.resources, index).shape);
-      if (lifetime === "persistent" && !isInherited(index))
-        this.#copied.set(index, isReshaped ? kept[index] : undefined);
+    for (const [index, { lifetime, levels, shape, isOutput }] of next.resources.entries()) {
+      const isReshaped = String(shape) !== String(at(old.resources, index).shape);
+      const isKept = lifetime === "persistent" || (lifetime === "scratch" && isOutput && !isReshaped);
+      if (isKept && !isInherited(index)) this.#copied.set(index, isReshaped && !levels ? kept[index] : undefined);
     }
+  }
+
+  /** Whether a scratch output still holds the last run's result afterwards. */
+  keepsScratch(index: number): boolean {
+    return this.isInherited(index) || this.#copied.has(index);
   }
 
   /** Whether it goes on submitting after `move` has returned. */

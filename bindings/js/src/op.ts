@@ -1,6 +1,7 @@
 // Descriptions of nodes.
 
 import type { Handle } from "./handles.js";
+import { fail } from "./runtime/error.js";
 import type { Expression } from "./structure.js";
 
 /** A resource, a range of one, or its name. */
@@ -9,22 +10,29 @@ export type Region = Handle | string;
 /** A number of threads, workgroups, iterations or items. */
 export type Amount = Handle | Expression;
 
-/** What a kernel's variable can be bound to: a handle, or a value in which handles and expressions may stand. */
-export type Argument = Handle | Expression | boolean | Iterable<Argument> | { readonly [member: string]: Argument };
+/** What a kernel's variable can be bound to: a handle, or a number, list or struct in which handles and expressions may stand. */
+export type Argument = Handle | Expression | boolean | object;
 
-let loopDepth = 0;
+let loops = 0;
 
 /** The nodes of a loop. A function is given the number of the iteration, to bind as a value. */
 export type Body = readonly Op[] | ((index: string) => readonly Op[]);
 
-function loop(body: Body): object {
-  if (typeof body !== "function") return { nodes: body };
-  const index = `@index${loopDepth++}`;
-  try {
-    return { index, nodes: body(index) };
-  } finally {
-    loopDepth--;
-  }
+/** A key that is left out means something else, so an argument that is missing must not become one. */
+function given<T>(what: string, value: T): T {
+  return value ?? fail("usage", `${what} is ${String(value)}`);
+}
+
+function nodesOf(body: readonly Op[]): readonly Op[] {
+  const isValid = Array.isArray(body) && body.every((op) => op instanceof Op);
+  return isValid ? body : fail("usage", "a block's body must be a list of what `threads`, `workgroups` or `Op` give");
+}
+
+function loop(times: Amount, body: Body): object {
+  const repeat = given("the number of iterations", times);
+  if (typeof body !== "function") return { repeat, nodes: nodesOf(body) };
+  const index = `@index${loops++}`;
+  return { repeat, index, nodes: nodesOf(body(index)) };
 }
 
 /** A node that is yet to be added to a graph. Each method gives a new description. */
@@ -49,22 +57,22 @@ export class Op {
 
   /** Runs a block several times. */
   static repeat(times: Amount, body: Body): Op {
-    return new Op({ repeat: times, ...loop(body) });
+    return new Op({ ...loop(times, body) });
   }
 
   /** Runs a block until the first `u32` of `flag` is 0, and at most `most` times. The device decides. */
   static repeatWhile(flag: Region, most: Amount, body: Body): Op {
-    return new Op({ while: flag, repeat: most, ...loop(body) });
+    return new Op({ while: given("the flag", flag), ...loop(most, body) });
   }
 
   /** Runs a block unless the first `u32` of `flag` is 0. */
   static when(flag: Region, body: readonly Op[]): Op {
-    return new Op({ if: flag, nodes: body });
+    return new Op({ if: given("the flag", flag), nodes: nodesOf(body) });
   }
 
   /** Groups nodes, so that they share a name, a phase or an `after`. */
   static group(body: readonly Op[]): Op {
-    return new Op({ nodes: body });
+    return new Op({ nodes: nodesOf(body) });
   }
 
   /** Adds up `input`, into the one element of `output`. */
@@ -114,7 +122,7 @@ export class Op {
 
   /** Runs it only when that phase does. */
   phase(phase: string): Op {
-    return this.#with({ phase });
+    return this.#with({ phase: given("the phase", phase) });
   }
 
   /** Never prunes it. */
@@ -133,13 +141,13 @@ export class Op {
   }
 
   /** Gives a launch values for `override` constants, on top of its kernel's. */
-  overrides(values: Readonly<Record<string, Expression | boolean>>): Op {
+  overrides(values: Readonly<Record<string, Amount | boolean>>): Op {
     return this.#with({ overrides: { ...(this.keys.overrides as object | undefined), ...values } });
   }
 
   /** Tells a primitive how many items are in use: a number, a count, or a buffer whose first `u32` says. */
   count(items: Amount): Op {
-    return this.#with({ count: items });
+    return this.#with({ count: given("the count", items) });
   }
 
   /** Sorts by the bits of each key from `start` up to `end` alone. */

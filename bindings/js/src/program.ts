@@ -5,9 +5,9 @@ import type { Graph } from "./graph.js";
 import { inheritance, Migration } from "./migration.js";
 import { describeDevice, describeGraph, names, type GraphOptions } from "./request.js";
 import type { Engine } from "./runtime/engine.js";
-import { at, fail, ignore } from "./runtime/error.js";
+import { at, ignore } from "./runtime/error.js";
 import { Gpu } from "./runtime/gpu.js";
-import { nameOf, type Named } from "./runtime/names.js";
+import { checkKeys, nameOf, type Named } from "./runtime/names.js";
 import { Parameters } from "./runtime/parameters.js";
 import type { Pipelines } from "./runtime/pipelines.js";
 import { Runtime } from "./runtime/runtime.js";
@@ -84,8 +84,8 @@ export class Program extends Runtime {
    * Changes the size of a buffer or texture, and of all that follows it. Persistent elements keep their coordinates.
    *
    * `size` is a buffer's length or shape, or a texture's width, height and perhaps depth. The program keeps working at
-   * its old size until the promise resolves, and stays so if that rejects. Afterwards, run before reading scratch, and
-   * import or ask for each resized object again.
+   * its old size until the promise resolves, and stays so if that rejects. Afterwards, import or ask for each
+   * resized object again, and run before reading scratch that has a new size.
    */
   async resize(resource: Named, size: number | readonly number[]): Promise<void> {
     const request = { call: "resize", name: nameOf(resource), size: [size].flat() };
@@ -105,11 +105,13 @@ export class Program extends Runtime {
 
   /**
    * Measures other ways to run a phase, and goes on with the quickest that gives the same outputs. Candidates run on
-   * copies, so no data changes. Afterwards, run before reading scratch.
+   * copies, so no data changes.
    *
    * It gives the choices as text, for the option `tuning` of a later `compile`.
    */
-  tune({ phase, seconds = 8 }: TuneOptions = {}): Promise<string> {
+  async tune(options: TuneOptions = {}): Promise<string> {
+    checkKeys("`tune`", options, ["phase", "seconds"]);
+    const { phase, seconds = 8 } = options;
     return this.#change(async (next) => {
       const [{ compiler, number }, { gpu }] = [this.#compilation, this.engine];
       const request = { call: "tune", program: number, phase: this.phase(phase), seconds, result: next.number };
@@ -131,7 +133,9 @@ export class Program extends Runtime {
   }
 
   /** Makes a run, and gives a file for the viewer with the graph, its schedule, that run's timings and its outputs. */
-  async capture({ phase, title, timed = true }: CaptureOptions = {}): Promise<Uint8Array<ArrayBuffer>> {
+  async capture(options: CaptureOptions = {}): Promise<Uint8Array<ArrayBuffer>> {
+    checkKeys("`capture`", options, ["phase", "title", "timed"]);
+    const { phase, title, timed = true } = options;
     const [index, { gpu }, compilation] = [this.phase(phase), this.engine, this.#compilation];
     const timestamps = timed && gpu.device.features.has("timestamp-query") ? new Timestamps(gpu) : undefined;
     const ran = this.submit(index, timestamps?.timer);
@@ -184,6 +188,8 @@ export class Program extends Runtime {
       engine.parts.isInherited ?? (() => false),
     ];
     try {
+      // The calls that wait behind a long run were checked against the old sizes.
+      while (this.calls.isBusy) await this.calls.idle();
       this.checkUsable();
       engine.assign(parameters.assign(this.parameters.free()));
     } catch (error) {
@@ -191,8 +197,9 @@ export class Program extends Runtime {
       throw error;
     }
     for (const index of this.imports.keys()) if (!isInherited(index)) this.imports.delete(index);
-    this.hasRun.clear();
     const [migration, compilation] = [new Migration(old.memory, engine.memory, isInherited, kept), this.#compilation];
+    for (const index of this.filled) if (!migration.keepsScratch(index)) this.filled.delete(index);
+    engine.follow(old);
     [this.engine, this.parameters, this.#compilation] = [engine, parameters, next];
     try {
       await this.queue(
@@ -201,6 +208,7 @@ export class Program extends Runtime {
       );
     } finally {
       old.destroy();
+      compilation.keepUntil(engine.inherited);
       this.#retire(compilation);
     }
   }
@@ -216,13 +224,11 @@ export async function compile(
   graph: Graph | GraphStructure,
   options: CompileOptions = {},
 ): Promise<Program> {
-  const [gpu, { exports = [], optimize, checked, tuning, ...others }] = [Gpu.of(device), options];
-  const unknown = Object.keys(others).find((key) => !["outputs", "probes", "set", "files"].includes(key));
-  if (unknown !== undefined) fail("name", `\`compile\` has no option \`${unknown}\``);
-  const { json, arrays } = describeGraph(graph, others);
+  const gpu = Gpu.of(device);
+  const { json, arrays } = describeGraph("compile", graph, options, ["exports", "optimize", "checked", "tuning"]);
+  const { exports = [], optimize, checked, tuning } = options;
   const request = {
     ...json,
-    call: "compile",
     device: describeDevice(device),
     exports: names(exports),
     optimize,

@@ -4,7 +4,7 @@ import { Graph, Module } from "./graph.js";
 import { fail, within } from "./runtime/error.js";
 import { classOf, encode, plain, sizeOf, type Contents, type Value } from "./runtime/layout.js";
 import type { Scalar } from "./runtime/manifest.js";
-import { nameOf, type Named } from "./runtime/names.js";
+import { checkKeys, nameOf, type Named } from "./runtime/names.js";
 import type { GraphStructure } from "./structure.js";
 import { toJson, type Message } from "./wasm.js";
 
@@ -17,7 +17,7 @@ export interface GraphOptions {
   /** Other values for constants, parameters and counts. */
   readonly set?: Readonly<Record<string, Value>>;
   /** The files that the graph and its shaders name: WGSL, JSON subgraphs and `.bin` data. */
-  readonly files?: Readonly<Record<string, string | Uint8Array>>;
+  readonly files?: Readonly<Record<string, string | ArrayBuffer | ArrayBufferView>>;
 }
 
 const TYPES: Readonly<Record<string, Scalar>> = {
@@ -39,15 +39,37 @@ function isTable(value: unknown): value is Record<string, unknown> {
   return classOf(value) === "Object";
 }
 
+function bytesOf(name: string, contents: string | ArrayBuffer | ArrayBufferView): Uint8Array {
+  if (typeof contents === "string") return new TextEncoder().encode(contents);
+  if (ArrayBuffer.isView(contents)) return new Uint8Array(contents.buffer, contents.byteOffset, contents.byteLength);
+  if (classOf(contents) === "ArrayBuffer") return new Uint8Array(contents);
+  return fail("usage", `the file \`${name}\` must be a string, a typed array or an ArrayBuffer`);
+}
+
 /** Moves the modules and typed arrays of a structure to files. */
 class Files {
   readonly all = new Map<string, Uint8Array>();
   readonly #modules = new Map<Module, string>();
+  readonly #taken = new Set<string>();
+  #number = 1;
 
-  add(wanted: string, contents: string | Uint8Array): string {
-    let name = wanted;
-    for (let number = 2; this.all.has(name); number++) name = wanted.replace(/(\.\w+)?$/, ` (${number})$1`);
-    this.all.set(name, typeof contents === "string" ? new TextEncoder().encode(contents) : contents);
+  /** The name without its `.` and `..` parts, which is how the compiler tells files apart. */
+  static #normal(path: string): string {
+    const parts: string[] = [];
+    for (const part of path.split("/")) {
+      if (part === ".." && (parts.at(-1) ?? "..") !== "..") parts.pop();
+      else if (part !== "." && part !== "") parts.push(part);
+    }
+    return parts.join("/");
+  }
+
+  /** Gives the name that it is known by, which has a number if another file has the one that is wanted. */
+  add(wanted: string, contents: string | ArrayBuffer | ArrayBufferView): string {
+    const path = wanted.replaceAll("\\", "/");
+    let name = path;
+    while (this.#taken.has(Files.#normal(name))) name = path.replace(/(\.\w+)?$/, ` (${++this.#number})$1`);
+    this.#taken.add(Files.#normal(name));
+    this.all.set(name, bytesOf(name, contents));
     return name;
   }
 
@@ -64,6 +86,9 @@ class Files {
       ),
       buffers: each("buffers", (keys, name) => {
         const type = keys.type ?? TYPES[classOf(keys.data)];
+        if (type === undefined && ArrayBuffer.isView(keys.data)) {
+          fail("value", `buffer \`${name}\` needs a \`type\` to convert its ${classOf(keys.data)} to`);
+        }
         return this.#data({ ...keys, type }, name, type);
       }),
       textures: each("textures", (keys, name) => this.#data(keys, name, channelOf(String(keys.format)))),
@@ -90,19 +115,28 @@ class Files {
 }
 
 /** The part of a call that loads a graph. It is a copy, which later changes to the graph do not reach. */
-export function describeGraph(graph: Graph | GraphStructure, options: GraphOptions): Message<object> {
+export function describeGraph(
+  call: string,
+  graph: Graph | GraphStructure,
+  options: GraphOptions,
+  further: readonly string[] = [],
+): Message<object> {
+  checkKeys(`\`${call}\``, options, ["outputs", "probes", "set", "files", ...further]);
   if (!isTable(graph)) fail("usage", "a graph must be a `Graph`, or a plain object with a graph file's structure");
   const files = new Files();
   for (const [name, contents] of Object.entries(options.files ?? {})) files.add(name, contents);
   const structure = files.extract({ ...(graph instanceof Graph ? graph.structure() : graph) });
   if (options.outputs) structure.outputs = names(options.outputs);
+  if (options.probes && ![options.probes].flat().every((it) => Array.isArray(it))) {
+    fail("usage", "`probes` is a list of pairs, each with a node's name and a resource");
+  }
   const probes = options.probes?.map(([node, resource]) => [node, nameOf(resource)]);
   const set = within(
     () => "the option `set`",
     () => plain(options.set ?? {}),
   );
   return {
-    json: { files: [...files.all.keys()], probes, set },
+    json: { call, files: [...files.all.keys()], probes, set },
     arrays: [
       new TextEncoder().encode(toJson(structure)),
       ...Array.from(files.all.values(), (it) => new Uint8Array(it)),

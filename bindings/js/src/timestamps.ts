@@ -35,6 +35,7 @@ export class Timestamps {
 
   /** Call it once the run has been submitted. */
   async read(): Promise<Span[]> {
+    if (this.#sets.length === 0) return [];
     const size = 8 * QUERIES * this.#sets.length;
     let resolved: GPUBuffer | undefined;
     const record = (encoder: GPUCommandEncoder, staging: GPUBuffer): void => {

@@ -630,6 +630,107 @@ export const CASES = {
     same(live(), []);
   },
 
+  async "an exported scratch buffer does not show one phase what another left"(kg, device) {
+    const { graph, ops, x, y } = scaling(kg);
+    const seen = graph.buffer("seen", floats(9, 9, 9));
+    graph.add(kg.Op.swap(y, seen).phase("look"), kg.Op.swap(y, seen).phase("look"), kg.Op.copy(y, seen).phase("look"));
+    graph.add(ops.kernel("add").threads(3).bind({ output: x, value: 1 }).phase("other"));
+    const program = await kg.compile(device, graph, { outputs: [seen], exports: [y] });
+    same(await next(program, y), [2, 4, 6]);
+    program.run("look");
+    same(
+      [await program.read(seen), await program.read(y)],
+      [
+        [0, 0, 0],
+        [0, 0, 0],
+      ],
+    );
+  },
+
+  async "a resize or a tuning loses nothing of the last run"(kg, device) {
+    const { graph, ops, y } = scaling(kg);
+    const [other, flag] = [graph.buffer("other", floats(1)), graph.buffer("flag", new Uint32Array([1]))];
+    graph.add(
+      kg.Op.repeatWhile(flag, 40, [ops.kernel("add").threads(1).bind({ output: other, value: 1 })]).name("endless"),
+    );
+    const program = await kg.compile(device, graph, { outputs: [y, other] });
+    const [, resized] = [program.run(), program.resize(other, 2)];
+    const before = program.read(other);
+    await resized;
+    await program.tune({ seconds: 0.01 });
+    same([await before, await program.read(other), await program.read(y)], [[41], [41, 0], [2, 4, 6]]);
+    same(await program.exhaustedLoops(), ["endless"]);
+    await program.resize("x", 5);
+    await fails(() => program.read(y), "usage", "run first");
+  },
+
+  async "a resize does not lose the findings of an encoded run"(kg, device) {
+    const { graph, ops, y, outputs } = scaling(kg);
+    graph.add(ops.kernel("stray").threads(1).bind({ output: y, value: 99 }));
+    const [program, encoder] = [
+      await kg.compile(device, graph, { outputs, checked: true }),
+      device.createCommandEncoder(),
+    ];
+    program.encode(encoder);
+    device.queue.submit([encoder.finish()]);
+    await program.resize("x", 4);
+    await fails(() => program.finish(), "finding", "99");
+  },
+
+  async "two imports can change places"(kg, device) {
+    const { graph, ops, x } = scaling(kg, { type: "f32", len: 1, imported: true });
+    const z = graph.buffer("z", { type: "f32", len: 1, imported: true });
+    graph.add(ops.kernel("scale").threads(1).bind({ input: x, output: z, value: 3 }));
+    const [a, b] = [0, 1].map(() => ownBuffer(device, floats(1), STORAGE | COPY_SRC));
+    const program = await kg.compile(device, graph, { outputs: [z] });
+    for (const [from, to] of [
+      [a, b],
+      [b, a],
+    ]) {
+      program.import(x, from);
+      program.import(z, to);
+      program.run();
+    }
+    same(await readFloats(device, a), [9]);
+    program.import(x, a);
+    await fails(() => program.run(), "binding", "both");
+  },
+
+  async "modules whose names differ only in spelling stay apart"(kg, device) {
+    const graph = new kg.Graph();
+    const x = graph.buffer("x", { file: "x.bin", type: "f32" });
+    for (const [name, factor] of [
+      ["ops.wgsl", 1],
+      ["./ops.wgsl", 10],
+      ["a\\..\\ops.wgsl", 100],
+    ]) {
+      const ops = graph.module(OPS.replace("+= value", `+= value * ${factor}`), name);
+      graph.add(ops.kernel("add").threads(1).bind({ output: x, value: 1 }));
+    }
+    same(await next(await kg.compile(device, graph, { outputs: [x], files: { "x.bin": floats(0.5) } }), x), [111.5]);
+  },
+
+  async "a missing or misspelt argument is refused"(kg, device) {
+    const { graph, ops, y, outputs } = scaling(kg);
+    const [{ Op }, program] = [kg, await kg.compile(device, graph, { outputs })];
+    for (const [call, kind, words] of [
+      [() => Op.when(undefined, []), "usage", "the flag is undefined"],
+      [() => Op.repeat(undefined, []), "usage", "iterations"],
+      [() => Op.repeat(2, () => {}), "usage", "body"],
+      [() => Op.sum(y, y).count(), "usage", "the count"],
+      [() => ops.kernel(), "usage", "entry point"],
+      [() => program.read(y, { offset: 1 }), "name", "no option `offset`"],
+      [() => program.write("x", [1], 2), "usage", "`start`"],
+      [() => program.tune("phase"), "usage", "`phase`"],
+      [() => program.encode("phase"), "usage", "GPUCommandEncoder"],
+      [() => kg.check(graph, { run: 2 }), "name", "`runs`"],
+      [() => kg.plan(graph, null), "usage", "`outputs`"],
+      [() => kg.plan(graph, { files: { "a.wgsl": 3 } }), "usage", "`a.wgsl`"],
+      [() => kg.plan({ buffers: { x: { data: new Float64Array(1) } } }), "value", "Float64Array"],
+    ])
+      await fails(call, kind, words);
+  },
+
   async "dispose frees everything but the page's own"(kg, device) {
     const { graph, x, y } = scaling(kg, { type: "f32", len: 1, imported: true });
     const texture = graph.texture("texture", { format: "r32float", size: [4, 4], persistent: true });

@@ -15,13 +15,13 @@ fn object<'a>(members: impl Iterator<Item = (&'a Json, String)>) -> String {
 /// What a resource's items are read as.
 fn contents(item: &Json) -> String {
     match item.as_str() {
-        Some("u8") => "Uint8Array".into(),
-        Some("i8") => "Int8Array".into(),
-        Some("u16") => "Uint16Array".into(),
-        Some("i16") => "Int16Array".into(),
-        Some("u32") => "Uint32Array".into(),
-        Some("i32") => "Int32Array".into(),
-        Some(_) => "Float32Array".into(),
+        Some("u8") => "Uint8Array<ArrayBuffer>".into(),
+        Some("i8") => "Int8Array<ArrayBuffer>".into(),
+        Some("u16") => "Uint16Array<ArrayBuffer>".into(),
+        Some("i16") => "Int16Array<ArrayBuffer>".into(),
+        Some("u32") => "Uint32Array<ArrayBuffer>".into(),
+        Some("i32") => "Int32Array<ArrayBuffer>".into(),
+        Some(_) => "Float32Array<ArrayBuffer>".into(),
         None => structure(item) + "[]",
     }
 }

@@ -149,6 +149,7 @@ fn the_fixtures_use_every_key() {
             "structs.toml",
             "primitives.toml",
             "imported.toml",
+            "task.toml",
         ]
         .map(|name| read_toml(&fixture(name))),
     );

@@ -30,6 +30,7 @@ pub(super) struct Replacements {
     pub inputs: IndexMap<String, PathBuf>,
     pub values: IndexMap<String, Value>,
     pub shaders: ShaderOptions,
+    pub tasks: IndexMap<String, build::NamedTask>,
 }
 
 /// One graph file, parsed.
@@ -99,6 +100,13 @@ impl<F: Files> Loader<F> {
     /// Adds a folder in which to look for the files that shaders include or import.
     pub fn include(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.replacements.shaders.include.push(folder.into());
+        self
+    }
+
+    /// Gives the function for the nodes whose `task` is `name`.
+    #[doc(hidden)]
+    pub fn task(&mut self, name: impl Into<String>, task: build::NamedTask) -> &mut Self {
+        self.replacements.tasks.insert(name.into(), task);
         self
     }
 

@@ -42,6 +42,7 @@ pub use loader::Loader;
 pub use save::{check_destination, save};
 #[doc(hidden)]
 pub use {
+    build::{NamedTask, TaskOperand},
     data::Encoding,
     loader::{is_capture, parse_value},
     save::file_stem,

@@ -4,13 +4,8 @@ use kernelgraph_ir::ViewDimension;
 use serde_json::{Value as Json, json};
 use slotmap::SecondaryMap;
 
-use super::Manifest;
-use crate::{
-    Lifetime,
-    device_facts::DeviceFacts,
-    file::{GraphFile, NamedResource},
-    schedule::AllocationKind,
-};
+use super::{Manifest, queries};
+use crate::{Lifetime, device_facts::DeviceFacts, schedule::AllocationKind};
 
 /// `STORAGE`, `UNIFORM`, `COPY_SRC` and `COPY_DST`, which every buffer has.
 const BUFFER: u32 = 0xcc;
@@ -46,22 +41,6 @@ pub(super) fn descriptor(
     }
 }
 
-impl Manifest {
-    /// The type of each of a resource's items, and its size.
-    pub fn item(file: &GraphFile, named: &NamedResource) -> (Json, usize) {
-        let (def, layout) = (
-            &file.graph.data().resources[named.handle.key],
-            &named.layout,
-        );
-        match (&layout.structure, def.texture()) {
-            (Some(structure), _) => (json!(structure)["fields"].take(), structure.size()),
-            // The channels of such a format share one word.
-            (_, Some(shape)) if !shape.format.widths()[0].is_multiple_of(8) => (json!("u32"), 4),
-            _ => (json!(layout.element), layout.element.size()),
-        }
-    }
-}
-
 pub(super) fn resources(manifest: &Manifest) -> Json {
     let (graph, is_output) = (manifest.graph(), manifest.is_output());
     let (mut pruned_writers, mut uses) = (SecondaryMap::new(), Vec::new());
@@ -73,7 +52,7 @@ pub(super) fn resources(manifest: &Manifest) -> Json {
     let all = manifest.file.resources().map(|(name, named)| {
         let (key, layout) = (named.handle.key, &named.layout);
         let (def, is_exported) = (&graph.resources[key], manifest.options.exported.contains(&key));
-        let (item, item_size) = Manifest::item(&manifest.file, named);
+        let (item, item_size) = queries::item(&manifest.file, named);
         let levels = def.texture().map(|shape| {
             let level = |level| json!({ "size": shape.mip_size(level), "bytesPerRow": shape.rows(level).0 });
             Vec::from_iter((0..shape.mip_levels).map(level))

@@ -5,6 +5,7 @@
 mod memory;
 mod parameters;
 mod pipelines;
+pub mod queries;
 mod steps;
 
 use std::sync::Arc;

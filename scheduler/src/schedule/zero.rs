@@ -43,6 +43,14 @@ pub(super) fn zero(
         end: resources[resource].extent(),
     };
     let mut histories = SecondaryMap::new();
+    // Other phases write the same object.
+    for &key in options.exported.iter().filter(|_| options.shared_state) {
+        let written = History {
+            written: true,
+            ..History::default()
+        };
+        histories.insert(key, written);
+    }
     trace(waves, true, resources, &mut histories);
     for &output in outputs {
         if let Some(history) = histories.get_mut(output) {
@@ -63,7 +71,8 @@ pub(super) fn zero(
         return;
     }
     let (spans, most_live) = spans(waves, resources);
-    fills.sort_by_key(|fill| spans[fill.0.resource].0);
+    let first_use = |target: Slice| spans.get(target.resource).map_or(0, |span| span.0);
+    fills.sort_by_key(|fill| first_use(fill.0));
     // A fill ends a compute pass, so fills go together. But an early one keeps memory from being
     // shared until its resource is first used, so only so many bytes may wait.
     let slack = if options.optimize == Optimize::Off {
@@ -71,10 +80,13 @@ pub(super) fn zero(
     } else {
         LEAST_SLACK.max(most_live / 8)
     };
+    if waves.is_empty() {
+        waves.push(Vec::new());
+    }
     let mut before = vec![Vec::new(); waves.len()];
     let (mut wave, mut waiting) = (0, 0_u64);
     for (target, word) in fills {
-        let first = spans[target.resource].0;
+        let first = first_use(target);
         if first > wave {
             waiting = waiting.saturating_add(resources[target.resource].bytes(target.range()));
             if waiting > slack {

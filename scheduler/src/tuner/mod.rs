@@ -48,13 +48,13 @@ pub trait Bench {
 }
 
 impl Subject<'_> {
-    /// Tunes the plan, unless that might never end. It starts no candidate after `budget` seconds, and calls `progress`
-    /// before each.
+    /// Tunes the plan, unless that might never end. It starts no candidate after `budget` seconds, or once `go_on`,
+    /// which it asks before each, says no.
     pub async fn tune(
         &self,
         bench: &impl Bench,
         budget: f64,
-        progress: &mut dyn FnMut(),
+        go_on: &mut dyn FnMut() -> bool,
     ) -> Result<Option<Tuned>> {
         // On zeros in place of its data, a kernel's loop may have no end.
         if bench.has_stand_ins() && !self.loops_end {
@@ -67,8 +67,10 @@ impl Subject<'_> {
         let mut seconds = best.time().await?;
         measurements.last_mut().expect("it was measured").seconds = Some(seconds);
         let mut search = Search::new(recipe, seconds, bench.sites(&best.trial));
-        while let Some((site, choice)) = search.next_change().filter(|_| bench.now() < budget) {
-            progress();
+        while let Some((site, choice)) = search
+            .next_change()
+            .filter(|_| bench.now() < budget && go_on())
+        {
             let (key, change) = (site.key, describe(self.plan.graph().data(), site, choice));
             let recipe = search.best().with(key, choice);
             let timed: Result<_> = async {

@@ -117,6 +117,32 @@ fn finish_gives_the_error_of_a_dropped_run_once_with_the_task_s_own() -> Result<
 }
 
 #[test]
+fn cancelling_stops_a_long_loop_on_one_device() -> Result<()> {
+    let (mut graph, ops) = kernelgraph_tests::support::graph();
+    let (flag, total) = (
+        graph.buffer_from("flag", &[1_u32]),
+        graph.buffer::<u32>("total", 1),
+    );
+    let most = graph.count("most", u32::MAX, u32::MAX)?;
+    graph.add(Op::repeat_while(flag, most, [ops.increase(total, 1)]))?;
+    let mut program = kernelgraph_wgpu::Device::best()?.compile(&graph, total)?;
+    let mut runs = [program.run()?, program.run()?];
+    assert!(
+        runs[0]
+            .wait_for(std::time::Duration::from_millis(20))
+            .is_none()
+    );
+    program.cancel();
+    for run in runs {
+        assert_error(run.wait(), ErrorKind::Cancelled, &["cancelled"]);
+    }
+    program.set(most, 40)?;
+    program.run()?;
+    assert_eq!(program.read(total).wait()?, [40]);
+    Ok(())
+}
+
+#[test]
 fn cancelling_skips_what_has_not_started() -> Result<()> {
     let (mut graph, started) = (Graph::new(), Arc::new(Barrier::new(2)));
     let (count, signal) = (graph.buffer_from("count", &[0u32]), started.clone());

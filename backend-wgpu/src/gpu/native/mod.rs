@@ -6,6 +6,8 @@ mod spare;
 mod tests;
 mod waiting;
 
+use std::time::Duration;
+
 use futures_util::FutureExt;
 use kernelgraph::Result;
 pub(crate) use open_gl::allocating;
@@ -39,5 +41,16 @@ impl<T> Pending<T> {
                 .unwrap_or_else(|| pollster::block_on(result)),
             Stage::Failed(error) => Err(error),
         }
+    }
+
+    /// The same, but gives `None` after about `limit`, and can then be called again.
+    #[doc(hidden)]
+    pub fn wait_for(&mut self, limit: Duration) -> Option<Result<T>> {
+        let soon = match &mut self.0 {
+            Stage::InFlight(flight) => waiting::spin(flight),
+            Stage::Pooled(result) => look_for_result(|| result.as_mut().now_or_never()),
+            _ => None,
+        };
+        soon.or_else(|| waiting::park(self, limit))
     }
 }

@@ -1,13 +1,15 @@
 //! Waiting for the device. wgpu runs callbacks only while some thread polls it.
 
 use std::{
-    sync::OnceLock,
-    task::{Context, Poll, Waker},
+    sync::{Arc, OnceLock},
+    task::{Context, Poll, Wake, Waker},
     thread,
     time::{Duration, Instant},
 };
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_utils::sync::{Parker, Unparker};
+use futures_util::FutureExt;
 use kernelgraph::{Result, error};
 
 use crate::{gpu::{Gpu, Loss, pending::InFlight}, platform::{self, JobHandle, contain}};
@@ -15,14 +17,48 @@ use crate::{gpu::{Gpu, Loss, pending::InFlight}, platform::{self, JobHandle, con
 /// Waking from a sleep costs tens of microseconds, which matters only to work shorter than this.
 const SPIN: Duration = Duration::from_millis(2);
 
-/// Blocks until a result is there. On a software device spinning would take a core from the work.
+/// The result, if it comes very soon. On a software device spinning would take a core from the work.
+pub(super) fn spin<T>(flight: &mut InFlight<T>) -> Option<Result<T>> {
+    let start = Instant::now();
+    while !flight.gpu.facts.software && start.elapsed() < SPIN {
+        poll(&flight.gpu.device, &flight.gpu.loss, wgpu::PollType::Poll);
+        if let Poll::Ready(result) = flight.poll_result(&mut Context::from_waker(Waker::noop())) {
+            return Some(result);
+        }
+        std::hint::spin_loop();
+    }
+    None
+}
+
+/// Sleeps until a future is done, or for `limit` at most.
+pub(super) fn park<F: Future + Unpin>(future: &mut F, limit: Duration) -> Option<F::Output> {
+    let (parker, end) = (Parker::new(), Instant::now() + limit);
+    let waker = Waker::from(Arc::new(Wakeup(parker.unparker().clone())));
+    while Instant::now() < end {
+        if let Poll::Ready(result) = future.poll_unpin(&mut Context::from_waker(&waker)) {
+            return Some(result);
+        }
+        parker.park_deadline(end);
+    }
+    None
+}
+
+struct Wakeup(Unparker);
+
+impl Wake for Wakeup {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+/// Blocks until a result is there.
 pub(super) fn block_on<T>(mut flight: InFlight<T>) -> Result<T> {
     let (start, gpu) = (Instant::now(), flight.gpu.clone());
+    if let Some(result) = spin(&mut flight) {
+        return result;
+    }
     loop {
-        let waited = start.elapsed();
-        if !gpu.facts.software && waited < SPIN {
-            std::hint::spin_loop();
-        } else if may_block(&gpu) {
+        if may_block(&gpu) {
             block_until(&gpu.device, &gpu.loss, &flight.submission);
             if let Poll::Ready(result) = flight.poll_result(&mut Context::from_waker(Waker::noop()))
             {
@@ -30,9 +66,8 @@ pub(super) fn block_on<T>(mut flight: InFlight<T>) -> Result<T> {
             }
             block_until_all(&gpu.device, &gpu.loss);
             return pollster::block_on(std::future::poll_fn(|context| flight.poll_result(context)));
-        } else {
-            thread::sleep(nap(waited));
         }
+        thread::sleep(nap(start.elapsed()));
         poll(&gpu.device, &gpu.loss, wgpu::PollType::Poll);
         if let Poll::Ready(result) = flight.poll_result(&mut Context::from_waker(Waker::noop())) {
             return result;

@@ -39,6 +39,7 @@ impl Stages {
         let stages = share.stages.iter().enumerate().map(|(index, stage)| {
             let outputs = Vec::from_iter(stage.outputs.iter().map(|&key| data.resource(key)));
             let context = EngineContext {
+                cancellation: Default::default(),
                 device: device.clone(),
                 plan: Arc::new(share.graph.plan_phase(&index.to_string(), outputs)?),
                 contents: contents.clone(),

@@ -1,8 +1,8 @@
 //! What passes between JavaScript and this module.
 
-use kernelgraph::{Error, Result, Value, error};
+use kernelgraph::{Result, Value, error};
 use serde::de::DeserializeOwned;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 #[derive(Default)]
 pub struct Message {
@@ -58,14 +58,4 @@ fn value(json: &Json) -> Value {
             .as_i64()
             .map_or(json.as_f64().unwrap_or(f64::NAN).into(), Value::from),
     }
-}
-
-pub fn describe(error: &Error) -> Json {
-    json!({
-        "kind": error.kind(),
-        "message": error.to_string(),
-        "node": error.node(),
-        "location": error.location(),
-        "findings": error.findings(),
-    })
 }

@@ -3,9 +3,9 @@
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use kernelgraph::{
-    Optimize, Result, Tuning, error,
+    Result, Tuning, error,
     file::GraphFile,
-    internal::{Checks, Manifest, ScheduleOptions},
+    internal::{Checks, Manifest, ScheduleOptions, queries},
 };
 use serde_json::json;
 
@@ -39,17 +39,12 @@ pub fn free(message: &Message) -> Result<Message> {
 pub fn compile(file: GraphFile, message: &Message) -> Result<Message> {
     let tuning = message.get::<Option<String>>("tuning")?;
     let options = ScheduleOptions {
-        optimize: match message.get::<Option<String>>("optimize")?.as_deref() {
-            None | Some("on") => Optimize::On,
-            Some("exact") => Optimize::Exact,
-            Some("off") => Optimize::Off,
-            Some(other) => {
-                return Err(error!(
-                    Usage,
-                    "`optimize` is \"on\", \"exact\" or \"off\", not {other:?}"
-                ));
-            }
-        },
+        optimize: queries::optimize(
+            message
+                .get::<Option<String>>("optimize")?
+                .as_deref()
+                .unwrap_or("on"),
+        )?,
         checks: if message.get_or_default("checked")? {
             Checks::All
         } else {

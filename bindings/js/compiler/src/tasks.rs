@@ -7,13 +7,10 @@ use std::{
     task::{Context, Poll, Waker},
 };
 
-use kernelgraph::{Error, ErrorKind, Result};
+use kernelgraph::{Error, ErrorKind, Result, internal::queries};
 use serde_json::json;
 
-use crate::{
-    calls,
-    message::{Message, describe},
-};
+use crate::{calls, message::Message};
 
 type Task = Pin<Box<dyn Future<Output = Result<Message>>>>;
 
@@ -39,7 +36,7 @@ pub fn step(message: Message, now: f64) -> Message {
     let (key, Message { json, arrays }) =
         match task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(Ok(reply)) => ("done", reply),
-            Poll::Ready(Err(error)) => ("error", describe(&error).into()),
+            Poll::Ready(Err(error)) => ("error", queries::error(&error).into()),
             Poll::Pending => {
                 TASKS.with_borrow_mut(|tasks| tasks.insert(number, task));
                 ("question", MAILBOX.take().unwrap_or_default())

@@ -124,7 +124,7 @@ pub async fn tune(message: &Message) -> Result<Message> {
     };
     if options.optimize != kernelgraph::Optimize::Off
         && let Some(tuned) = subject
-            .tune(&host, message.get("seconds")?, &mut || ())
+            .tune(&host, message.get("seconds")?, &mut || true)
             .await?
     {
         let name = fingerprint(&phase.plan, &manifest.device, &phase.options);

@@ -9,6 +9,8 @@ interface Outcome {
 }
 
 export class Calls {
+  /** Whether the program has been disposed of, which fails all the calls that are waiting. */
+  isDisposed = false;
   /** The end of the calls that wait behind a long run. */
   #tail: Promise<void> | undefined;
   /** The first failure since the last read that nobody has awaited. */
@@ -19,6 +21,11 @@ export class Calls {
   /** Whether a call would have to wait. */
   get isBusy(): boolean {
     return this.#tail !== undefined;
+  }
+
+  /** Resolves once the calls that are waiting now have started. */
+  async idle(): Promise<void> {
+    await this.#tail;
   }
 
   /** Starts a call at once, or else in its turn. If it `blocks`, later calls wait for its result. */
@@ -51,7 +58,7 @@ export class Calls {
       const latest = await own;
       if (!earlier || earlier.wasAwaited()) return latest;
       // A page that only draws may never read, and would otherwise show nothing and say nothing.
-      if (latest && !this.#hasLogged) console.error(earlier.error);
+      if (latest && !this.#hasLogged && !this.isDisposed) console.error(earlier.error);
       this.#hasLogged ||= latest !== undefined;
       return earlier;
     });

@@ -23,9 +23,12 @@ export interface Parts {
 
 export class Engine {
   readonly memory: Memory;
+  /** Settles once the last run of the engine before it has been looked into. */
+  inherited: Promise<unknown> = Promise.resolve();
   readonly #phases: BoundPhase[] = [];
   readonly #counts: number[];
-  #last: readonly [BoundPhase, Form] | undefined;
+  /** Reads the names of the last run's loops that stopped at their greatest count. */
+  #exhausted = (): Promise<string[]> => Promise.resolve([]);
   /** Looks for the faults of the last run that went into the page's encoder. */
   #unchecked: (() => Promise<unknown>) | undefined;
   #isDestroyed = false;
@@ -57,6 +60,11 @@ export class Engine {
   #allocate(): void {
     const { manifest, pipelines, isInherited } = this.parts;
     for (const phase of manifest.phases) this.#phases.push(new BoundPhase(phase, this.memory, pipelines));
+    for (const { manifest, slots } of this.#phases) {
+      for (const [resource, allocation, offset] of manifest.scratchOutputs) {
+        this.memory.homes[resource] ??= { slot: at(slots, allocation), offset };
+      }
+    }
     for (const [index, { lifetime, isExported }] of manifest.resources.entries()) {
       const isNeeded = isExported || this.memory.homes[index];
       if (isNeeded && lifetime !== "imported" && !isInherited?.(index)) this.memory.place(index);
@@ -115,19 +123,30 @@ export class Engine {
     return check?.();
   }
 
-  async exhaustedLoops(): Promise<string[]> {
-    const [phase, form] = this.#last ?? [];
-    if (!phase || !form?.exhausted) return [];
-    const words = await phase.download(form.exhausted.words);
-    return form.exhausted.names.filter((_, index) => words[index]);
+  exhaustedLoops(): Promise<string[]> {
+    return this.#exhausted();
+  }
+
+  /** Takes over what is yet to be told of another engine's last run, as that engine is about to be destroyed. */
+  follow(old: Engine): void {
+    const [faults, exhausted] = [old.checkEncoded(), old.exhaustedLoops()];
+    this.#unchecked = async () => faults;
+    this.#exhausted = () => exhausted;
+    this.inherited = Promise.allSettled([faults, exhausted]);
   }
 
   #start(index: number): readonly [BoundPhase, Form] {
     const phase = at(this.#phases, index);
+    const { form } = phase;
     for (const [resource, allocation, offset] of phase.manifest.scratchOutputs) {
       this.memory.homes[resource] = { slot: at(phase.slots, allocation), offset };
     }
-    return (this.#last = [phase, phase.form]);
+    this.#exhausted = async () => {
+      if (!form.exhausted) return [];
+      const words = await phase.download(form.exhausted.words);
+      return form.exhausted.names.filter((_, loop) => words[loop]);
+    };
+    return [phase, form];
   }
 
   #check(index: number, { faults, findings }: Form, run: number): Promise<unknown> {

@@ -4,7 +4,7 @@ import { fail, within } from "./error.js";
 import type { Field, Item, Scalar } from "./manifest.js";
 
 /** A number, a vector, matrix or array, or a struct. A matrix is a list of its columns, or of all their numbers. */
-export type Value = number | boolean | Iterable<Value> | { readonly [member: string]: Value };
+export type Value = number | boolean | object;
 
 /** A value that has been copied, and is made of numbers, arrays and plain objects alone. */
 export type Plain = number | Plain[] | { [member: string]: Plain };

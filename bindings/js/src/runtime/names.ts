@@ -1,6 +1,7 @@
 // Finds what a call names, and checks the part of it that is asked for.
 
 import { fail } from "./error.js";
+import { classOf } from "./layout.js";
 import type { Resource } from "./manifest.js";
 
 /** A name, or a handle that has one. */
@@ -20,6 +21,14 @@ const SHOWN = 12;
 
 export function nameOf(named: Named): string {
   return (named as { name?: string } | undefined)?.name ?? (named as string);
+}
+
+/** Refuses anything but an object with these keys, as a misspelt option would otherwise be ignored. */
+export function checkKeys(what: string, options: object, known: readonly string[]): void {
+  const list = (): string => known.map((key) => `\`${key}\``).join(", ");
+  if (classOf(options) !== "Object") fail("usage", `${what} takes an object with any of ${list()}`);
+  const unknown = Object.keys(options).find((key) => !known.includes(key));
+  if (unknown !== undefined) fail("name", `${what} has no option \`${unknown}\`; there are ${list()}`);
 }
 
 /** The places of some named things in their list. */
@@ -45,6 +54,7 @@ export class Names {
 
 /** Where a part starts, as a byte or a mip level, and its bytes. */
 export function locate({ name, levels, bytes, itemSize }: Resource, part: Part): [start: number, bytes: number] {
+  checkKeys("a part", part, ["start", "end", "level"]);
   const { start = 0, end = bytes / itemSize, level = 0 } = part;
   if (levels ? (part.start ?? part.end) !== undefined : part.level !== undefined) {
     fail("usage", `a part of \`${name}\` is given by ${levels ? "`level`" : "`start` and `end`"}`);

@@ -25,15 +25,14 @@ export class Runtime {
   /** @internal */ protected readonly calls = new Calls();
   /** @internal The objects that have been imported, by resource. */
   protected readonly imports = new Map<number, GPUBuffer | GPUTexture>();
-  /** @internal The phases that have run. */
-  protected readonly hasRun = new Set<number>();
+  /** @internal The scratch outputs that hold a run's result. */
+  protected readonly filled = new Set<number>();
   /** @internal */ protected readonly names: Readonly<Record<"resources" | "parameters" | "phases", Names>>;
   /** The number of each phase's next run. */
   readonly #runs: number[];
   /** The imported resources that each phase uses. */
   readonly #importsOf: number[][];
   #lastRun: Promise<unknown> | undefined;
-  #isDisposed = false;
 
   /** @internal */
   constructor(engine: Engine) {
@@ -76,6 +75,9 @@ export class Runtime {
    */
   encode(encoder: GPUCommandEncoder, phase?: string): void {
     const index = this.phase(phase);
+    if (typeof (encoder as Partial<GPUCommandEncoder> | undefined)?.beginComputePass !== "function") {
+      fail("usage", "the first argument must be a GPUCommandEncoder");
+    }
     if (this.calls.isBusy) fail("usage", "an earlier call is still being submitted; await it before `encode`");
     this.engine.checkLength(index);
     void this.#track((this.#lastRun = this.engine.encode(index, this.#startRun(index), encoder)));
@@ -92,11 +94,9 @@ export class Runtime {
     const [index, resource] = this.#resource(output);
     const [{ name, lifetime }, [start, bytes], { engine }] = [resource, locate(resource, part), this];
     if (!resource.isOutput) fail("usage", `\`${name}\` is not among the outputs; add it to them and compile again`);
-    if (
-      lifetime === "scratch" &&
-      ![...this.hasRun].some((it) => at(this.manifest.phases, it).outputs.includes(index))
-    ) {
-      fail("usage", `\`${name}\` is scratch and holds nothing yet; run first`);
+    if (lifetime === "scratch" && !this.filled.has(index)) {
+      const phase = this.manifest.phases.find((it) => it.outputs.includes(index))?.name;
+      fail("usage", `\`${name}\` is scratch and holds nothing yet; run ${phase ? `the phase \`${phase}\` ` : ""}first`);
     }
     return this.#afterCalls(async () => {
       let read!: Promise<ArrayBuffer>;
@@ -173,14 +173,6 @@ export class Runtime {
     const [[index, resource], { engine }] = [this.#resource(target), this];
     if (resource.lifetime !== "imported") fail("usage", `\`${resource.name}\` is not declared as \`imported\``);
     checkImport(resource, object);
-    for (const [other, known] of this.imports) {
-      if (known === object && other !== index) {
-        fail(
-          "binding",
-          `one object was imported as both \`${at(this.manifest.resources, other).name}\` and \`${resource.name}\``,
-        );
-      }
-    }
     this.imports.set(index, object);
     this.#inTurn(() => {
       engine.memory.import(index, object);
@@ -216,7 +208,7 @@ export class Runtime {
 
   /** Frees all its buffers and textures, exported ones too. Reads that the device has been given still finish. */
   dispose(): void {
-    this.#isDisposed = true;
+    this.calls.isDisposed = true;
     this.engine.destroy();
   }
 
@@ -227,7 +219,7 @@ export class Runtime {
 
   /** @internal */
   protected checkUsable(): void {
-    if (this.#isDisposed) disposed();
+    if (this.calls.isDisposed) disposed();
   }
 
   /** @internal */
@@ -281,11 +273,18 @@ export class Runtime {
   }
 
   #startRun(phase: number): number {
-    const [{ runNumber, resources }, number] = [this.manifest, at(this.#runs, phase)];
-    for (const index of at(this.#importsOf, phase)) if (!this.imports.has(index)) missingImport(at(resources, index));
+    const [{ runNumber, resources, phases }, number] = [this.manifest, at(this.#runs, phase)];
+    const seen = new Map<object, Resource>();
+    for (const index of at(this.#importsOf, phase)) {
+      const resource = at(resources, index);
+      const object = this.imports.get(index) ?? missingImport(resource);
+      const other = seen.get(object);
+      if (other) fail("binding", `one object is imported as both \`${other.name}\` and \`${resource.name}\``);
+      seen.set(object, resource);
+    }
     if (runNumber !== null) this.#assign(new Map([[runNumber, number]]));
     this.#runs[phase] = number + 1;
-    this.hasRun.add(phase);
+    for (const index of at(phases, phase).outputs) this.filled.add(index);
     return number;
   }
 

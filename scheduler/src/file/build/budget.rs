@@ -190,6 +190,7 @@ impl<'a> Forecast<'a, '_> {
             Action::Instance { subgraph, bind } => self.instance(scope, subgraph, bind),
             Action::Launch(_)
             | Action::Primitive(_)
+            | Action::Task(_)
             | Action::Clear(_)
             | Action::Copy { .. }
             | Action::Swap(_) => {}

@@ -8,12 +8,14 @@ mod order;
 mod resources;
 mod scope;
 mod subgraphs;
+mod tasks;
 mod values;
 mod view;
 
 use petgraph::{graph::DiGraph, visit::DfsPostOrder};
 
 use self::scope::{Scope, Symbol};
+pub use self::tasks::{NamedTask, TaskOperand};
 pub(super) use self::values::literal;
 use super::GraphFile;
 use super::document::{Declaration, Declared, Document, Expression};

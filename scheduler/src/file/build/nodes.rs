@@ -191,6 +191,7 @@ impl<'a> Builder<'a, '_> {
                 self.primitive(scope, primitive)?,
                 primitive.kind.text.as_str(),
             ),
+            Action::Task(task) => (self.task(scope, task)?, "host"),
             Action::Clear(target) => (Op::clear(self.region(scope, target)?), "clear"),
             Action::Copy { from, to } => (
                 Op::copy(self.region(scope, from)?, self.region(scope, to)?),

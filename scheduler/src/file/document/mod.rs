@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 pub(super) use self::fields::Expression;
 use self::fields::{Fields, Read, expressions, name, names, one_or_more, table};
-pub(super) use self::node::{Action, Grid, Launch, Loop, Node, Primitive};
+pub(super) use self::node::{Action, Grid, Launch, Loop, Node, Primitive, Task};
 pub(super) use self::resource::{Buffer, Contents, Size, Texture};
 use super::syntax::{Content, Fault, Item, Name, Offset};
 use crate::{Sampler, graph::formula};

@@ -4,7 +4,7 @@ use super::fields::{Expression, Fields, Read, expressions, name, names, table};
 use crate::file::limits::NESTING;
 use crate::file::syntax::{Content, Fault, Item, Name, Offset, split_range};
 
-pub(super) const KEYS: [&str; 25] = [
+pub(super) const KEYS: [&str; 28] = [
     "name",
     "kernel",
     "bind",
@@ -19,6 +19,9 @@ pub(super) const KEYS: [&str; 25] = [
     "primitive",
     "count",
     "bits",
+    "task",
+    "reads",
+    "writes",
     "subgraph",
     "nodes",
     "repeat",
@@ -54,6 +57,7 @@ pub(in crate::file) enum Action {
     },
     Swap([Name; 2]),
     Primitive(Primitive),
+    Task(Task),
     Instance {
         subgraph: Name,
         bind: Vec<(Name, Item)>,
@@ -85,6 +89,12 @@ pub(in crate::file) struct Primitive {
     pub count: Option<Expression>,
     /// The end of a range of bits, or its start and its end.
     pub bits: Option<Vec<Expression>>,
+}
+
+pub(in crate::file) struct Task {
+    pub function: Name,
+    pub reads: Vec<Name>,
+    pub writes: Vec<Name>,
 }
 
 pub(in crate::file) enum Grid {
@@ -141,6 +151,7 @@ impl Action {
             match fields.one_of(&[
                 "kernel",
                 "primitive",
+                "task",
                 "clear",
                 "copy",
                 "swap",
@@ -165,6 +176,14 @@ impl Action {
                         bits: fields.take("bits", |item| Expression::read_axes(item, 1, 2))?,
                     };
                     (Self::Primitive(primitive), "`primitive`")
+                }
+                Some("task") => {
+                    let task = Task {
+                        function: fields.require("task", name)?,
+                        reads: fields.take("reads", names)?.unwrap_or_default(),
+                        writes: fields.take("writes", names)?.unwrap_or_default(),
+                    };
+                    (Self::Task(task), "`task`")
                 }
                 Some("clear") => (Self::Clear(fields.require("clear", name)?), "`clear`"),
                 Some("copy") => {
@@ -199,7 +218,7 @@ impl Action {
                 None => {
                     return Err(Fault::new(
                         fields.at,
-                        "a node needs `kernel`, `primitive`, `clear`, `copy`, `swap`, `subgraph` or `nodes`",
+                        "a node needs `kernel`, `primitive`, `task`, `clear`, `copy`, `swap`, `subgraph` or `nodes`",
                     ));
                 }
             },
