@@ -1,16 +1,16 @@
 //! All phases of a graph file as one program, over one state and one set of parameters.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::{HashMap, VecDeque}, sync::{Arc, atomic::Ordering::Relaxed}};
 
 use kernelgraph::{
     Lifetime, Optimize, Parameter, Region, Resource, Result, Tuning, Value, ensure, file::GraphFile,
 };
 use kernelgraph_wgpu::{Compiler, Device, Executable, SavedState, State};
 
-use crate::pending::{Completion, Pending, interrupted};
+use crate::pending::{Completion, Pending};
 
 /// A run waits for the one this many before it. The backend's own limit is higher, and Ctrl-C cannot end that wait.
-const RUNS_AHEAD: u64 = 12;
+const RUNS_AHEAD: usize = 12;
 
 pub struct Options {
     pub devices: Vec<Device>,
@@ -34,13 +34,12 @@ pub struct Phases {
     /// The nodes with no phase come first.
     pub executables: Vec<Executable>,
     names: Vec<Option<String>>,
-    /// The phases that have run, the latest last, each with whether no read has looked at how it ended.
-    ran: Vec<(usize, bool)>,
+    /// The phases that have run, the latest last.
+    ran: Vec<usize>,
     values: HashMap<Parameter, Value>,
-    runs: u64,
-    /// A run that a later one will wait for.
-    milestone: Option<Arc<Completion>>,
-    /// The first of those that failed.
+    /// The latest runs, which may not have ended.
+    recent: VecDeque<Arc<Completion>>,
+    /// The first run before those that failed, unless Python has seen its error.
     failed: Option<Arc<Completion>>,
 }
 
@@ -64,8 +63,7 @@ impl Phases {
             names: plans.into_iter().map(|it| it.0).collect(),
             ran: Vec::new(),
             values: HashMap::new(),
-            runs: 0,
-            milestone: None,
+            recent: VecDeque::new(),
             failed: None,
             file,
             options,
@@ -83,52 +81,45 @@ impl Phases {
 
     /// The run that the next one must wait for, if any.
     pub fn due(&self) -> Option<Arc<Completion>> {
-        self.milestone
-            .clone()
-            .filter(|_| self.runs.is_multiple_of(RUNS_AHEAD))
+        let oldest = self.recent.front().cloned();
+        oldest.filter(|_| self.recent.len() == RUNS_AHEAD)
     }
 
     /// Call it once what was [due](Self::due) is done.
     pub fn run(&mut self, phase: usize) -> Result<Arc<Completion>> {
         let run = Completion::new(self.executables[phase].run()?);
         self.note_run(phase);
-        if self.runs.is_multiple_of(RUNS_AHEAD)
-            && let Some(earlier) = self.milestone.replace(run.clone())
-            && earlier
-                .wait(&mut || true)
-                .unwrap_or_else(interrupted)
-                .is_err()
-        {
-            self.failed
-                .take_if(|it| it.is_observed.load(std::sync::atomic::Ordering::Relaxed));
-            self.failed.get_or_insert(earlier);
+        if let Some(oldest) = self.due() {
+            self.recent.pop_front();
+            if matches!(oldest.wait(&mut || true), Some(Err(_))) {
+                self.failed.take_if(|it| it.is_observed.load(Relaxed));
+                self.failed.get_or_insert(oldest);
+            }
         }
-        self.runs += 1;
+        self.recent.push_back(run.clone());
         Ok(run)
     }
 
     pub fn note_run(&mut self, phase: usize) {
-        self.ran.retain(|it| it.0 != phase);
-        self.ran.push((phase, true));
+        self.ran.retain(|&it| it != phase);
+        self.ran.push(phase);
     }
 
     /// The executable that ran last.
     pub fn latest(&self) -> usize {
-        self.ran.last().map_or(0, |it| it.0)
+        self.ran.last().copied().unwrap_or(0)
     }
 
-    /// The ends of the other phases that have run since the last read, whose errors this one would not give.
-    fn others(&mut self, own: usize) -> Vec<Arc<Completion>> {
-        let unchecked = (self.ran.iter_mut())
-            .filter_map(|it| (std::mem::take(&mut it.1) && it.0 != own).then_some(it.0));
-        let ends = unchecked.map(|phase| Completion::new(self.executables[phase].finish()));
-        self.failed.take().into_iter().chain(ends).collect()
+    /// The runs whose results Python has not been given.
+    fn unobserved(&self) -> Vec<Arc<Completion>> {
+        let all = self.failed.iter().chain(&self.recent);
+        all.filter(|it| !it.is_observed.load(Relaxed)).cloned().collect()
     }
 
     pub fn finish(&mut self) -> Pending {
         let own = self.latest();
         Pending::new(
-            self.others(own),
+            self.unobserved(),
             Some(Completion::new(self.executables[own].finish())),
             None,
         )
@@ -142,13 +133,13 @@ impl Phases {
                 .outputs()
                 .any(|it| it == resource)
         };
-        let ran = self.ran.iter().rev().map(|it| it.0);
+        let ran = self.ran.iter().rev().copied();
         let own = ran
             .chain(0..self.executables.len())
             .find(has_it)
             .unwrap_or(0);
         Pending::new(
-            self.others(own),
+            self.unobserved(),
             None,
             Some(self.executables[own].read(region)),
         )

@@ -15,6 +15,9 @@ LAYOUTS = {
     "reversed": GRID.astype(np.float32)[::-1, ::2],
     "broadcast": np.broadcast_to(np.float32(3), (2, 5)),
     "unaligned": np.frombuffer(b"\0" + GRID.astype("f4").tobytes(), "f4", offset=1),
+    "uint8": GRID.astype(np.uint8),
+    "uint32": GRID.astype(np.uint32),
+    "float16": GRID.astype(np.float16),
     "bool": GRID > 5,
     "list": GRID.tolist(),
     "three axes": GRID.reshape(2, 3, 4).transpose(2, 0, 1),
@@ -107,3 +110,42 @@ def test_a_texture_is_rows_of_texels():
     assert step(program, target) == pixels.tolist()
     program.write(source, pixels[::-1])
     assert step(program, target) == pixels[::-1].tolist()
+    program.resize(source, (1, 3, 4))
+    assert step(program, target) == pixels[1:].tolist()
+
+
+def test_bytes_are_packed_into_words_only_when_asked():
+    def counted_down(**dtype):
+        graph = kg.Graph()
+        graph.launch(graph.module(OPS).count_down(words=graph.buffer("x", np.uint8([0, 1, 2, 3]), **dtype)), threads=1)
+        return step(graph.compile("x"), "x")
+
+    with fails("value", "needs a `dtype`", "packs"):
+        counted_down()
+    assert (counted_down(dtype=np.uint8), counted_down(dtype=np.uint32)) == ([255, 0, 2, 3], [2**32 - 1, 1, 2, 3])
+
+
+def test_what_would_be_misread_is_refused():
+    with fails("value", "axes of `x`"):
+        scaling().graph.compile("y", inputs={"x": GRID})
+    with fails("usage", ".flat"):
+        scaling(GRID).x[1]
+    it = scaling()
+    words = it.graph.buffer("words", shape=3)
+    it.graph.launch(it.ops.count_down(words=words), threads=1)
+    it.graph.copy(words, it.x)
+    with fails("value", "nothing converts"):
+        it.graph.compile(it.y)
+    graph = kg.Graph()
+    shader = "@group(0) @binding(0) var<storage, read_write> o: array<vec3f>; @compute @workgroup_size(1) fn f() { o[1].x = 1; }"
+    graph.launch(graph.module(shader).f(o=graph.buffer("o", shape=(4, 3), dtype=np.float32)), threads=1)
+    with fails("value", "fourth column"):
+        graph.compile("o")
+
+
+def test_sizes_take_arithmetic():
+    it = scaling(GRID)
+    z = it.graph.buffer("z", shape=(2 * it.x.len // 5, it.x.shape[0] * it.x.shape[1] - 1), dtype=np.float32)
+    program = it.graph.compile(z)
+    program.resize(it.x, (1, 6))
+    assert program.shape(z) == (2, 5)

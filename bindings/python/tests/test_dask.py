@@ -112,3 +112,12 @@ def test_an_error_in_a_worker_arrives_whole(client):
     graph.launch(graph.module(OPS).count_down(words=graph.buffer("words", [1])), threads=1)
     with fails("value", "`words[0]` is -1"):
         map_items(graph, [[-1]], "words", input="words").compute()
+
+
+def test_a_halo_takes_any_axis_and_any_number(client):
+    image = np.arange(12).reshape(1, 12)
+    blurred = map_blocks(blurring(), {"image": da.from_array(image, 4)}, "blurred", depth={-1: 2}, boundary=0.5)
+    expected = ndimage.uniform_filter1d(image / 1, 5, mode="constant", cval=0.5)
+    np.testing.assert_allclose(blurred.compute(), expected, atol=1e-5)
+    with fails("value", "2 axes"):
+        map_blocks(blurring(), {"image": image}, "blurred", depth={2: 1})

@@ -4,6 +4,7 @@ import threading
 
 import kernelgraph as kg
 import numpy as np
+import pytest
 from support import fails, scaling, step
 
 
@@ -66,3 +67,15 @@ def test_only_an_error_that_nobody_saw_is_printed(capsys):
     with it.graph.compile(it.y) as program:
         program.run()
     assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("failing", "runs"), [(0, 2), (1, 5), (3, 40)])
+def test_a_failure_is_not_lost_when_later_runs_succeed(failing, runs):
+    it = scaling()
+    it.graph.task(lambda run: 1 / (run - failing) and None, reads=[kg.RUN_NUMBER], keep=True)
+    program = it.graph.compile(it.y)
+    for _ in range(runs):
+        program.run()
+    with fails("task", "ZeroDivisionError"):
+        program.read(it.y)
+    assert program.read(it.y).tolist() == [2, 4, 6]

@@ -6,7 +6,7 @@ Build a `Graph`, or `load` a graph file. Compile it for the outputs that you wan
 from ._device import Adapter, Device, adapters
 from ._errors import Error, Finding, Location
 from ._graph import Graph, load
-from ._handles import RUN_NUMBER, Handle, Resource
+from ._handles import RUN_NUMBER, Expression, Handle, Resource
 from ._module import Call, Kernel, Module, Struct
 from ._program import Pending, Program, Stats
 from ._reports import BindingInfo, CheckReport, KernelInfo, KernelInfos, Plan, PlannedNode, Trace
@@ -19,6 +19,7 @@ __all__ = [
     "CheckReport",
     "Device",
     "Error",
+    "Expression",
     "Finding",
     "Graph",
     "Handle",

@@ -128,6 +128,15 @@ class Layout:
             raise Error(f"elements {first}..{end} are not within `{self.name}`, which has {length}", "binding")
         return (first * self.size, end * self.size), (end - first,)
 
+    def size_for(self, shape: list[int]) -> list[int]:
+        """What a resize takes for an array of this shape. A texture's channels can be left out."""
+        sides = 2 if self.is_2d else 3
+        channels = self.part(None, None, None)[1][sides:]
+        is_unfit = self.levels is not None and (len(shape) < sides or tuple(shape[sides:]) not in ((), channels))
+        if is_unfit or any(it < 0 for it in shape):
+            raise Error(f"`{self.name}` cannot have the shape {tuple(shape)}", "value")
+        return shape if self.levels is None else shape[sides - 1 :: -1]
+
     def decode(self, raw: NDArray[np.uint8], shape: tuple[int, ...]) -> NDArray[Any]:
         if isinstance(self.item, str):
             return raw.view(self.dtype).reshape(shape)

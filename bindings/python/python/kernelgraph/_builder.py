@@ -77,7 +77,7 @@ class Builder:
         each, unless it is `uninitialized`. With no `dtype` it has the type that its kernels declare.
         """
         array = None if data is None else np.atleast_1d(as_array(data, name))
-        axes = None if shape is None else [*shape] if isinstance(shape, list | tuple) else [shape]
+        axes = None if shape is None else [*shape] if isinstance(shape, list | tuple | np.ndarray) else [shape]
         if array is None and axes is None:
             raise Error(f"buffer `{name}` needs `data` or a `shape`")
         keys = {"data": array, "shape": [1] if axes == [] else axes, "type": _type_of(dtype, name)}

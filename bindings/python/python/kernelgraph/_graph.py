@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, Unpack
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import as_array
 from ._builder import Builder
 from ._device import DeviceLike, open_device, open_devices
 from ._errors import Error
-from ._handles import Named, name_of
+from ._handles import Handle, Named, name_of
 from ._inference import tables_of
 from ._module import Defines, define_texts
 from ._program import Program
@@ -123,7 +123,7 @@ class Graph(Builder):
         given, keys = self._given, copied(self._keys)
         request = Request(self._path, files=dict(given.files), defines=given.defines, include=given.include)
         request.values = given.values | {name_of(name): it for name, it in replacements.get("set", {}).items()}
-        request.outputs = None if outputs is None else [name_of(it) for it in _several(outputs)]
+        request.outputs = None if outputs is None else [name_of(it) for it in self._resolve(_several(outputs))]
         request.probes = [(node, name_of(it)) for node, it in replacements.get("probes", ())]
         for name, function in given.tasks.items():
             request.add_task(name, function)
@@ -132,6 +132,7 @@ class Graph(Builder):
             if isinstance(data, str | os.PathLike):
                 request.inputs.append((name, os.fspath(data)))
             elif name in resources:
+                _check_rank(keys, name, resources[name], as_array(data, name))
                 _replace_data(resources[name], as_array(data, name))
             else:
                 request.inputs.append((name, request.add_array(name, as_array(data, name))))
@@ -146,6 +147,15 @@ def _several(given: Any) -> list[Any]:
 
 def _all_resources(graph: Graph) -> list[str]:
     return [*json.loads(graph._load(None, {})[1].layouts())]
+
+
+def _check_rank(graph: dict[str, Any], name: str, keys: dict[str, Any], array: NDArray[Any]) -> None:
+    """A size that was written for each axis would leave out a further one."""
+    rank, texts = len(keys.get("shape") or getattr(keys.get("data"), "shape", ())), list[object]()
+    if rank and array.ndim > rank:
+        copied(graph, texts.append)
+        if any(f"{Handle(name, '')}.shape[" in it for it in texts if isinstance(it, str)):
+            raise Error(f"other sizes follow the {rank} axes of `{name}`, and its new array has {array.ndim}", "value")
 
 
 def _replace_data(keys: dict[str, Any], array: object) -> None:

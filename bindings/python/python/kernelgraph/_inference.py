@@ -101,16 +101,29 @@ def _own_type(data: object) -> str | None:
     return BUFFER_TYPES.get(data.dtype.newbyteorder("<")) if isinstance(data, np.ndarray) else None
 
 
+def _check_rows(name: str, keys: Keys, views: set[_View]) -> None:
+    if _has_rows_of_three(keys) and any(it.is_padded for it in views):
+        raise Error(f"`{name}` has rows of 3, and WGSL pads each vec3 of an array to 4; add a fourth column", "value")
+
+
+def _has_rows_of_three(keys: Keys) -> bool:
+    shape = keys.get("shape") or getattr(keys.get("data"), "shape", None)
+    is_plain = "::" not in str(keys.get("type")) and not getattr(
+        getattr(keys.get("data"), "dtype", None), "names", None
+    )
+    return is_plain and isinstance(shape, list | tuple) and len(shape) > 1 and shape[-1] == 3
+
+
 def _declared(name: str, data: object, views: set[_View]) -> str | None:
+    """It never lets a kernel see the bits of another type."""
     scalars, own = {it for view in views for it in view.scalars}, _own_type(data)
     structs = sorted(view.struct for view in views if view.struct)
-    is_plain = isinstance(data, np.ndarray) and data.dtype.names is None
-    if isinstance(data, np.ndarray) and data.ndim > 1 and data.shape[-1] == 3 and any(it.is_padded for it in views):
-        raise Error(f"`{name}` has rows of 3, and WGSL pads each vec3 of an array to 4; add a fourth column", "value")
-    # An `i32` is a default too on some platforms, and is never meant as the bits of a float.
-    if own and not (own == "i32" and scalars and all(it.startswith("f") for it in scalars)):
+    if own and (scalars == {own} or (own in scalars and not structs)):
         return own
-    if structs and not (is_plain and len(scalars) == 1 and np.ndim(data) == 1):  # type: ignore[arg-type]
+    if own in ("u8", "f16") and scalars == {"u32"}:
+        raise _needs_type(name, f'its kernels see u32: "{own}" packs its numbers into those, and "u32" converts each')
+    is_flat = isinstance(data, np.ndarray) and data.dtype.names is None and data.ndim == 1
+    if structs and not (is_flat and len(scalars) == 1):
         return structs[0]
     if len(scalars) > 1:
         raise _needs_type(name, f"its kernels see it as {' and '.join(sorted(scalars))}")
@@ -120,9 +133,11 @@ def _declared(name: str, data: object, views: set[_View]) -> str | None:
 
 
 def _default(data: object) -> str | None:
-    """The 32-bit type for an array that no kernel sees."""
+    """The type for an array that no kernel sees: its own, or else one of 32 bits."""
     if not isinstance(data, np.ndarray) or data.dtype.names:
         return None
+    if own := _own_type(data):
+        return own
     if data.dtype.kind == "i":
         return "i32" if data.size == 0 or data.max() < 2**31 else "u32"
     return "f32" if data.dtype.kind == "f" else "u32"
@@ -133,9 +148,11 @@ def infer_types(graph: Keys, reflect: Reflect) -> None:
         infer_types(subgraph, reflect)
     buffers = tables_of(graph, "buffers")
     untyped = {name: it for name, it in buffers.items() if "type" not in it and "file" not in it}
-    if not untyped:
+    if not untyped and not any(map(_has_rows_of_three, buffers.values())):
         return
     scope = _Scope(graph, reflect)
+    for name, keys in buffers.items():
+        _check_rows(name, keys, scope.views_of(name))
     for name, keys in untyped.items():
         if found := _declared(name, keys.get("data"), scope.views_of(name)):
             keys["type"] = found
@@ -146,3 +163,10 @@ def infer_types(graph: Keys, reflect: Reflect) -> None:
             if not any(candidates):
                 raise _needs_type(name, "no kernel declares what it holds")
             keys["type"] = next(filter(None, candidates))
+    for name, keys in untyped.items():
+        for other in sorted(scope.alike[name]):
+            types = (keys["type"], buffers.get(other, {}).get("type", keys["type"]))
+            if types[0] != types[1] and not any("::" in str(it) for it in types):
+                raise _needs_type(
+                    name, f"it would be {types[0]}, and nothing converts between that and the {types[1]} of `{other}`"
+                )

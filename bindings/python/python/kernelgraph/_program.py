@@ -108,6 +108,8 @@ class Program:
         layout = self._layouts[name_of(target)]
         array = as_array(data, layout.name)
         span, shape = layout.part(start, None if start is None else start + array.size, level)
+        if start is not None and array.ndim > 1:
+            raise Error(f"`start` counts elements, so the array for `{layout.name}` must be flat", "value")
         # Another shape of the same size is more likely to be transposed than meant.
         is_alike = array.ndim < 2 or len(shape) < 2 or array.squeeze().shape == tuple(it for it in shape if it != 1)
         if array.size != math.prod(shape) or not is_alike:
@@ -122,15 +124,15 @@ class Program:
         """Exchanges the contents of two persistent resources of one size."""
         self._native.swap(name_of(a), name_of(b))
 
-    def resize(self, resource: Named, size: int | Sequence[int]) -> None:
-        """Changes a buffer's shape, or a texture's width, height and perhaps depth, with all that follows it.
+    def resize(self, resource: Named, shape: int | Sequence[int]) -> None:
+        """Gives a buffer or texture the shape that `read` should give, and resizes all that follows it.
 
         Persistent elements keep their coordinates, and new ones are zeros. Afterwards, run before reading scratch.
         """
-        axes = [operator.index(it) for it in np.atleast_1d(size)]
-        if any(it < 0 for it in axes):
-            raise Error(f"`{name_of(resource)}` cannot have the size {axes}", "value")
-        self._layouts.update(self._native.resize(name_of(resource), axes))
+        layout = self._layouts[name_of(resource)]
+        self._layouts.update(
+            self._native.resize(layout.name, layout.size_for([*map(operator.index, np.atleast_1d(shape))]))
+        )
 
     def shape(self, resource: Named) -> tuple[int, ...]:
         """The shape of the array that `read` gives."""
@@ -167,7 +169,8 @@ class Program:
     def tune(self, seconds: float = 8, *, phase: str | None = None) -> str:
         """Measures other ways to run a phase, and goes on with the quickest that gives the same outputs.
 
-        Candidates run on copies, so no data changes. It gives the choices as text, for a later `compile`.
+        Candidates run on copies, so no persistent data changes. Afterwards, run before reading scratch. It gives the
+        choices as text, for a later `compile`.
         """
         return self._native.tune(phase, seconds).decode()
 

@@ -51,11 +51,11 @@ def map_blocks(
     if not arrays or any(it.shape != arrays[0].shape for it in arrays) or math.isnan(sum(arrays[0].shape)):
         raise Error(f"the inputs need one known shape, and have {[it.shape for it in arrays]}", "value")
     job = Job.of(graph, [name_of(it) for it in inputs], name_of(output), set, setup, devices)
-    depths = dask.array.overlap.coerce_depth(arrays[0].ndim, tuple(depth) if isinstance(depth, list) else depth)
+    depths = _depths(arrays[0].ndim, depth)
     has_halo = any(depths.values())
     blocks = [it.rechunk(arrays[0].chunks) for it in arrays]
     if has_halo:
-        blocks = [dask.array.overlap.overlap(it, depths, boundary) for it in blocks]
+        blocks = [dask.array.overlap.overlap(_holding(it, boundary), depths, boundary) for it in blocks]
     chunks, dtype = _results(graph, job, blocks)
     if has_halo and chunks != blocks[0].chunks:
         raise Error(f"with a `depth`, `{job.output}` must have the shape of its block", "value")
@@ -83,6 +83,28 @@ def map_items(
     bag = items if isinstance(items, dask.bag.Bag) else dask.bag.from_sequence(items)
     job = Job.of(graph, [] if input is None else [name_of(input)], name_of(output), set, setup, devices)
     result: dask.bag.Bag = bag.map(_item, job=delayed(job))
+    return result
+
+
+def _depths(axes: int, depth: int | Sequence[int] | Mapping[int, int]) -> dict[int, int]:
+    """Dask would ignore an axis that it does not know."""
+    given = dict(
+        depth if isinstance(depth, Mapping) else enumerate(depth if isinstance(depth, Sequence) else [depth] * axes)
+    )
+    if any(not -axes <= axis < axes or reach < 0 for axis, reach in given.items()):
+        raise Error(f"the `depth` {depth} does not suit an array with {axes} axes", "value")
+    return dict.fromkeys(range(axes), 0) | {axis % axes: reach for axis, reach in given.items()}
+
+
+def _holding(array: dask.array.Array, boundary: str | float) -> dask.array.Array:
+    """Dask would cast a number to the array's type."""
+    if isinstance(boundary, str):
+        if boundary not in ("reflect", "periodic", "nearest", "none"):
+            raise Error(f'the `boundary` is "reflect", "periodic", "nearest", "none" or a number, and not "{boundary}"')
+        return array
+    with np.errstate(invalid="ignore"):
+        fits = array.dtype.kind not in "biu" or np.array(boundary).astype(array.dtype) == boundary
+    result: dask.array.Array = array if fits else array.astype(np.float64)
     return result
 
 
