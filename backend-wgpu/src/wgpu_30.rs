@@ -182,6 +182,26 @@ impl Export for Compiler<'_> {
     }
 }
 
+/// Exports a buffer or a texture with no further usages, for [`pass_on`].
+#[doc(hidden)]
+pub fn export(mut compiler: Compiler<'_>, resource: Resource) -> Compiler<'_> {
+    let usage = Usage::ExportedBuffer(wgpu::BufferUsages::empty());
+    compiler.settings.exports.push((resource, usage));
+    compiler
+}
+
+/// Imports into one executable what another of its device has exported.
+#[doc(hidden)]
+pub fn pass_on(
+    from: &Executable,
+    source: Resource,
+    to: &mut Executable,
+    target: Resource,
+) -> Result<()> {
+    let (key, _) = imported(to, target)?;
+    to.import(key, exported(from, source)?)
+}
+
 /// The buffer behind a resource that was [exported](Export::export_buffer). Ask again after a swap or a resize.
 pub fn exported_buffer<T>(executable: &Executable, buffer: Buffer<T>) -> Result<wgpu::Buffer> {
     Ok(exported(executable, buffer.into())?.buffer().clone())

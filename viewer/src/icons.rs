@@ -1,6 +1,11 @@
 //! The glyphs of `assets/icons.ttf`.
 
-pub const RUN: &str = "\u{e13c}";
+pub const PLAY: &str = "\u{e13c}";
+pub const PAUSE: &str = "\u{e12e}";
+pub const STEP: &str = "\u{e3ea}";
+pub const RESET: &str = "\u{e15f}";
+pub const UNDO: &str = "\u{e2a1}";
+pub const SETTINGS: &str = "\u{e245}";
 pub const OPEN: &str = "\u{e247}";
 pub const SAVE: &str = "\u{e14d}";
 pub const EXPORT: &str = "\u{e0b2}";

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use kernelgraph_wgpu::capture::Capture;
-use kernelgraph_wgpu::file::ShaderOptions;
+use kernelgraph_wgpu::file::{ShaderOptions, decode_text};
 use kernelgraph_wgpu::{Executable, Graph, Plan, Resource};
 
 use crate::icons;
@@ -63,28 +63,13 @@ impl Subject {
             .map(Self::from)
     }
 
-    /// Picks the file to open among some, or gives them back if they are for the graph that is open.
-    pub(crate) fn among(files: Vec<Picked>, is_open: bool) -> Result<Self, Vec<Picked>> {
-        let with = |extension: &str| {
-            files
-                .iter()
-                .find(|file| has_extension(&file.path, &[extension]))
-        };
-        // A graph on the disk finds its own shaders; one in memory must be given them.
-        let shader = with("wesl")
-            .or(with("wgsl"))
-            .filter(|file| !is_open || file.bytes.is_none());
-        let is_data =
-            |file: &&Picked| has_extension(&file.path, SHADERS) || has_extension(&file.path, DATA);
-        let other = files.iter().find(|file| !is_open || !is_data(file));
-        match with("toml").or(with("json")).or(shader).or(other) {
-            Some(root) => Ok(Self(Kind::Files {
-                root: root.path.clone(),
-                files,
-                shaders: ShaderOptions::default(),
-            })),
-            None => Err(files),
-        }
+    /// A graph file, a shader or a capture, with the files that came with it.
+    pub(crate) fn of_files(root: PathBuf, files: Vec<Picked>) -> Self {
+        Self(Kind::Files {
+            root,
+            files,
+            shaders: ShaderOptions::default(),
+        })
     }
 }
 
@@ -96,11 +81,7 @@ impl std::fmt::Debug for Subject {
 
 impl From<&Path> for Subject {
     fn from(path: &Path) -> Self {
-        Self(Kind::Files {
-            root: path.to_owned(),
-            files: Vec::new(),
-            shaders: ShaderOptions::default(),
-        })
+        Self::of_files(path.to_owned(), Vec::new())
     }
 }
 
@@ -148,11 +129,7 @@ impl From<&Example> for Subject {
             path: name.into(),
             bytes: Some(bytes.to_vec()),
         });
-        Self(Kind::Files {
-            root: example.files[0].0.into(),
-            files: files.collect(),
-            shaders: ShaderOptions::default(),
-        })
+        Self::of_files(example.files[0].0.into(), files.collect())
     }
 }
 
@@ -185,7 +162,7 @@ pub(crate) const EXAMPLES: &[Example] = &[
     },
     Example {
         title: "Smoke",
-        about: "A stable fluid, with swaps and a shared include. Each run is a frame.",
+        about: "A stable fluid. Press Play, and drag over its picture to stir it.",
         icon: icons::ROTATE,
         files: files!("fluid.toml", "grid.wgsl"),
     },
@@ -203,4 +180,14 @@ pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
             .iter()
             .any(|other| own.eq_ignore_ascii_case(other))
     })
+}
+
+/// Whether a text has the name of a file in it.
+pub(crate) fn mentions(text: &[u8], file: &Path) -> bool {
+    let (text, name) = (
+        decode_text(text).unwrap_or_default(),
+        file.file_name().unwrap_or_default().to_string_lossy(),
+    );
+    let starts_a_name = |(at, _)| text[..at].ends_with(['"', '\'', '/', '\\', '<']);
+    text.match_indices(&*name).any(starts_a_name)
 }

@@ -73,6 +73,20 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// The shortest text that reads back as this number, or as this `f32` if it is one.
+pub fn exact(value: f64) -> String {
+    let (narrow, is_plain) = (
+        value as f32,
+        value == 0.0 || (1e-4..1e15).contains(&value.abs()),
+    );
+    match (f64::from(narrow) == value && value.fract() != 0.0, is_plain) {
+        (true, true) => format!("{narrow}"),
+        (true, false) => format!("{narrow:e}"),
+        (false, true) => format!("{value}"),
+        (false, false) => format!("{value:e}"),
+    }
+}
+
 /// Numbers with `×` between them.
 pub fn dimensions<T: ToString>(sizes: impl IntoIterator<Item = T>) -> String {
     sizes.into_iter().map(count).collect::<Vec<_>>().join(" × ")

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use egui::{CentralPanel, Context, Frame, Panel, Pos2, Ui};
 
 use crate::export::Drawing;
+use crate::graph::looks::lights;
 use crate::graph::scene::Scene;
 use crate::job::Job;
 use crate::model::{GroupIndex, Item, Model};
@@ -30,12 +31,31 @@ struct Shown {
     scene: Arc<Scene>,
 }
 
-/// Which of the side panels are hidden.
+/// A panel around the middle.
+#[derive(Clone, Copy)]
+pub enum Side {
+    Sidebar,
+    Inspector,
+    Timeline,
+}
+
+/// Which of those the user has hidden or shown. The others are hidden in a narrow window.
 #[derive(Default)]
-pub struct Hidden {
-    pub sidebar: bool,
-    pub inspector: bool,
-    pub timeline: bool,
+pub struct Hidden([Option<bool>; 3]);
+
+impl Hidden {
+    fn has(&self, side: Side, width: f32) -> bool {
+        let narrow = match side {
+            Side::Sidebar => 900.0,
+            Side::Inspector => 640.0,
+            Side::Timeline => 0.0,
+        };
+        self.0[side as usize].unwrap_or(width <= narrow)
+    }
+
+    pub fn toggle(&mut self, side: Side, width: f32) {
+        self.0[side as usize] = Some(!self.has(side, width));
+    }
 }
 
 #[derive(Default)]
@@ -43,7 +63,8 @@ pub struct View {
     pub shared: Shared,
     pub hidden: Hidden,
     pub sources: Sources,
-    pub sidebar: Sidebar,
+    pub data: Data,
+    sidebar: Sidebar,
     shown: Option<Shown>,
     /// The newest model, which is shown once it is laid out.
     latest: Option<Arc<Model>>,
@@ -53,7 +74,6 @@ pub struct View {
     is_editing: bool,
     canvas: Canvas,
     inspector: Inspector,
-    data: Data,
     timeline: Timeline,
     kernels: Table,
     resources: Table,
@@ -97,14 +117,15 @@ impl View {
         self.shown.as_ref().map(|shown| &shown.model)
     }
 
-    pub fn drawing(&self, dark: bool) -> Option<Drawing> {
+    pub fn drawing(&self, context: &Context) -> Option<Drawing> {
         let Shown { model, scene } = self.shown.clone()?;
         Some(Drawing {
+            lights: lights(&model, &scene, self.shared.selection),
             model,
             scene,
-            lights: self.canvas.lights().to_vec(),
             overlays: self.canvas.overlays,
-            dark,
+            dark: context.theme() == egui::Theme::Dark,
+            context: context.clone(),
         })
     }
 
@@ -235,18 +256,18 @@ impl View {
     }
 
     fn side_panels(&mut self, ui: &mut Ui, model: &Model) {
-        let width = ui.available_width();
-        if !self.hidden.sidebar && width > 900.0 && !model.capture.nodes.is_empty() {
+        let width = ui.content_rect().width();
+        if !self.hidden.has(Side::Sidebar, width) && !model.capture.nodes.is_empty() {
             let panel = Panel::left("sidebar")
                 .default_size(216.0)
                 .size_range(170.0..=420.0)
                 .frame(widgets::panel(ui, 12, 0));
             panel.show(ui, |ui| self.sidebar.show(ui, model, &mut self.shared));
         }
-        if !self.hidden.inspector && width > 640.0 {
+        if !self.hidden.has(Side::Inspector, width) {
             let panel = Panel::right("inspector")
                 .default_size(316.0)
-                .size_range(250.0..=0.45 * width)
+                .size_range(250.0..=(0.45 * width).max(250.0))
                 .frame(widgets::panel(ui, 12, 0));
             panel.show(ui, |ui| {
                 self.inspector
@@ -263,8 +284,8 @@ impl View {
                 .frame(widgets::panel(ui, 12, 6));
             panel.show(ui, |ui| findings::show(ui, model, check, &mut self.shared));
         }
-        let has_timeline =
-            !self.hidden.timeline && matches!(self.shared.tab, Tab::Graph | Tab::Schedule);
+        let has_timeline = !self.hidden.has(Side::Timeline, width)
+            && matches!(self.shared.tab, Tab::Graph | Tab::Schedule);
         if let Some(run) = model.capture.run.as_ref().filter(|_| has_timeline) {
             // The height is kept by id, and should start afresh for a run with other lanes.
             let height = Timeline::height(model);

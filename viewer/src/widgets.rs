@@ -1,9 +1,11 @@
 //! Small pieces of interface that the panels share.
 
+use std::sync::Arc;
+
 use egui::text::LayoutJob;
 use egui::{
-    Align, Button, Color32, FontId, Frame, Label, Layout, Margin, Rect, Response, RichText, Role,
-    Sense, TextEdit, Ui, UiBuilder, WidgetInfo, WidgetText, vec2,
+    Align, Button, Color32, Context, FontId, Frame, Galley, Label, Layout, Margin, Rect, Response,
+    RichText, Role, Sense, TextEdit, Ui, UiBuilder, WidgetInfo, WidgetText, vec2,
 };
 
 use crate::icons;
@@ -104,14 +106,16 @@ pub fn row(ui: &mut Ui, dot: Color32, name: &str, remark: &str, selected: bool) 
     ui.painter()
         .circle_filled(rect.left_center() + vec2(9.0, 0.0), 3.5, dot);
     let room = rect.width() - 26.0;
-    let line = |text: &str, size: f32, colour: Color32, width: f32| {
-        let mut job =
-            LayoutJob::simple_singleline(text.to_owned(), FontId::proportional(size), colour);
-        job.wrap = egui::text::TextWrapping::truncate_at_width(width);
-        ui.painter().layout_job(job)
-    };
-    let remark = line(remark, 11.5, palette.weak, 0.55 * room);
-    let name = line(name, 13.0, palette.text, room - remark.size().x - 6.0);
+    let (whole, font) = (format!("{name}\n{remark}"), FontId::proportional);
+    let remark = elided(ui, remark, font(11.5), palette.weak, 0.55 * room);
+    let name = elided(
+        ui,
+        name,
+        font(13.0),
+        palette.text,
+        room - remark.size().x - 6.0,
+    );
+    let is_cut = format!("{}\n{}", name.text(), remark.text()) != whole;
     ui.painter().galley(
         rect.left_center() + vec2(20.0, -name.size().y / 2.0),
         name,
@@ -122,15 +126,67 @@ pub fn row(ui: &mut Ui, dot: Color32, name: &str, remark: &str, selected: bool) 
         remark,
         palette.weak,
     );
-    response.on_hover_cursor(egui::CursorIcon::PointingHand)
+    let response = response.on_hover_cursor(egui::CursorIcon::PointingHand);
+    if is_cut {
+        response.on_hover_text(whole.trim_end())
+    } else {
+        response
+    }
+}
+
+/// One line that fits a width. It leaves out the middle of a long text, as names mostly differ at their ends.
+pub fn elided(
+    context: &Context,
+    text: &str,
+    font: FontId,
+    colour: Color32,
+    width: f32,
+) -> Arc<Galley> {
+    /// No panel is wider than this many letters.
+    const MOST_KEPT: usize = 400;
+    let line = |text| {
+        context.fonts_mut(|fonts| {
+            fonts.layout_job(LayoutJob::simple_singleline(text, font.clone(), colour))
+        })
+    };
+    let letters = text.chars().count();
+    let cut = |kept: usize| {
+        let (head, tail) = (
+            text.chars().take(kept / 3),
+            text.chars().skip(letters - (kept - kept / 3)),
+        );
+        line(head.chain(['…']).chain(tail).collect())
+    };
+    let mut kept = letters.min(MOST_KEPT);
+    let mut galley = if kept == letters {
+        line(text.to_owned())
+    } else {
+        cut(kept)
+    };
+    while galley.size().x > width && kept > 0 {
+        kept = ((kept as f32 * width / galley.size().x) as usize).min(kept - 1);
+        galley = cut(kept);
+    }
+    galley
+}
+
+/// A name that fits a width, to put in a widget.
+pub fn name(ui: &Ui, name: &str, colour: Color32, width: f32) -> Arc<Galley> {
+    elided(ui, name, FontId::proportional(13.0), colour, width)
 }
 
 /// A list of any length that shows at most `most` rows at once, and builds only those.
-pub fn list(
+pub fn list(ui: &mut Ui, salt: &str, len: usize, most: usize, show: impl FnMut(&mut Ui, usize)) {
+    list_at(ui, salt, len, most, None, show);
+}
+
+/// The same, and it scrolls to the row that is given.
+pub fn list_at(
     ui: &mut Ui,
     salt: &str,
     len: usize,
     most: usize,
+    row: Option<usize>,
     mut show: impl FnMut(&mut Ui, usize),
 ) {
     ui.scope(|ui| {
@@ -143,7 +199,11 @@ pub fn list(
             .id_salt(salt)
             .max_height(height)
             .min_scrolled_height(height);
-        area.auto_shrink([false, true])
+        let offset = row.map(|row| row.saturating_sub(most / 2) as f32 * ROW_HEIGHT);
+        offset
+            .into_iter()
+            .fold(area, egui::ScrollArea::vertical_scroll_offset)
+            .auto_shrink([false, true])
             .show_rows(ui, ROW_HEIGHT, len, |ui, rows| {
                 rows.for_each(|at| show(ui, at))
             });
@@ -160,17 +220,15 @@ pub fn search_box(ui: &mut Ui, text: &mut String, name: &str, width: f32) -> Res
     ui.add(edit).accessible_name(name)
 }
 
-/// Whether a name holds a query, which must be in lower case.
+/// Whether a name holds each word of a query, which must be in lower case.
 pub fn matches(name: &str, query: &str) -> bool {
-    if name.is_ascii() {
-        query.is_empty()
-            || name
-                .as_bytes()
-                .windows(query.len())
-                .any(|part| part.eq_ignore_ascii_case(query.as_bytes()))
-    } else {
-        name.to_lowercase().contains(query)
-    }
+    query.split_whitespace().all(|word| match name.is_ascii() {
+        true => name
+            .as_bytes()
+            .windows(word.len())
+            .any(|part| part.eq_ignore_ascii_case(word.as_bytes())),
+        false => name.to_lowercase().contains(word),
+    })
 }
 
 /// Fills a panel that has nothing to show with the reason.

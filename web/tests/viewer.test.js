@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 
-import { open, screenshot, withoutAdapter, withoutWebGpu } from "./support.js";
+import { eventually, open, screenshot, withoutAdapter, withoutWebGpu } from "./support.js";
 import { Viewer, outputOf } from "./viewer.js";
 
 /** @typedef {import("./viewer.js").Capture} Capture */
@@ -122,6 +122,46 @@ for (const example of ["heat", "fluid", "lanes"]) {
   });
 }
 
+test("the fluid plays from the device, is stirred, pauses and is reset", async (t) => {
+  const viewer = await Viewer.open(t, "?example=fluid");
+  const frame = () => viewer.handle.evaluate((viewer) => viewer.frame());
+  const read = async () => JSON.parse((await viewer.handle.evaluate((viewer) => viewer.capture())) ?? "").capture.run;
+  await viewer.press("3");
+  await viewer.press("Space");
+  await eventually(async () => assert.ok((await frame()) > 8));
+  const early = await read();
+  await viewer.page.mouse.move(450, 250);
+  await viewer.page.mouse.down();
+  for (let x = 470; x < 800; x += 20) {
+    await viewer.page.mouse.move(x, 250);
+    await viewer.frames();
+  }
+  await viewer.page.mouse.up();
+  assert.deepEqual([await read(), early.spans], [early, []], "no frame is read back or timed");
+  assert.ok((await screenshot(viewer.page, "viewer-playing")) > GRAPH_COLOURS);
+
+  // The smoke from the source has not yet risen to the picture's upper third.
+  const isStirred = (/** @type {Capture} */ capture) => outputOf(capture, "picture").some((level, at) => at < 64 * 256 * 4 && at % 4 === 0 && level > 40);
+  await viewer.press("Space");
+  await viewer.shows((capture) => assert.ok(isStirred(capture)));
+  await viewer.press("r");
+  await viewer.shows((capture) => assert.ok(!isStirred(capture)));
+  assert.equal(await frame(), 1);
+});
+
+test("a PNG of the graph has the letters that the browser supplies", async (t) => {
+  const viewer = await Viewer.open(t);
+  const exported = async (/** @type {string} */ name) => {
+    await viewer.drop({ [`${name}.toml`]: `buffers.x = { type = "u32", len = 1 }\nnodes = [{ name = "${name}", clear = "x" }]` });
+    await viewer.shows(({ nodes }) => assert.equal(nodes[0].name, name));
+    await viewer.click(66, 20);
+    return (await viewer.download(() => viewer.click(100, 222))).bytes;
+  };
+  // The viewer's own fonts have neither letter, and would draw one box for both.
+  const [one, other] = [await exported("א"), await exported("ש")];
+  assert.deepEqual([one.subarray(1, 4).toString(), one.equals(other)], ["PNG", false]);
+});
+
 test("dropped files run, and a kernel can be edited, broken, mended and saved", async (t) => {
   const viewer = await Viewer.open(t);
   await viewer.drop(FILES);
@@ -194,7 +234,9 @@ test("a check marks its findings and shows a thread's values, with no WebGPU", a
 for (const without of [withoutWebGpu, withoutAdapter]) {
   test(`graphs and a desktop's capture are shown ${without.name}`, async (t) => {
     const viewer = await Viewer.open(t, "", without);
-    await viewer.shows(({ title, devices }) => assert.deepEqual([title, devices], ["photo.toml", []]));
+    await viewer.shows(({ title, devices: [limits] }) => {
+      assert.deepEqual([title, limits.name, limits.kernels[0].workgroup_size.length], ["photo.toml", "WebGPU's default limits", 3]);
+    });
     assert.ok((await screenshot(viewer.page, `viewer-${without.name}`)) > GRAPH_COLOURS);
 
     await viewer.drop({ "desktop.json": DESKTOP_CAPTURE });

@@ -41,7 +41,7 @@ impl Executable {
         let places = Places::new(self.graph());
         let mut capture = Capture::new(self.plan());
         for part in self.programs() {
-            capture.add_schedule(self.graph(), &part.schedule(), &places);
+            capture.add_schedule(self.graph(), &part.schedule(), &self.values, &places);
         }
         if self.is_placed() {
             // A resource may lie at several sites, and has no one place to show.

@@ -243,6 +243,13 @@ impl Executable {
         self.restore(saved, Precedence::NewData)
     }
 
+    /// Restores what was saved from an earlier version of its graph, as far as it still matches. It returns the saved
+    /// resources that now have another type, shape or data, and leaves those alone.
+    #[doc(hidden)]
+    pub fn carry_state(&mut self, saved: &SavedState) -> Result<Vec<Resource>> {
+        self.restore(saved, Precedence::Graph)
+    }
+
     fn restore(&mut self, saved: &SavedState, wins: Precedence) -> Result<Vec<Resource>> {
         let Restoration {
             contents,

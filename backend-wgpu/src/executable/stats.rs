@@ -78,14 +78,13 @@ impl Executable {
         stats
     }
 
-    /// Fails if a [profile](Self::profile) is sure to be too long, with counts at their initial values.
+    /// Fails if a [profile](Self::profile) is sure to be too long.
     #[doc(hidden)]
     pub fn check_profile(&self) -> Result<()> {
-        let parameters = &self.graph().parameters;
-        let initial = |count| parameters[count].initial.as_count().unwrap_or(0);
+        let value = |count| self.values.get(self.graph(), count).as_count().unwrap_or(0);
         self.programs().try_for_each(|part| {
             timing::check_length(&part.schedule().initial_form().steps, &|amount| {
-                amount.resolve(initial)
+                amount.resolve(value)
             })
         })
     }

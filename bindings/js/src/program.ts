@@ -90,10 +90,7 @@ export class Program extends Runtime {
   async resize(resource: Named, size: number | readonly number[]): Promise<void> {
     const request = { call: "resize", name: nameOf(resource), size: [size].flat() };
     await this.#change(async (next) => {
-      const set = Object.fromEntries(
-        Array.from(this.parameters.free(), ([index, value]) => [at(this.manifest.parameters, index).name, value]),
-      );
-      const { json, arrays } = this.#compilation.call<Scheduled>({ ...request, set, result: next.number });
+      const { json, arrays } = this.#compilation.call<Scheduled>({ ...request, set: this.#values(), result: next.number });
       await this.#become(
         next,
         json,
@@ -138,14 +135,14 @@ export class Program extends Runtime {
     const { phase, title, timed = true } = options;
     const [index, { gpu }, compilation] = [this.phase(phase), this.engine, this.#compilation];
     const timestamps = timed && gpu.device.features.has("timestamp-query") ? new Timestamps(gpu) : undefined;
-    const ran = this.submit(index, timestamps?.timer);
+    const [ran, set] = [this.submit(index, timestamps?.timer), this.#values()];
     const outputs = at(this.manifest.phases, index).outputs.map((it) =>
       this.readBytes(at(this.manifest.resources, it)),
     );
     const captured = Promise.all([ran, this.queue(() => timestamps?.read()), ...outputs])
       .then(([, spans, ...arrays]) => {
         const parts = arrays.map((it) => new Uint8Array(it));
-        return at(compilation.call({ call: "capture", phase: index, title, spans }, parts).arrays, 0);
+        return at(compilation.call({ call: "capture", phase: index, title, spans, set }, parts).arrays, 0);
       })
       .finally(() => timestamps?.destroy());
     compilation.keepUntil(captured);
@@ -155,6 +152,11 @@ export class Program extends Runtime {
   override dispose(): void {
     super.dispose();
     this.#retire(this.#compilation);
+  }
+
+  #values(): object {
+    const named = Array.from(this.parameters.free(), ([index, value]) => [at(this.manifest.parameters, index).name, value] as const);
+    return Object.fromEntries(named);
   }
 
   /** The checked mode's findings of earlier runs are read by the compiler. */

@@ -1,6 +1,9 @@
 //! All phases of a graph file as one program, over one state and one set of parameters.
 
-use std::{collections::{HashMap, VecDeque}, sync::{Arc, atomic::Ordering::Relaxed}};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use kernelgraph::{
     Lifetime, Optimize, Parameter, Region, Resource, Result, Tuning, Value, ensure, file::GraphFile,
@@ -113,7 +116,9 @@ impl Phases {
     /// The runs whose results Python has not been given.
     fn unobserved(&self) -> Vec<Arc<Completion>> {
         let all = self.failed.iter().chain(&self.recent);
-        all.filter(|it| !it.is_observed.load(Relaxed)).cloned().collect()
+        all.filter(|it| !it.is_observed.load(Relaxed))
+            .cloned()
+            .collect()
     }
 
     pub fn finish(&mut self) -> Pending {

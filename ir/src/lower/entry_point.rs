@@ -21,6 +21,25 @@ pub(crate) fn shape(module: &Module, entry: &EntryPoint, given: &[(String, f64)]
     Lowerer::new(module, None, Tables::default()).instantiate(entry, given)
 }
 
+pub(crate) fn override_values<'a>(
+    module: &'a Module,
+    entry: &EntryPoint,
+    given: &[(String, f64)],
+) -> Vec<(&'a str, f64)> {
+    let mut lowerer = Lowerer::new(module, None, Tables::default());
+    // Those before one that has no value are still known.
+    _ = lowerer.instantiate(entry, given);
+    let value = |index: &usize| match (&module.checked[*index].meaning, lowerer.globals.get(index)?)
+    {
+        (Meaning::Override(scalar, _), Item::Term(Term::Known(value, _))) => {
+            let name = module.name(&module.syntax.declarations[*index]);
+            Some((name, scalar.decode(value.component(0))))
+        }
+        _ => None,
+    };
+    entry.globals.iter().filter_map(value).collect()
+}
+
 pub(crate) fn kernel(
     module: &Module,
     entry: &EntryPoint,

@@ -30,7 +30,7 @@ mod textures;
 
 pub(crate) use constants::Tables;
 pub(crate) use declarations::{Checked, Global, Meaning, check};
-pub(crate) use entry_point::{kernel, shape};
+pub(crate) use entry_point::{kernel, override_values, shape};
 pub(crate) use findings::Root;
 pub(crate) use item::AddressSpace;
 pub use module::{Interface, Module, Override, Shape};

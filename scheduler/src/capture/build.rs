@@ -1,5 +1,7 @@
 //! From a plan to a capture, with no device.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use slotmap::{Key, SecondaryMap};
 
@@ -8,6 +10,7 @@ use super::{
     Capture, Device, Edge, EdgeKind, Kernel, KernelIndex, Node, NodeIndex, Reason, ResourceIndex,
     Shader, ShaderIndex,
 };
+use crate::device_facts::DeviceFacts;
 use crate::graph::{GraphData, KernelKey, NodeDef, NodeKey, NodeKind, ResourceKey};
 use crate::{Graph, KernelInfo, Location, Plan, Resource, Result};
 
@@ -104,6 +107,17 @@ impl Device {
             kernels: kernels.collect::<Result<_>>()?,
         })
     }
+
+    /// How each kernel fits the limits that every WebGPU device has. It needs no device.
+    #[doc(hidden)]
+    pub fn with_default_limits(graph: &Graph) -> Self {
+        let (graph, facts) = (graph.data(), DeviceFacts::default());
+        let info = |key| KernelInfo::new(&graph.kernels[key], &facts, Default::default());
+        Self {
+            name: "WebGPU's default limits".to_owned(),
+            kernels: shown_kernels(graph).map(info).collect(),
+        }
+    }
 }
 
 impl Capture {
@@ -122,9 +136,7 @@ impl Capture {
                     describe::resource(def, outputs.contains(&key), followers.contains(&key))
                 })
                 .collect(),
-            parameters: super::Parameter::handles(graph)
-                .map(|it| describe::parameter(it.1))
-                .collect(),
+            parameters: super::parameters::describe(graph),
             nodes: nodes(plan, &places),
             warnings: plan.warnings(),
             ..Self::default()
@@ -288,6 +300,7 @@ fn nodes(plan: &Plan, places: &Places) -> Vec<Node> {
         },
         uses: describer.uses(def),
         is_block: matches!(def.kind, NodeKind::Block(_)),
+        carried: Vec::new(),
         block: def.parent.map(|parent| places.nodes[parent]),
         phase: def
             .phase
@@ -295,7 +308,38 @@ fn nodes(plan: &Plan, places: &Places) -> Vec<Node> {
         wave: waves.get(key).copied(),
         reason: reason(plan, graph.node(key), places),
     };
-    shown.map(node).collect()
+    let is_loop =
+        |(_, def): (NodeKey, &NodeDef)| matches!(&def.kind, NodeKind::Block(it) if it.is_loop());
+    let shown = Vec::from_iter(shown);
+    let mut nodes = Vec::from_iter(shown.iter().copied().map(node));
+    for (block, resource) in carried(&nodes, |block| is_loop(shown[block.0])) {
+        nodes[block.0].carried.push(resource);
+    }
+    nodes
+}
+
+/// Each loop with each resource that its body writes, and reads before it has written all of it.
+fn carried(
+    nodes: &[Node],
+    is_loop: impl Fn(NodeIndex) -> bool,
+) -> BTreeSet<(NodeIndex, ResourceIndex)> {
+    let [mut read, mut written, mut replaced] = [(); 3].map(|()| BTreeSet::new());
+    for node in nodes {
+        let blocks = std::iter::successors(node.block, |block| nodes[block.0].block);
+        for block in blocks.filter(|&block| is_loop(block)) {
+            let reads = node.uses.iter().filter(|used| used.access.reads());
+            read.extend(
+                reads
+                    .map(|used| (block, used.resource))
+                    .filter(|it| !replaced.contains(it)),
+            );
+            for used in node.uses.iter().filter(|used| used.access.writes()) {
+                written.insert((block, used.resource));
+                replaced.extend(used.range.is_none().then_some((block, used.resource)));
+            }
+        }
+    }
+    &read & &written
 }
 
 fn reason(plan: &Plan, node: crate::Node, places: &Places) -> Reason {

@@ -1,12 +1,12 @@
-//! A graph's nodes, resources and parameters, in the terms that people read.
+//! A graph's nodes and resources, in the terms that people read.
 
 use super::build::Places;
-use super::{Parameter, Resource, Use};
+use super::{Resource, Use};
 use crate::graph::{
-    Amount, Argument, GraphData, ItemCount, NodeDef, NodeKind, ParameterDef, Primitive,
-    ResourceDef, Role, Shape, Slice, Workgroups,
+    Amount, Argument, GraphData, ItemCount, NodeDef, NodeKind, Primitive, ResourceDef, Shape,
+    Slice, Workgroups,
 };
-use crate::{Value, shader::ViewDimension};
+use crate::shader::ViewDimension;
 
 pub(super) struct Describer<'a> {
     pub graph: &'a GraphData,
@@ -165,63 +165,12 @@ pub(super) fn resource(def: &ResourceDef, output: bool, follows: bool) -> Resour
         lifetime: def.lifetime.into(),
         output,
         memory: None,
+        offset: None,
         resizable: (!follows).then(|| {
             def.axes()[..def.texture().map_or(def.axes().len(), |it| {
                 2 + usize::from(it.dimension != ViewDimension::D2)
             })]
                 .into()
         }),
-    }
-}
-
-pub(super) fn parameter(def: &ParameterDef) -> Parameter {
-    let (mut numbers, mut whole) = (Vec::new(), true);
-    each_number(&mut def.initial.clone(), &mut |value| match *value {
-        Value::Integer(number) => numbers.push(number as f64),
-        Value::Float(number) => {
-            numbers.push(number);
-            whole = false;
-        }
-        _ => {}
-    });
-    Parameter {
-        name: def.name.clone(),
-        numbers,
-        whole,
-        range: def.max.map(|max| (0.0, f64::from(max))),
-    }
-}
-
-impl Parameter {
-    /// The handles of the parameters that can be set, in the order that its captures have them.
-    #[doc(hidden)]
-    pub fn handles(graph: &GraphData) -> impl Iterator<Item = (crate::Parameter, &ParameterDef)> {
-        let free = graph.parameters.iter().filter(|it| it.1.role == Role::Free);
-        free.map(|(key, def)| (graph.parameter(key), def))
-    }
-
-    /// A value with the shape of `like`, and with these numbers in place of its own.
-    #[doc(hidden)]
-    pub fn value(like: &Value, numbers: &[f64]) -> Value {
-        let (mut value, mut numbers) = (like.clone(), numbers.iter().copied());
-        each_number(&mut value, &mut |slot| match (&*slot, numbers.next()) {
-            (Value::Integer(_), Some(number)) => *slot = Value::Integer(number.round() as i128),
-            (_, Some(number)) => *slot = Value::Float(number),
-            _ => {}
-        });
-        value
-    }
-}
-
-/// Visits the finite numbers of a value. JSON can hold no others.
-fn each_number(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
-    match value {
-        Value::List(items) => items.iter_mut().for_each(|item| each_number(item, visit)),
-        Value::Fields(fields) => fields
-            .iter_mut()
-            .for_each(|(_, field)| each_number(field, visit)),
-        Value::Float(number) if number.is_finite() => visit(value),
-        Value::Integer(_) => visit(value),
-        _ => {}
     }
 }

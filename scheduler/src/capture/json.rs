@@ -82,6 +82,7 @@ impl Capture {
                     .uses
                     .iter()
                     .all(|used| used.resource.0 < self.resources.len())
+                && own.carried.iter().all(|it| it.0 < self.resources.len())
                 && own.reason.needed_by.as_ref().is_none_or(node)
                 && own
                     .reason

@@ -8,6 +8,7 @@ mod describe;
 mod json;
 mod node;
 mod outputs;
+mod parameters;
 mod parts;
 mod paths;
 mod reason;

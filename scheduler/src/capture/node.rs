@@ -23,6 +23,9 @@ pub struct Node {
     /// It is a loop or a condition, and owns other nodes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_block: bool,
+    /// What each turn hands to the next, if it is a loop: the resources that its body reads and later writes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub carried: Vec<ResourceIndex>,
     /// The loop or condition that it is directly in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub block: Option<NodeIndex>,

@@ -81,6 +81,9 @@ pub struct Parameter {
     pub whole: bool,
     /// Its least and greatest values, where they are declared.
     pub range: Option<(f64, f64)>,
+    /// Its numbers as the graph gives them, each with whether it goes in whole steps. A saved capture cannot be changed.
+    #[serde(skip)]
+    pub initial: Vec<(f64, bool)>,
 }
 
 /// A device, and how each kernel fits it.
@@ -114,6 +117,12 @@ pub struct Dispatch {
     /// What else was done to its nodes' code, or a primitive's variant, in words.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
+    /// How often a run makes it, if it is in a loop. Each `while` is taken at its greatest count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub times: Option<u64>,
+    /// It is in a `while`, which may stop sooner.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_stop: bool,
     /// The module that was written for it.
     pub generated: Option<ShaderIndex>,
 }

@@ -21,6 +21,9 @@ pub struct Resource {
     /// Where the schedule keeps it; none if the graph was not compiled, or no live node uses it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory: Option<Memory>,
+    /// Where it starts in its slot, if that holds several side by side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
     /// Its size as a resize takes it, unless that follows another resource. A saved capture cannot be resized.
     #[serde(skip)]
     pub resizable: Option<Vec<u64>>,

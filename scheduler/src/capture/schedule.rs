@@ -9,65 +9,80 @@ use super::{
     TransferForm,
 };
 use crate::Rewrites;
-use crate::graph::{GraphData, NodeKind};
+use crate::graph::{Amount, GraphData, NodeKind, ParameterValues};
 use crate::schedule::{self, Schedule, Step};
 
 impl Capture {
-    /// Adds the schedule that was made from this capture's plan.
+    /// Adds the schedule that was made from this capture's plan. The counts among `values` say how long its loops are.
     #[doc(hidden)]
-    pub fn add_schedule(&mut self, graph: &GraphData, schedule: &Schedule, places: &Places) {
+    pub fn add_schedule(
+        &mut self,
+        graph: &GraphData,
+        schedule: &Schedule,
+        values: &ParameterValues,
+        places: &Places,
+    ) {
         let written: HashSet<_> = graph
             .kernels
             .values()
             .map(|kernel| Arc::as_ptr(&kernel.shader))
             .collect();
         let (mut generated, first) = (HashMap::default(), self.shaders.len());
-        each_dispatch(&schedule.initial_form().steps, &mut |dispatch| {
-            let nodes: Vec<NodeIndex> = dispatch
-                .nodes
-                .iter()
-                .filter_map(|&key| places.nodes.get(key).copied())
-                .collect();
-            let schedule::Pipeline { kernel, code, .. } =
-                &schedule.pipelines[dispatch.pipeline as usize];
-            let is_ours = kernel
-                .origin
-                .as_ref()
-                .is_none_or(|origin| !written.contains(&Arc::as_ptr(&origin.shader)));
-            let generated = (is_ours || kernel.is_rewritten()).then(|| {
-                *generated.entry(dispatch.pipeline).or_insert_with(|| {
-                    let name = format!(
-                        "generated {}: {}",
-                        self.shaders.len() + 1 - first,
-                        kernel.name
-                    );
-                    self.shaders.push(Shader {
-                        name,
-                        source: code.source.clone(),
-                        start: None,
-                    });
-                    ShaderIndex(self.shaders.len() - 1)
-                })
-            });
-            let built_in = (dispatch.nodes.first())
-                .is_some_and(|&it| matches!(graph.nodes[it].kind, NodeKind::Primitive(_)));
-            let label = match nodes[..] {
-                [] => kernel.name.clone(),
-                _ if built_in => format!("{}: {}", self.label(&nodes), kernel.name),
-                _ => self.label(&nodes),
-            };
-            let rewriting = dispatch.rewriting.as_deref();
-            self.dispatches.push(Dispatch {
-                label,
-                nodes,
-                fused: rewriting.is_some_and(|it| it.lanes.iter().any(|lane| lane.len() > 1)),
-                batched: rewriting.is_some_and(|it| it.lanes.len() > 1),
-                changes: rewriting.map(|it| it.changes.clone()).unwrap_or_default(),
-                baked: !kernel.baked.is_empty(),
-                built_in,
-                generated,
-            });
-        });
+        let count =
+            |amount: Amount| amount.resolve(|key| values.get(graph, key).as_count().unwrap_or(0));
+        each_dispatch(
+            &schedule.initial_form().steps,
+            (None, false),
+            &count,
+            &mut |dispatch, (times, may_stop)| {
+                let nodes: Vec<NodeIndex> = dispatch
+                    .nodes
+                    .iter()
+                    .filter_map(|&key| places.nodes.get(key).copied())
+                    .collect();
+                let schedule::Pipeline { kernel, code, .. } =
+                    &schedule.pipelines[dispatch.pipeline as usize];
+                let is_ours = kernel
+                    .origin
+                    .as_ref()
+                    .is_none_or(|origin| !written.contains(&Arc::as_ptr(&origin.shader)));
+                let generated = (is_ours || kernel.is_rewritten()).then(|| {
+                    *generated.entry(dispatch.pipeline).or_insert_with(|| {
+                        let name = format!(
+                            "generated {}: {}",
+                            self.shaders.len() + 1 - first,
+                            kernel.name
+                        );
+                        self.shaders.push(Shader {
+                            name,
+                            source: code.source.clone(),
+                            start: None,
+                        });
+                        ShaderIndex(self.shaders.len() - 1)
+                    })
+                });
+                let built_in = (dispatch.nodes.first())
+                    .is_some_and(|&it| matches!(graph.nodes[it].kind, NodeKind::Primitive(_)));
+                let label = match nodes[..] {
+                    [] => kernel.name.clone(),
+                    _ if built_in => format!("{}: {}", self.label(&nodes), kernel.name),
+                    _ => self.label(&nodes),
+                };
+                let rewriting = dispatch.rewriting.as_deref();
+                self.dispatches.push(Dispatch {
+                    label,
+                    nodes,
+                    fused: rewriting.is_some_and(|it| it.lanes.iter().any(|lane| lane.len() > 1)),
+                    batched: rewriting.is_some_and(|it| it.lanes.len() > 1),
+                    changes: rewriting.map(|it| it.changes.clone()).unwrap_or_default(),
+                    baked: !kernel.baked.is_empty(),
+                    built_in,
+                    times,
+                    may_stop,
+                    generated,
+                });
+            },
+        );
         self.add_rewrites(schedule.rewrites());
         self.add_transfers(graph, schedule, places);
         self.add_memory(schedule, places);
@@ -161,8 +176,17 @@ impl Capture {
         }
         let renamed = schedule.renaming.resources.iter();
         let renamed = renamed.filter_map(|(&key, &keeper)| Some((key, memory.places.get(keeper)?)));
+        let packs = HashSet::from_iter(
+            memory
+                .places
+                .values()
+                .filter(|it| it.offset > 0)
+                .map(|it| it.allocation),
+        );
         for (key, place) in memory.places.iter().chain(renamed) {
             if let Some(index) = places.resources.get(key) {
+                self.resources[index.0].offset =
+                    packs.contains(&place.allocation).then_some(place.offset);
                 self.resources[index.0].memory = Some(Memory::Slot(place.allocation));
             }
         }
@@ -192,11 +216,35 @@ fn each_step(steps: &[Step], visit: &mut impl FnMut(&Step)) {
     }
 }
 
-fn each_dispatch(steps: &[Step], visit: &mut impl FnMut(&schedule::Dispatch)) {
-    each_step(steps, &mut |step| {
-        if let Step::Pass { dispatches, .. } = step {
-            let working = dispatches.iter().filter(|dispatch| !dispatch.is_check);
-            working.for_each(&mut *visit);
+/// The turns of the loops around a step, and whether one of them may stop sooner.
+type Turns = (Option<u64>, bool);
+
+fn each_dispatch(
+    steps: &[Step],
+    turns: Turns,
+    count: &impl Fn(Amount) -> u32,
+    visit: &mut impl FnMut(&schedule::Dispatch, Turns),
+) {
+    for step in steps {
+        match step {
+            Step::Pass { dispatches, .. } => {
+                let working = dispatches.iter().filter(|dispatch| !dispatch.is_check);
+                working.for_each(|dispatch| visit(dispatch, turns));
+            }
+            Step::Loop {
+                times,
+                running,
+                body,
+            } => {
+                let times = turns.0.unwrap_or(1).saturating_mul(count(*times).into());
+                each_dispatch(
+                    body,
+                    (Some(times), turns.1 || running.is_some()),
+                    count,
+                    visit,
+                );
+            }
+            _ => {}
         }
-    });
+    }
 }

@@ -100,7 +100,7 @@ impl Files for MemoryFiles {
 }
 
 /// Removes `.` and `..` as far as the path's text allows, so that two spellings of one file compare equal.
-pub(super) fn simplify(path: &Path) -> PathBuf {
+pub fn simplify(path: &Path) -> PathBuf {
     let mut simple = PathBuf::new();
     for part in path.components() {
         match part {

@@ -44,6 +44,7 @@ pub use save::{check_destination, save};
 pub use {
     build::{NamedTask, TaskOperand},
     data::Encoding,
+    files::simplify,
     loader::{is_capture, parse_value},
     save::file_stem,
     shaders::ShaderOptions,

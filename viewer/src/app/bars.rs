@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use egui::{Button, Color32, ComboBox, Label, RichText, Theme, Ui, vec2};
+use egui::menu::{MenuButton, MenuConfig};
+use egui::{Button, Label, PopupCloseBehavior, RichText, Theme, Ui, vec2};
 
 use super::Viewer;
-use super::shortcuts::{CHECK, OPEN, RUN};
+use super::shortcuts::{CHECK, OPEN};
 use crate::engine::Command;
-use crate::export::Export;
+use crate::export::{Drawing, Export};
 use crate::panels::Tab;
 use crate::subject::{EXAMPLES, Subject};
-use crate::theme::{self, Palette};
+use crate::theme::Palette;
+use crate::view::Side;
 use crate::widgets::{icon_button, trailing};
 use crate::{icons, units};
 
@@ -33,14 +35,14 @@ impl Viewer {
             }
             ui.add_space(4.0);
             let file = Button::new(format!("File {}", icons::DOWN)).frame_when_inactive(false);
-            egui::menu::MenuButton::from_button(file)
+            MenuButton::from_button(file)
                 .ui(ui, |ui| self.file_menu(ui))
                 .0
                 .accessible_name("File");
             if self.title.is_some() {
                 ui.separator();
                 for (tab, icon, name) in Tab::ALL {
-                    let text = if width > 1220.0 {
+                    let text = if width > 1280.0 {
                         format!("{icon}  {name}")
                     } else {
                         icon.to_owned()
@@ -67,7 +69,7 @@ impl Viewer {
                 }
                 if self.view.shared.has_graph {
                     ui.spacing_mut().item_spacing.x = 8.0;
-                    self.run_controls(ui, width > 900.0);
+                    self.run_controls(ui, width > 960.0);
                 }
             });
         });
@@ -83,20 +85,7 @@ impl Viewer {
     }
 
     fn run_controls(&mut self, ui: &mut Ui, has_room: bool) {
-        let text = RichText::new(format!("{}  Run", icons::RUN))
-            .font(theme::strong(13.0))
-            .color(Color32::WHITE);
-        let run = ui.add_enabled(
-            self.can_run(),
-            Button::new(text).fill(Palette::new(false).accent),
-        );
-        if run
-            .accessible_name("Run")
-            .on_hover_text(ui.format_shortcut(&RUN))
-            .clicked()
-        {
-            self.run();
-        }
+        ui.scope(|ui| self.playback_controls(ui));
         let hint = format!(
             "Find races, stray indices and NaNs on the CPU ({})",
             ui.format_shortcut(&CHECK)
@@ -111,24 +100,53 @@ impl Viewer {
         {
             self.check();
         }
-        let Some(Ok(names)) = self.devices.as_ref().filter(|_| has_room) else {
+        match self.devices {
+            Some(Ok(_)) if has_room => self.target_controls(ui),
+            Some(Ok(_)) => {
+                let config =
+                    MenuConfig::new().close_behavior(PopupCloseBehavior::CloseOnClickOutside);
+                let menu = MenuButton::from_button(
+                    Button::new(icons::SETTINGS).frame_when_inactive(false),
+                );
+                menu.config(config)
+                    .ui(ui, |ui| self.target_controls(ui))
+                    .0
+                    .accessible_name("Device and optimiser");
+            }
+            _ => {}
+        }
+    }
+
+    fn target_controls(&mut self, ui: &mut Ui) {
+        let Some(Ok(names)) = &self.devices else {
             return;
         };
         let before = (self.device, self.optimize);
-        ui.allocate_ui(vec2(190.0, 26.0), |ui| {
-            let menu = ComboBox::from_id_salt("device").width(190.0).truncate();
-            menu.show_index(ui, &mut self.device, names.len(), |at| &names[at])
+        let chosen = format!("{} {}", names[self.device], icons::DOWN);
+        let choices = |ui: &mut Ui| {
+            for (at, name) in names.iter().enumerate() {
+                ui.selectable_value(&mut self.device, at, name);
+            }
+        };
+        ui.allocate_ui(vec2(170.0, 26.0), |ui| {
+            ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Truncate);
+            ui.menu_button(chosen, choices)
+                .response
                 .accessible_name("Device");
         });
         ui.checkbox(&mut self.optimize, "Optimise").on_hover_text(
             "Fuse, batch and restructure nodes. Turn it off to time each node alone.",
         );
         if (self.device, self.optimize) != before {
-            self.engine.send(Command::Target {
-                device: self.device,
-                optimize: self.optimize,
-            });
+            self.aim();
         }
+    }
+
+    pub(super) fn aim(&self) {
+        self.engine.send(Command::Target {
+            device: self.device,
+            optimize: self.optimize,
+        });
     }
 
     fn file_menu(&mut self, ui: &mut Ui) {
@@ -147,32 +165,52 @@ impl Viewer {
                 }
             }
         });
-        let Some(drawing) = self.view.drawing(ui.visuals().dark_mode) else {
+        let Some(model) = self.view.model().cloned() else {
             return;
         };
-        let model = Arc::clone(&drawing.model);
-        let is_timed = model.timing.is_some();
-        for (name, enabled, export) in [
-            ("Save a capture…", true, Export::Capture(Arc::clone(&model))),
-            ("Save a Chrome trace…", is_timed, Export::Trace(model)),
-            ("Export as SVG…", true, Export::Svg(drawing.clone())),
-            ("Export as PNG…", true, Export::Png(drawing.clone())),
-            ("Export as DOT…", true, Export::Dot(drawing)),
-        ] {
-            if matches!(export, Export::Capture(_) | Export::Svg(_)) {
-                ui.separator();
-            }
-            if ui
-                .add_enabled(enabled, Button::new(name))
-                .on_disabled_hover_text("It needs a timed run.")
-                .clicked()
-            {
-                self.save(export);
+        ui.separator();
+        if ui.button("Save a capture…").clicked() {
+            self.save(Export::Capture(Arc::clone(&model)));
+        }
+        let trace = ui.add_enabled(model.timing.is_some(), Button::new("Save a Chrome trace…"));
+        if trace
+            .on_disabled_hover_text("It needs a timed run.")
+            .clicked()
+        {
+            self.save(Export::Trace(model));
+        }
+        ui.separator();
+        let exports = [
+            ("SVG", Export::Svg as fn(Drawing) -> Export),
+            ("PNG", Export::png),
+            ("DOT", Export::Dot),
+        ];
+        for (format, export) in exports {
+            if ui.button(format!("Export as {format}…")).clicked() {
+                self.view
+                    .drawing(ui)
+                    .into_iter()
+                    .for_each(|it| self.save(export(it)));
             }
         }
     }
 
+    /// It appears only once work has gone on for a moment, so that it does not flicker.
+    fn cancel_button(&mut self, ui: &mut Ui) {
+        const PATIENCE: f64 = 0.4;
+        match self
+            .busy_since
+            .filter(|_| !self.is_checking && self.can_run())
+            .map(|it| it + PATIENCE - ui.time())
+        {
+            Some(wait) if wait > 0.0 => ui.request_repaint_after_secs(wait as f32),
+            Some(_) if ui.button("Cancel").clicked() => self.cancel(),
+            _ => {}
+        }
+    }
+
     pub(super) fn status_bar(&mut self, ui: &mut Ui) {
+        let width = ui.content_rect().width();
         ui.horizontal(|ui| {
             ui.set_min_height(26.0);
             ui.style_mut().override_font_id = Some(egui::FontId::proportional(12.0));
@@ -191,29 +229,26 @@ impl Viewer {
                 ];
                 ui.weak(format!("{kind}{nodes} · {pruned} pruned · {kernels}"));
             }
+            self.playback
+                .describe()
+                .into_iter()
+                .for_each(|frame| _ = ui.label(frame));
             trailing(ui, |ui| {
                 ui.spacing_mut().item_spacing.x = 2.0;
-                let hidden = &mut self.view.hidden;
-                let panels = [
+                for (icon, name, side) in [
                     (
                         icons::INSPECTOR,
                         "Show or hide the inspector",
-                        &mut hidden.inspector,
+                        Side::Inspector,
                     ),
-                    (
-                        icons::TIMELINE,
-                        "Show or hide the timeline",
-                        &mut hidden.timeline,
-                    ),
-                    (
-                        icons::SIDEBAR,
-                        "Show or hide the sidebar",
-                        &mut hidden.sidebar,
-                    ),
-                ];
-                for (icon, name, hidden) in panels.into_iter().filter(|_| self.title.is_some()) {
-                    *hidden ^= icon_button(ui, icon, name, false).clicked();
+                    (icons::TIMELINE, "Show or hide the timeline", Side::Timeline),
+                    (icons::SIDEBAR, "Show or hide the sidebar", Side::Sidebar),
+                ] {
+                    if self.title.is_some() && icon_button(ui, icon, name, false).clicked() {
+                        self.view.hidden.toggle(side, width);
+                    }
                 }
+                self.cancel_button(ui);
                 ui.add_space(8.0);
                 let status = if self.view.is_laying_out() {
                     "Laying out…"

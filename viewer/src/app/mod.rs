@@ -1,13 +1,19 @@
 //! The app around the panels: its bars, shortcuts and dialogs, and its link to the engine.
 
 mod bars;
+mod drops;
 mod notices;
+mod playback;
 mod shortcuts;
 mod welcome;
 
+use std::path::PathBuf;
+
+use eframe::egui_wgpu::RenderState;
 use egui::{Context, Panel, Ui};
 use kernelgraph_wgpu::capture::Capture;
 
+use self::playback::Playback;
 use crate::engine::{Command, Engine, Event};
 use crate::export::Export;
 use crate::panels::{Request, Tab};
@@ -33,8 +39,13 @@ pub struct Viewer {
     status: String,
     is_checking: bool,
     shows_shortcuts: bool,
-    /// What the user asked for that would lose unsaved edits.
-    leaving: Option<Leaving>,
+    playback: Playback,
+    /// When the engine began the work that it is at.
+    busy_since: Option<f64>,
+    /// What the user should know, and is no error.
+    notice: Option<String>,
+    /// The last is asked first.
+    questions: Vec<Question>,
     has_fonts: bool,
 }
 
@@ -45,18 +56,32 @@ impl std::fmt::Debug for Viewer {
     }
 }
 
-enum Leaving {
+/// Something that would lose an edit, and so waits for the user's word.
+enum Question {
     Open(Subject),
     Close,
+    /// Files that were dropped over unsaved edits.
+    Replace(Vec<Picked>),
+    /// To save would overwrite what another program has written.
+    Overwrite(PathBuf),
 }
 
 impl Viewer {
     /// Starts a viewer, and gives the context its fonts and styles.
     pub fn new(context: &Context, subject: impl Into<Subject>) -> Self {
+        Self::with_renderer(context, None, subject.into())
+    }
+
+    /// With the window's renderer, a playing graph is drawn from the device.
+    pub(crate) fn with_renderer(
+        context: &Context,
+        render: Option<RenderState>,
+        subject: Subject,
+    ) -> Self {
         theme::install(context);
         let mut viewer = Self {
             context: context.clone(),
-            engine: Engine::start(context),
+            engine: Engine::start(context, render),
             view: View::default(),
             title: None,
             problem: None,
@@ -66,7 +91,10 @@ impl Viewer {
             status: String::new(),
             is_checking: false,
             shows_shortcuts: false,
-            leaving: None,
+            playback: Playback::default(),
+            busy_since: None,
+            notice: None,
+            questions: Vec::new(),
             has_fonts: false,
         };
         viewer.open(subject);
@@ -76,25 +104,23 @@ impl Viewer {
     /// Opens something else. If there are unsaved edits, the user is asked first.
     pub fn open(&mut self, subject: impl Into<Subject>) {
         if self.has_unsaved_edits() {
-            self.leaving = Some(Leaving::Open(subject.into()));
+            self.questions.push(Question::Open(subject.into()));
         } else {
+            self.playback.is_playing = false;
             self.engine.send(Command::Open(subject.into()));
         }
         self.context.request_repaint();
     }
 
-    /// Runs the graph on the chosen device. From then on it runs again after each change.
-    pub fn run(&mut self) {
-        self.engine.send(Command::Run);
-    }
-
     /// Checks the graph on the CPU, and marks the findings on the graph and in the source. It needs no device.
     pub fn check(&mut self) {
+        self.pause();
         self.engine.send(Command::Check(None));
     }
 
     /// Checks the graph, and shows beside the source each value that one thread of a node computes.
     pub fn watch(&mut self, node: &str, thread: [u32; 3]) {
+        self.pause();
         self.view.shared.thread = thread;
         self.engine
             .send(Command::Check(Some((node.to_owned(), thread))));
@@ -102,6 +128,7 @@ impl Viewer {
 
     /// Tunes and runs, with the optimiser on.
     fn tune(&mut self) {
+        self.pause();
         self.optimize = true;
         self.engine.send(Command::Tune);
     }
@@ -154,10 +181,15 @@ impl Viewer {
             match request {
                 Request::Change(change) => self.engine.send(Command::Change(change)),
                 Request::Tune => self.tune(),
+                Request::TimeApart => {
+                    self.optimize = false;
+                    self.aim();
+                }
                 Request::Watch(node, thread) => self.watch(&node, thread),
                 Request::Save(export) => self.save(export),
             }
         }
+        self.ask_for_frame();
     }
 
     fn receive(&mut self) {
@@ -171,11 +203,19 @@ impl Viewer {
                         .send_viewport_cmd(egui::ViewportCommand::Title(window));
                     let hidden = std::mem::take(&mut self.view.hidden);
                     (self.title, self.view) = (title, View::default());
-                    self.view.hidden = hidden;
+                    (self.view.hidden, self.notice) = (hidden, None);
                 }
                 Event::Picked(files) => self.take_files(files),
                 Event::Devices(devices) => self.devices = Some(devices),
                 Event::Texts(texts) => self.view.sources.set_files(texts),
+                Event::Project(project) => self.view.shared.project = Some(project),
+                Event::Conflict(path) => self.questions.push(Question::Overwrite(path)),
+                Event::Notice(notice) => self.notice = Some(notice),
+                Event::Frame { number, live } => {
+                    self.playback.arrive(number, self.context.time());
+                    (self.view.data.live, self.busy_since) = (live, None);
+                }
+                Event::Halted => self.playback.is_playing = false,
                 Event::Model { model, has_graph } => {
                     self.view.shared.has_graph = has_graph;
                     self.view.set_model(model);
@@ -198,9 +238,13 @@ impl Viewer {
                 }
             }
         }
-        if !self.is_busy() {
-            self.view.sidebar.settle();
+        if !self.is_busy() && !self.playback.is_playing {
+            self.view.shared.settle();
         }
+        self.busy_since = self
+            .engine
+            .is_busy()
+            .then(|| self.busy_since.unwrap_or(self.context.time()));
     }
 
     fn take_input(&mut self, ui: &Ui) {
@@ -211,18 +255,9 @@ impl Viewer {
         }
         if ui.input(|input| input.viewport().close_requested()) && self.has_unsaved_edits() {
             ui.send_viewport_cmd(egui::ViewportCommand::CancelClose);
-            self.leaving = Some(Leaving::Close);
+            self.questions.push(Question::Close);
         }
         self.take_shortcuts(ui);
-    }
-
-    /// Opens the graph or capture among some files, or else hands them to the graph that is open.
-    pub(crate) fn take_files(&mut self, files: Vec<Picked>) {
-        match Subject::among(files, self.title.is_some()) {
-            Ok(subject) => self.open(subject),
-            Err(files) if files.is_empty() => {}
-            Err(files) => self.engine.send(Command::Add(files)),
-        }
     }
 
     fn pick_files(&self) {

@@ -5,10 +5,10 @@ use egui::{
     Ui,
 };
 
-use super::{Leaving, Viewer, shortcuts};
+use super::{Question, Viewer, shortcuts};
 use crate::panels::Tab;
 use crate::theme::{self, Palette};
-use crate::widgets::{icon_button, trailing};
+use crate::widgets::{icon_button, trailing, with_names};
 use crate::{icons, platform};
 
 impl Viewer {
@@ -25,16 +25,34 @@ impl Viewer {
                 .frame(frame(palette.warning))
                 .show(ui, |ui| ui.label(platform::NO_DEVICE).on_hover_text(cause));
         }
+        // In the editor the error is at its line, and a banner must not push the text about.
+        let is_below = self.view.shared.tab == Tab::Source;
+        let panel = |name: &str| {
+            if is_below {
+                Panel::bottom((name, "below"))
+            } else {
+                Panel::top(name)
+            }
+        };
+        if let Some(notice) = self.notice.clone() {
+            panel("notice").frame(frame(palette.accent)).show(ui, |ui| {
+                let text = |ui: &mut Ui| ui.add(Label::new(with_names(ui, &notice)).wrap());
+                let dismiss =
+                    |ui: &mut Ui| icon_button(ui, icons::CROSS, "Dismiss the notice", false);
+                if egui::Sides::new()
+                    .shrink_left()
+                    .show(ui, text, dismiss)
+                    .1
+                    .clicked()
+                {
+                    self.notice = None;
+                }
+            });
+        }
         let Some(problem) = self.problem.clone() else {
             return;
         };
-        // In the editor the error is at its line, and a banner must not push the text about.
-        let panel = if self.view.shared.tab == Tab::Source {
-            Panel::bottom("problem below")
-        } else {
-            Panel::top("problem")
-        };
-        panel.frame(frame(palette.error)).show(ui, |ui| {
+        panel("problem").frame(frame(palette.error)).show(ui, |ui| {
             ui.horizontal(|ui| {
                 ui.label(
                     RichText::new(icons::WARNING)
@@ -73,12 +91,13 @@ impl Viewer {
         if self.shows_shortcuts {
             self.shows_shortcuts = !modal("shortcuts").show(ui, shortcuts::list).should_close();
         }
-        if self.leaving.is_some()
-            && modal("leaving")
-                .show(ui, |ui| self.ask_to_leave(ui))
-                .should_close()
-        {
-            self.leaving = None;
+        if let Some(question) = self.questions.pop() {
+            let asked = modal("question").show(ui, |ui| ask(ui, &question));
+            match asked.inner {
+                true => self.go_ahead(question, ui),
+                false if asked.should_close() => {}
+                false => self.questions.push(question),
+            }
         }
         if ui.input(|input| !input.raw.hovered_files.is_empty()) {
             let (palette, rect) = (Palette::of(ui), ui.content_rect().shrink(16.0));
@@ -100,21 +119,51 @@ impl Viewer {
         }
     }
 
-    fn ask_to_leave(&mut self, ui: &mut Ui) {
-        ui.heading("Discard your edits?");
-        ui.label("Some files have changes that are not saved.");
-        ui.add_space(8.0);
-        ui.horizontal(|ui| {
-            if ui.button("Keep editing").clicked() {
-                ui.close();
-            }
-            if ui.button("Discard").clicked() {
+    fn go_ahead(&mut self, question: Question, ui: &Ui) {
+        match question {
+            Question::Open(subject) => {
                 self.view.sources = Default::default();
-                match self.leaving.take() {
-                    Some(Leaving::Open(subject)) => self.open(subject),
-                    _ => ui.send_viewport_cmd(egui::ViewportCommand::Close),
-                }
+                self.open(subject);
             }
-        });
+            Question::Close => {
+                self.view.sources = Default::default();
+                ui.send_viewport_cmd(egui::ViewportCommand::Close);
+            }
+            Question::Replace(files) => self.add_files(files),
+            Question::Overwrite(path) => self.view.sources.overwrite(&path, &mut self.view.shared),
+        }
     }
+}
+
+/// Says whether the user has agreed.
+fn ask(ui: &mut Ui, question: &Question) -> bool {
+    let (title, text, verb) = match question {
+        Question::Open(_) | Question::Close => (
+            "Discard your edits?",
+            "Some files have changes that are not saved.".to_owned(),
+            "Discard",
+        ),
+        Question::Replace(_) => (
+            "Replace your edits?",
+            "You gave a file that has unsaved changes here.".to_owned(),
+            "Replace",
+        ),
+        Question::Overwrite(path) => {
+            let name = path.file_name().unwrap_or_default().display();
+            let text = format!(
+                "Another program has changed {name} since you began your edit. Revert shows that version."
+            );
+            ("Overwrite the other change?", text, "Overwrite")
+        }
+    };
+    ui.heading(title);
+    ui.label(text);
+    ui.add_space(8.0);
+    let buttons = ui.horizontal(|ui| {
+        if ui.button("Keep editing").clicked() {
+            ui.close();
+        }
+        ui.button(verb).clicked()
+    });
+    buttons.inner
 }

@@ -30,6 +30,13 @@ impl Viewer {
         if chord(RUN) && self.can_run() {
             self.run();
         }
+        // Space presses the control that has the focus.
+        if ui.memory(|memory| memory.focused().is_none()) && key(Key::Space) && self.can_run() {
+            self.play_or_pause();
+        }
+        if key(Key::R) && self.can_run() {
+            self.reset();
+        }
         if chord(CHECK) && self.can_check() {
             self.check();
         }
@@ -60,7 +67,7 @@ impl Viewer {
         }
         self.view.shared.arrangement.hide_pruned ^= key(Key::H);
         self.shows_shortcuts |= key(Key::Questionmark);
-        let is_covered = self.shows_shortcuts || self.leaving.is_some() || ui.any_popup_open();
+        let is_covered = self.shows_shortcuts || !self.questions.is_empty() || ui.any_popup_open();
         if !is_covered && !is_typing && ui.input(|input| input.key_pressed(Key::Escape)) {
             self.view.shared.selection = None;
         }
@@ -72,13 +79,15 @@ pub fn list(ui: &mut Ui) {
     ui.add_space(8.0);
     let chords = [
         (OPEN, "Open"),
-        (RUN, "Run"),
+        (RUN, "Run one frame"),
         (CHECK, "Check"),
         (TUNE, "Tune"),
         (SAVE, "Save edits"),
         (SEARCH, "Search"),
     ];
     let keys = [
+        ("Space", "Play or pause"),
+        ("R", "Reset"),
         ("1 to 6", "Switch tab"),
         ("F", "Fit the graph"),
         ("+  −  wheel", "Zoom"),

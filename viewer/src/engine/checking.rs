@@ -4,8 +4,8 @@ use std::pin::pin;
 use std::sync::atomic::AtomicBool;
 
 use futures_util::FutureExt;
+use kernelgraph_wgpu::Result;
 use kernelgraph_wgpu::capture::Check;
-use kernelgraph_wgpu::{Plan, Result};
 
 use super::document::Document;
 use crate::platform;
@@ -26,8 +26,8 @@ pub async fn check(
         document.outputs(),
     );
     let mut checker = graph.checker().interrupt(interrupt).on_progress(progress);
-    for missing in Plan::new(graph, phase, &outputs)?.missing_phases(&[""; 0]) {
-        checker = checker.setup(&missing.phase);
+    for setup in document.setup_phases()? {
+        checker = checker.setup(&setup);
     }
     for (parameter, value) in document.values() {
         checker = checker.set(parameter, value);

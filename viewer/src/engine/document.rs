@@ -1,11 +1,13 @@
 //! A graph that is open, and what the user has chosen for it.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
 
 use kernelgraph_wgpu::capture::{self, Capture, ResourceIndex};
 use kernelgraph_wgpu::file::GraphFile;
-use kernelgraph_wgpu::{Device, Graph, Parameter, Plan, Resource, Result, Value};
+use kernelgraph_wgpu::internal::NodeKind;
+use kernelgraph_wgpu::{
+    Device, Executable, Graph, Lifetime, Parameter, Plan, Resource, Result, Value,
+};
 
 /// By name, so that they outlast a reload.
 #[derive(Default)]
@@ -14,21 +16,21 @@ pub struct Choices {
     pub outputs: BTreeMap<String, bool>,
     pub parameters: BTreeMap<String, Vec<f64>>,
     pub phase: Option<String>,
+    /// The resources that were resized, each with its axes in the file and the size that it was given.
+    sizes: BTreeMap<String, (Vec<u64>, Vec<usize>)>,
 }
 
 pub struct Document {
     title: String,
     file: GraphFile,
-    files_read: Vec<PathBuf>,
     pub choices: Choices,
 }
 
 impl Document {
-    pub fn of_file(file: GraphFile, title: String, files_read: Vec<PathBuf>) -> Self {
+    pub fn of_file(file: GraphFile, title: String) -> Self {
         Self {
             title,
             file,
-            files_read,
             choices: Choices::default(),
         }
     }
@@ -42,7 +44,7 @@ impl Document {
                 phase,
                 ..Choices::default()
             },
-            ..Self::of_file(file, "graph".to_owned(), Vec::new())
+            ..Self::of_file(file, "graph".to_owned())
         }
     }
 
@@ -67,14 +69,19 @@ impl Document {
             mut outputs,
             mut parameters,
             phase,
+            mut sizes,
         } = std::mem::take(&mut earlier.choices);
         outputs.retain(|name, _| is_asked(self, name) == is_asked(&earlier, name));
         parameters.retain(|name, _| initial(self, name) == initial(&earlier, name));
         let phase = phase.filter(|phase| self.graph().data().phase(Some(phase)).is_ok());
+        sizes.retain(|name, (declared, size)| {
+            self.axes(name).as_ref() == Some(declared) && self.file.resize(name, size).is_ok()
+        });
         self.choices = Choices {
             outputs,
             parameters,
             phase,
+            sizes,
         };
     }
 
@@ -94,14 +101,28 @@ impl Document {
         Ok(file)
     }
 
-    pub fn replace_file(&mut self, file: GraphFile) {
+    /// Goes on with what [`resized`](Self::resized) gave.
+    pub fn take_resized(&mut self, file: GraphFile, resource: ResourceIndex, size: Vec<usize>) {
+        if let Some(def) = self.file.graph.data().resources.values().nth(resource.0) {
+            let entry = self.choices.sizes.entry(def.name.clone());
+            entry.or_insert_with(|| (def.axes().to_vec(), Vec::new())).1 = size;
+        }
         self.file = file;
     }
 
-    pub fn reads(&self, path: &Path) -> bool {
-        self.files_read
-            .iter()
-            .any(|read| read.file_name() == path.file_name())
+    fn axes(&self, name: &str) -> Option<Vec<u64>> {
+        let def = self
+            .graph()
+            .data()
+            .resources
+            .values()
+            .find(|def| def.name == name)?;
+        Some(def.axes().to_vec())
+    }
+
+    pub fn resource(&self, index: ResourceIndex) -> Option<Resource> {
+        let graph = self.graph().data();
+        Some(graph.resource(graph.resources.keys().nth(index.0)?))
     }
 
     /// The name of the picture that the graph starts from, if there is just one.
@@ -122,40 +143,77 @@ impl Document {
             .map(|(name, _)| name)
     }
 
-    /// The persistent resources that the chosen phase's nodes write.
-    fn state_written(&self) -> impl Iterator<Item = Resource> {
-        let (graph, mut uses) = (self.graph().data(), Vec::new());
-        let phase = graph
-            .phase(self.choices.phase.as_deref())
-            .unwrap_or_default();
-        graph
+    /// The persistent resources that a phase's nodes write.
+    fn state_written(&self, phase: Option<&str>) -> Vec<Resource> {
+        self.graph().persistent_writes_in(phase).unwrap_or_default()
+    }
+
+    pub fn persistent_names(&self) -> BTreeSet<String> {
+        let all = self.graph().data().resources.values();
+        all.filter(|def| def.lifetime == Lifetime::Persistent)
+            .map(|def| def.name.clone())
+            .collect()
+    }
+
+    /// Whether a run of some phase leaves anything for the next.
+    pub fn has_state(&self) -> bool {
+        let graph = self.graph().data();
+        let mut phases = graph
+            .phases
+            .iter()
+            .map(|it| Some(it.as_str()))
+            .chain([None]);
+        graph.run_number.is_some() || phases.any(|phase| !self.state_written(phase).is_empty())
+    }
+
+    /// Whether it has host tasks, or nodes that are pinned to other devices.
+    pub fn leaves_first_device(&self) -> bool {
+        self.graph()
+            .data()
             .nodes
             .values()
-            .filter(|node| node.phase == phase)
-            .for_each(|node| graph.append_uses(node, &mut uses));
-        let written = uses
-            .into_iter()
-            .filter(|used| used.access.writes())
-            .map(|used| used.slice.resource);
-        written
-            .filter(|&key| graph.resources[key].lifetime.outlives_run())
-            .map(|key| graph.resource(key))
+            .any(|node| node.leaves_first_device())
+    }
+
+    pub fn has_while(&self) -> bool {
+        let mut nodes = self.graph().data().nodes.values();
+        nodes.any(
+            |node| matches!(&node.kind, NodeKind::Block(it) if it.is_loop() && it.flag.is_some()),
+        )
     }
 
     /// Whether a run may do more than fill scratch memory, and so must not be made twice.
     pub fn has_effects(&self) -> bool {
-        let mut nodes = self.graph().data().nodes.values();
-        self.state_written().next().is_some()
-            || self.graph().data().run_number.is_some()
-            || nodes.any(|node| node.leaves_first_device())
+        self.has_state() || self.leaves_first_device()
+    }
+
+    /// The phases that fill what the chosen one reads, whatever is ticked. A named phase counts only on those before it.
+    pub fn setup_phases(&self) -> Result<Vec<String>> {
+        let (graph, phase) = (self.graph().data(), self.choices.phase.as_deref());
+        let earlier = graph
+            .phases
+            .iter()
+            .map(|it| it.as_str())
+            .take_while(|&it| Some(it) != phase);
+        let earlier = Vec::from_iter(earlier);
+        if earlier.is_empty() {
+            return Ok(Vec::new());
+        }
+        let all = Vec::from_iter(graph.resources.keys().map(|key| graph.resource(key)));
+        let missing = Plan::new(self.graph(), phase, &all)?.missing_phases(&[""; 0]);
+        Ok(missing
+            .into_iter()
+            .map(|it| it.phase)
+            .filter(|it| earlier.contains(&it.as_str()))
+            .collect())
     }
 
     /// What is ticked. A phase also gives the persistent resources that it writes, as they are what it is for.
     pub fn outputs(&self) -> Vec<Resource> {
         let graph = self.graph().data();
         let mut asked: foldhash::HashSet<Resource> = self.file.outputs.iter().copied().collect();
-        if self.choices.phase.is_some() {
-            asked.extend(self.state_written());
+        if let Some(phase) = &self.choices.phase {
+            asked.extend(self.state_written(Some(phase)));
         }
         let all = graph
             .resources
@@ -174,6 +232,11 @@ impl Document {
                 capture::Parameter::value(&def.initial, self.choices.parameters.get(&def.name)?),
             ))
         })
+    }
+
+    pub fn set_values(&self, program: &mut Executable) -> Result<()> {
+        self.values()
+            .try_for_each(|(parameter, value)| program.set(parameter, value))
     }
 
     /// Plans the graph. It compiles nothing.
@@ -197,6 +260,11 @@ impl Document {
             .iter()
             .map(|device| device.capture(self.graph()))
             .collect::<Result<_>>()?;
+        if devices.is_empty() {
+            capture
+                .devices
+                .push(capture::Device::with_default_limits(self.graph()));
+        }
         Ok(capture)
     }
 }

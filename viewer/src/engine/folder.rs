@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use kernelgraph_wgpu::file::{Disk, Files, decode_text};
+use kernelgraph_wgpu::file::{Disk, Files, decode_text, simplify};
 
 use crate::{
     platform::{self, Picked, Stamp},
-    subject::{DATA, has_extension},
+    subject::{DATA, has_extension, mentions},
 };
 
 #[derive(Default)]
@@ -25,6 +25,10 @@ pub struct Folder {
 pub struct Log {
     /// The files looked for on the disk, each as it was just before.
     pub watched: Vec<(PathBuf, Stamp)>,
+    /// All the files that were looked for.
+    pub named: Vec<PathBuf>,
+    /// The path that each file in memory was read by.
+    paths: BTreeMap<PathBuf, PathBuf>,
     /// The text files, as saved.
     pub texts: Vec<(PathBuf, String)>,
 }
@@ -36,6 +40,20 @@ impl Folder {
                 .retain(|path, _| path.file_name() != file.path.file_name());
             self.memory.insert(file.path, bytes);
         }
+    }
+
+    /// Takes the files of another folder that this one lacks.
+    pub fn inherit(&mut self, earlier: Self) {
+        for (path, bytes) in earlier.memory {
+            self.memory.entry(path).or_insert(bytes);
+        }
+    }
+
+    /// Whether the text of a file in memory has another's name in it.
+    pub fn mentions(&self, path: &Path, other: &Path) -> bool {
+        self.memory
+            .get(path)
+            .is_some_and(|bytes| mentions(bytes, other))
     }
 
     pub fn edit(&mut self, path: PathBuf, text: Option<String>) {
@@ -70,13 +88,25 @@ impl Folder {
 
     /// Reads a file as it is saved, whatever edits there are.
     pub fn read_saved(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+        let mut log = self.log.borrow_mut();
+        log.named.push(path.to_owned());
         if let Some(key) = self.in_memory(path) {
+            let (own, other) = (
+                simplify(path),
+                log.paths
+                    .entry(key.clone())
+                    .or_insert_with(|| simplify(path)),
+            );
+            if own != *other {
+                let other = other.display();
+                let cause = format!(
+                    "it has the name of {other}, and a browser gives files without their folders; rename one"
+                );
+                return Err(io::Error::other(cause));
+            }
             return Ok(self.memory[key].clone());
         }
-        self.log
-            .borrow_mut()
-            .watched
-            .push((path.to_owned(), platform::stamp(path)));
+        log.watched.push((path.to_owned(), platform::stamp(path)));
         Disk.read(path, limit).map_err(|error| match error.kind() {
             io::ErrorKind::Unsupported => io::Error::new(
                 io::ErrorKind::NotFound,

@@ -1,45 +1,88 @@
-//! Compiles and runs a document, keeping what can be kept from one run to the next.
+//! Runs a document frame by frame.
+//!
+//! The state before the frame on show is kept as a checkpoint. After a change that frame runs again from there, so
+//! only a step, or playing, moves a simulation on.
 
 use std::time::Duration;
 
 use kernelgraph_wgpu::capture::{Capture, ResourceIndex};
-use kernelgraph_wgpu::{Compiler, Device, Executable, Optimize, Result, State, Tuning};
+use kernelgraph_wgpu::{Device, Executable, Pending, Resource, Result};
 use web_time::Instant;
 
+use super::checkpoint::Checkpoint;
 use super::document::Document;
+use super::target::{Program, Target};
 
 const TUNING_BUDGET: Duration = Duration::from_secs(5);
 
+/// The window's device, and an output to draw from there.
+pub type OnScreen<'a> = Option<(&'a Device, Resource)>;
+
+struct Running {
+    program: Program,
+    /// The output that it hands to the window, whose device it is then on.
+    shown: Option<Resource>,
+    /// The persistent resources that a frame writes.
+    writes: Vec<String>,
+    /// The frames that it has run since it held the checkpoint; none if that is not known.
+    ran: Option<u64>,
+    is_cold: bool,
+    /// The last frame that was played, which may not have ended.
+    in_flight: Option<Pending<()>>,
+}
+
 #[derive(Default)]
 pub struct Runner {
-    device: usize,
-    as_written: bool,
-    /// It outlasts the program, so that one phase sees what another wrote.
-    state: Option<State>,
-    /// The phases that have run on that state.
-    phases_run: Vec<String>,
-    program: Option<Executable>,
-    /// All that has been tuned so far. An edit makes a choice stale, and undoing it makes it good again.
-    tuning: Tuning,
-    will_tune: bool,
+    pub target: Target,
+    running: Option<Running>,
+    /// None until the set-up phases have run.
+    checkpoint: Option<Checkpoint>,
+    /// The frames from the checkpoint to the one on show. Only playing makes it more than 1.
+    ahead: u64,
+    /// The checkpoint is of an earlier version of the graph.
+    is_edited: bool,
+    /// The resources whose contents an edit has lost, until the user has been told.
+    pub lost: Vec<String>,
 }
 
 impl Runner {
-    pub fn aim(&mut self, device: usize, optimize: bool) {
-        if device != self.device {
-            self.reset();
-        }
-        (self.device, self.as_written) = (device, !optimize);
+    /// The number of the frame on show, from 1.
+    pub fn frame(&self) -> u64 {
+        self.checkpoint.as_ref().map_or(0, |it| it.frame) + self.ahead
     }
 
-    /// Forgets the graph and its persistent data.
+    /// Goes back to before the set-up phases.
     pub fn reset(&mut self) {
-        (self.program, self.state) = (None, None);
-        self.phases_run.clear();
+        (self.running, self.checkpoint, self.ahead) = (None, None, 0);
     }
 
-    pub fn forget_program(&mut self) {
-        self.program = None;
+    /// Drops a program that has failed or was cancelled, and with it any frames that were played.
+    pub fn abandon(&mut self) {
+        (self.running, self.ahead) = (None, self.ahead.min(1));
+    }
+
+    pub fn note_edit(&mut self) {
+        self.is_edited = true;
+    }
+
+    /// Makes the next frame compile again.
+    pub async fn forget_program(&mut self) -> Result<()> {
+        if self.ahead > 1 {
+            self.commit().await?;
+        }
+        self.running = None;
+        Ok(())
+    }
+
+    /// Makes the frame on show final, as the next will be of another phase.
+    pub async fn leave_phase(&mut self) -> Result<()> {
+        let committed = self.commit().await;
+        (self.running, self.ahead) = (None, 0);
+        committed
+    }
+
+    pub fn is_compiled(&self) -> bool {
+        self.running.is_some() && !self.is_edited
     }
 
     /// Resizes a resource of the document and carries the state over, or else changes neither.
@@ -47,114 +90,216 @@ impl Runner {
         &mut self,
         document: &mut Document,
         resource: ResourceIndex,
-        size: &[usize],
+        size: Vec<usize>,
     ) -> Result<()> {
-        let resized = document.resized(resource, size)?;
-        match &mut self.program {
-            Some(program) => program.recompile(&resized.graph).await?,
-            None => self.reset(),
+        let resized = document.resized(resource, &size)?;
+        if self.checkpoint.is_some() {
+            self.rewind(document, None).await?;
         }
-        document.replace_file(resized);
+        if let (Some(running), Some(checkpoint)) = (&mut self.running, &mut self.checkpoint) {
+            running.program.recompile(&resized.graph).await?;
+            checkpoint.advance(&running.program, 0, &[]).await?;
+        }
+        document.take_resized(resized, resource, size);
         Ok(())
     }
 
-    pub fn tune_next_compile(&mut self) {
-        (self.will_tune, self.as_written) = (true, false);
-    }
-
-    /// What the next run starts with, for the status bar.
-    pub fn next_step(&self) -> &'static str {
-        match self.program {
-            Some(_) => "Running…",
-            None if self.will_tune => "Tuning…",
-            None => "Compiling…",
-        }
-    }
-
-    /// `progress` hears how much of the time for tuning has passed.
-    pub async fn run(
+    /// Tunes on copies of the state. `go_on` hears the share of the time that has passed, and says whether to go on.
+    pub async fn tune(
         &mut self,
         document: &Document,
-        devices: &[Device],
-        progress: impl FnMut(usize, usize),
-    ) -> Result<Capture> {
-        let (is_cold, graph) = (self.program.is_none(), document.graph());
-        if std::mem::take(&mut self.will_tune) {
-            let compiler = self.compiler(document, devices).on_progress(progress);
-            self.tuning.merge(
-                compiler
-                    .tune(graph, document.outputs(), TUNING_BUDGET)
-                    .await?,
-            );
+        mut go_on: impl FnMut(f32) -> bool,
+    ) -> Result<()> {
+        let (running, start) = (self.rewind(document, None).await?, Instant::now());
+        let mut go_on = || go_on(start.elapsed().div_duration_f32(TUNING_BUDGET).min(1.0));
+        let tuning = running.program.retune(TUNING_BUDGET, &mut go_on).await?;
+        self.target.tuning.merge(tuning);
+        Ok(())
+    }
+
+    /// Runs the frame on show again, or else the first.
+    pub async fn redo(&mut self, document: &Document) -> Result<Capture> {
+        self.rewind(document, None).await?;
+        self.time_frame(document).await
+    }
+
+    /// Runs some more frames, and times the last.
+    pub async fn step(&mut self, document: &Document, frames: u64) -> Result<Capture> {
+        self.resume(document, None).await?;
+        for _ in 1..frames {
+            self.running().run_frame()?.await?;
+            self.ahead += 1;
         }
-        let mut program = match self.program.take() {
-            Some(program) => program,
-            None => self
-                .compiler(document, devices)
-                .compile(graph, document.outputs())?,
-        };
-        program.finish().await?;
-        for (parameter, value) in document.values() {
-            program.set(parameter, value)?;
-        }
-        // Drivers put off work until the first run, which would swamp its timings.
-        if is_cold && !document.has_effects() {
-            program.run()?.await?;
-        }
-        let start = Instant::now();
-        let profile = if program
-            .devices()
-            .iter()
-            .all(|device| device.info().timestamps)
-            && program.check_profile().is_ok()
-        {
-            Some(program.profile().await?)
+        self.commit().await?;
+        self.time_frame(document).await
+    }
+
+    /// Queues one more frame, and waits for the one before it, so that the device is never idle.
+    pub async fn play(&mut self, document: &Document, screen: OnScreen<'_>) -> Result<&Executable> {
+        self.resume(document, screen).await?;
+        self.ahead += 1;
+        let running = self.running();
+        let run = running.run_frame()?;
+        // The host submits a long `while` bit by bit, so what the window draws must wait for its end.
+        let due = if document.has_while() {
+            Some(run)
         } else {
-            program.run()?.await?;
-            None
+            running.in_flight.replace(run)
         };
-        let seconds = start.elapsed().as_secs_f64();
+        if let Some(due) = due {
+            due.await?;
+        }
+        Ok(&running.program)
+    }
+
+    /// The frame that was played last, with no timings.
+    pub async fn capture(&mut self, document: &Document) -> Result<Capture> {
+        let capture = self.running().program.capture(None).await?;
+        self.complete(capture, document)
+    }
+
+    fn running(&mut self) -> &mut Running {
+        self.running
+            .as_mut()
+            .expect("each frame starts with a rewind or a resume")
+    }
+
+    /// Moves the checkpoint up to the frame on show, if the program holds that.
+    async fn commit(&mut self) -> Result<()> {
+        if let (Some(running), Some(checkpoint), 1..) =
+            (&mut self.running, &mut self.checkpoint, self.ahead)
+            && running.ran == Some(self.ahead)
+        {
+            checkpoint
+                .advance(&running.program, self.ahead, &running.writes)
+                .await?;
+            (running.ran, self.ahead) = (Some(0), 0);
+        }
+        Ok(())
+    }
+
+    /// Makes a program hold the frame on show.
+    async fn resume(&mut self, document: &Document, screen: OnScreen<'_>) -> Result<()> {
+        let shown = screen.map(|it| it.1);
+        if let Some(running) = self.running.as_mut().filter(|_| !self.is_edited)
+            && (running.shown, running.ran) == (shown, Some(self.ahead))
+        {
+            return document.set_values(&mut running.program);
+        }
+        self.commit().await?;
+        self.rewind(document, screen).await?;
+        if self.ahead > 0 {
+            self.running().run_frame()?.await?;
+        }
+        Ok(())
+    }
+
+    /// Makes a program hold the checkpoint.
+    async fn rewind(&mut self, document: &Document, screen: OnScreen<'_>) -> Result<&mut Running> {
+        let (graph, phase) = (document.graph(), document.choices.phase.as_deref());
+        let shown = screen.map(|it| it.1);
+        if self.ahead > 1
+            || self.is_edited
+            || self.running.as_ref().is_some_and(|it| it.shown != shown)
+        {
+            self.forget_program().await?;
+        }
+        let mut running = match self.running.take() {
+            Some(running) => running,
+            None => {
+                let devices =
+                    screen.map_or_else(|| self.target.devices.clone(), |it| vec![it.0.clone()]);
+                let target = Target {
+                    devices,
+                    ..self.target.clone()
+                };
+                let writes = graph.persistent_writes_in(phase)?.into_iter();
+                Running {
+                    program: target
+                        .compile(graph, phase, document.outputs(), shown)
+                        .await?,
+                    shown,
+                    writes: writes
+                        .map(|it| graph.resource_name(it).map(str::to_owned))
+                        .collect::<Result<_>>()?,
+                    ran: None,
+                    is_cold: true,
+                    in_flight: None,
+                }
+            }
+        };
+        match &self.checkpoint {
+            Some(_) if running.ran == Some(0) => {}
+            Some(checkpoint) if !self.is_edited => checkpoint.restore(&mut running.program)?,
+            earlier => {
+                let started = Checkpoint::start(
+                    &mut running.program,
+                    document,
+                    &self.target,
+                    earlier.as_ref(),
+                );
+                let (checkpoint, lost) = started.await?;
+                (self.checkpoint, self.lost, self.is_edited) = (Some(checkpoint), lost, false);
+            }
+        }
+        running.ran = Some(0);
+        let running = self.running.insert(running);
+        document.set_values(&mut running.program)?;
+        Ok(running)
+    }
+
+    /// Runs the frame after the checkpoint.
+    async fn time_frame(&mut self, document: &Document) -> Result<Capture> {
+        let Running {
+            program,
+            ran,
+            is_cold,
+            ..
+        } = self.running();
+        *ran = None;
+        // Drivers put off work until the first run, which would swamp its timings.
+        if std::mem::take(is_cold) && !document.has_effects() {
+            program.run()?.await?;
+        }
+        let can_time = program.devices().iter().all(|it| it.info().timestamps)
+            && program.check_profile().is_ok();
+        let start = Instant::now();
+        let profile = match can_time {
+            true => Some(program.profile().await?),
+            false => program.run()?.await.map(|()| None)?,
+        };
+        let elapsed = start.elapsed();
         let mut capture = program.capture(profile.as_ref()).await?;
         capture
             .run
             .iter_mut()
-            .for_each(|run| run.seconds = Some(seconds));
-        let missing = program.plan().missing_phases(&self.phases_run);
-        capture
-            .warnings
-            .extend(missing.iter().map(ToString::to_string));
-        if let Some(phase) = &document.choices.phase
-            && self.state.is_some()
-            && !self.phases_run.contains(phase)
-        {
-            self.phases_run.push(phase.clone());
-        }
-        self.program = Some(program);
-        document.complete(capture, devices)
+            .for_each(|run| run.seconds = Some(elapsed.as_secs_f64()));
+        *ran = Some(1);
+        self.ahead = 1;
+        self.complete(capture, document)
     }
 
-    /// The chosen device is device 0. The others follow it, as far as nodes are pinned to them.
-    fn compiler<'a>(&mut self, document: &Document, devices: &[Device]) -> Compiler<'a> {
-        let graph = document.graph().data();
-        let last_pinned = graph.nodes.values().filter_map(|node| node.device).max();
-        let mut devices = devices.to_vec();
-        devices[..=self.device].rotate_right(1);
-        devices.truncate(usize::from(last_pinned.unwrap_or(0)) + 1);
-        let optimize = if self.as_written {
-            Optimize::Off
-        } else {
-            Optimize::On
-        };
-        let mut compiler = Compiler::new(&devices)
-            .optimize(optimize)
-            .tuning(&self.tuning);
-        // Only a graph that stays on one device can share a state.
-        if !graph.nodes.values().any(|node| node.leaves_first_device()) {
-            compiler = compiler.state(self.state.get_or_insert_with(State::new));
+    fn complete(&self, mut capture: Capture, document: &Document) -> Result<Capture> {
+        if let (Some(running), Some(checkpoint)) = (&self.running, &self.checkpoint) {
+            let mut missing = running
+                .program
+                .plan()
+                .missing_phases(&document.setup_phases()?);
+            let is_written =
+                |name: &String| checkpoint.evolved.contains(name) || running.writes.contains(name);
+            missing.retain(|it| !it.resources.iter().all(is_written));
+            capture
+                .warnings
+                .extend(missing.iter().map(ToString::to_string));
         }
-        if let Some(phase) = &document.choices.phase {
-            compiler = compiler.phase(phase);
-        }
-        compiler
+        document.complete(capture, &self.target.devices)
+    }
+}
+
+impl Running {
+    /// Queues a frame that is not timed.
+    fn run_frame(&mut self) -> Result<Pending<()>> {
+        (self.ran, self.is_cold) = (self.ran.map(|ran| ran + 1), false);
+        self.program.run()
     }
 }

@@ -14,11 +14,11 @@ use crate::{platform::Picked, subject::has_extension};
 const CAPTURE_BYTES: u64 = 1 << 30;
 
 pub struct OpenFile {
-    root: PathBuf,
+    pub root: PathBuf,
     pub folder: Folder,
     shaders: ShaderOptions,
     /// The resource that a dropped picture fills, and the picture.
-    picture: Option<(String, PathBuf)>,
+    pub picture: Option<(String, PathBuf)>,
 }
 
 pub enum Loaded {
@@ -27,8 +27,6 @@ pub enum Loaded {
 }
 
 impl OpenFile {
-    pub const NOT_A_FILE: &str = "shaders and data can be added only to a graph file";
-
     pub fn new(root: PathBuf, files: Vec<Picked>, shaders: ShaderOptions) -> Self {
         let mut folder = Folder::default();
         files.into_iter().for_each(|file| folder.add(file));
@@ -40,26 +38,11 @@ impl OpenFile {
         }
     }
 
-    /// Takes files for the graph. A picture that the graph does not name goes in place of the one that it reads.
-    pub fn add(&mut self, files: Vec<Picked>, document: Option<&Document>) -> Result<(), String> {
-        for file in files {
-            let document = document.filter(|document| !document.reads(&file.path));
-            match document.map(Document::only_picture) {
-                Some(Some(name)) if has_extension(&file.path, &["png", "jpg", "jpeg"]) => {
-                    self.picture = Some((name.to_owned(), file.path.clone()));
-                }
-                // Files in memory may be for an edit that is still to come.
-                _ if file.bytes.is_some() => {}
-                _ => {
-                    return Err(format!(
-                        "{} is no graph file, shader or capture, and has no place in this one",
-                        file.path.display()
-                    ));
-                }
-            }
-            self.folder.add(file);
+    /// Keeps what was given for the file that was open, if this one names that. It may be a subgraph, or a shader.
+    pub fn inherit(&mut self, earlier: Self) {
+        if self.root != earlier.root && self.folder.mentions(&self.root, &earlier.root) {
+            self.folder.inherit(earlier.folder);
         }
-        Ok(())
     }
 
     pub fn load(&self) -> Result<Loaded, Problem> {
@@ -80,11 +63,7 @@ impl OpenFile {
             .unwrap_or_default()
             .display()
             .to_string();
-        Ok(Loaded::Graph(Box::new(Document::of_file(
-            file,
-            title,
-            loader.files_read().to_vec(),
-        ))))
+        Ok(Loaded::Graph(Box::new(Document::of_file(file, title))))
     }
 
     /// None if the file is no capture, or cannot be read: the loader then says what is wrong with it.

@@ -1,21 +1,24 @@
 //! The engine's loop: take commands, then do what they leave to be done.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
 
+use eframe::egui_wgpu::RenderState;
 use futures_channel::mpsc::UnboundedReceiver;
 use futures_util::{FutureExt, StreamExt};
 use kernelgraph_wgpu::capture::{Capture, Check};
-use kernelgraph_wgpu::{Device, file};
+use kernelgraph_wgpu::{Device, ErrorKind, Result, file};
 
 use super::checking::{self, Watch};
 use super::document::Document;
+use super::player::Player;
 use super::runner::Runner;
+use super::screen::Screen;
 use super::source::{Loaded, OpenFile};
-use super::{Command, Commands, Event, Replies};
+use super::{Command, Commands, Event, Project, Replies};
 use crate::export::Export;
-use crate::model::Model;
+use crate::model::{Model, Watched};
 use crate::panels::Change;
 use crate::platform::{self, Watcher};
 use crate::problem::Problem;
@@ -32,12 +35,23 @@ enum Due {
     Load,
 }
 
+/// The runs that the commands so far ask for.
+#[derive(Default)]
+struct Runs {
+    steps: u64,
+    /// A frame to play, with the picture on show.
+    advance: Option<Option<Watched>>,
+    will_tune: bool,
+}
+
 pub struct Worker {
     commands: Commands,
     replies: Replies,
     /// None until they have been looked for.
     devices: Option<Vec<Device>>,
+    chosen_device: usize,
     runner: Runner,
+    player: Player,
     source: Option<OpenFile>,
     /// The last graph that loaded.
     document: Option<Document>,
@@ -45,9 +59,10 @@ pub struct Worker {
     load_problem: Option<Problem>,
     shown: Option<Arc<Model>>,
     watcher: Option<Watcher>,
-    /// The user has run the graph, so it runs again after each change.
+    /// The user has run the graph, so its last frame runs again after each change.
     follows: bool,
     due: Due,
+    runs: Runs,
     /// A check that was asked for, with the thread to watch.
     due_check: Option<Option<Watch>>,
     /// The last check, until a change makes it stale.
@@ -55,12 +70,22 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(commands: Commands, replies: Replies) -> Self {
+    pub fn new(
+        commands: Commands,
+        replies: Replies,
+        render: Option<RenderState>,
+        alive: mpsc::Sender<()>,
+    ) -> Self {
+        let mut runner = Runner::default();
+        runner.target.alive = Some(alive);
         Self {
             commands,
             replies,
             devices: None,
-            runner: Runner::default(),
+            chosen_device: 0,
+            runner,
+            player: Player::new(render.map(Screen::new)),
+            runs: Runs::default(),
             source: None,
             document: None,
             load_problem: None,
@@ -89,93 +114,142 @@ impl Worker {
             if let Some(watch) = self.due_check.take() {
                 self.check(watch).await;
             }
+            let (number, live) = (self.runner.frame(), self.player.live.clone());
+            self.replies.send(Event::Frame { number, live });
             self.commands.unfinished.fetch_sub(count, Ordering::SeqCst);
             self.replies.context.request_repaint();
         }
     }
 
     async fn take(&mut self, command: Command) {
+        if matches!(command, Command::Cancel | Command::Open(_)) {
+            self.commands
+                .cancellation
+                .is_set
+                .store(false, Ordering::SeqCst);
+            (self.follows, self.runs) = Default::default();
+            self.player.stop();
+        }
         if matches!(
             command,
-            Command::Open(_) | Command::Add(_) | Command::Reload | Command::Change(_)
+            Command::Add(_) | Command::Replace(..) | Command::Reload | Command::Change(_)
         ) {
             self.check = None;
         }
-        let due = match (command, &mut self.source, &mut self.document) {
-            (Command::Open(subject), ..) => self.open(subject),
-            (Command::Reload, Some(_), _) => Due::Load,
-            (Command::Add(files), source, document) => {
-                match source
-                    .as_mut()
-                    .map_or(Err(OpenFile::NOT_A_FILE.to_owned()), |source| {
-                        source.add(files, document.as_ref())
-                    }) {
-                    Ok(()) => Due::Load,
-                    Err(message) => {
-                        return self
-                            .replies
-                            .send(Event::Problem(Some(Problem::new(message))));
-                    }
+        self.follows |= matches!(
+            command,
+            Command::Step | Command::Advance(_) | Command::Reset | Command::Tune
+        );
+        let mut due = Due::Nothing;
+        match (command, &mut self.source) {
+            (Command::Open(subject), _) => due = self.open(subject),
+            (Command::Reload, Some(_)) => due = Due::Load,
+            (Command::Add(files), Some(source)) => {
+                files.into_iter().for_each(|file| source.folder.add(file));
+                due = Due::Load;
+            }
+            (Command::Replace(resource, file), Some(source)) => {
+                source.picture = Some((resource, file.path.clone()));
+                source.folder.add(file);
+                due = Due::Load;
+            }
+            (Command::Change(change), _) => match self.change(change).await {
+                Ok(needed) => due = needed,
+                Err(problem) => {
+                    // What is due would clear the error before it had been read.
+                    self.catch_up().await;
+                    self.replies.complain(problem);
                 }
+            },
+            (Command::Target { device, optimize }, _) => {
+                (self.chosen_device, self.runner.target.as_written) = (device, !optimize);
+                self.aim();
+                due = Due::Plan;
             }
-            (Command::Change(Change::Edit { path, text }), Some(source), _) => {
-                source.folder.edit(path, text);
-                Due::Load
+            (Command::Tune, _) => {
+                (self.runs.will_tune, self.runner.target.as_written) = (true, false);
+                due = Due::Compile;
             }
-            (Command::Change(Change::Write(path)), ..) => self.write(&path).await,
-            (Command::Change(Change::Output { name, wanted }), _, Some(document)) => {
-                document.choices.outputs.insert(name, wanted);
-                Due::Plan
+            (Command::Step, _) => {
+                self.runs.steps += 1;
+                due = Due::Run;
             }
-            (Command::Change(Change::Parameter { name, numbers }), _, Some(document)) => {
-                document.choices.parameters.insert(name, numbers);
-                self.follows = true;
-                Due::Run
+            (Command::Advance(watched), _) => {
+                (self.runs.advance, self.player.is_playing) = (Some(watched), true)
             }
-            (Command::Change(Change::Phase(phase)), _, Some(document)) => {
-                document.choices.phase = phase;
-                Due::Plan
+            (Command::Pause, _) if self.player.is_playing => {
+                self.player.stop();
+                (self.runs.advance, self.runs.steps) = (None, self.runs.steps + 1);
+                due = Due::Run;
             }
-            (Command::Change(Change::Resize { resource, size }), _, Some(document)) => {
-                match self.runner.resize(document, resource, &size).await {
-                    Ok(()) => {
-                        self.shown = None;
-                        Due::Run
-                    }
-                    Err(error) => return self.replies.send(Event::Problem(Some(error.into()))),
-                }
+            (Command::Reset, _) => {
+                self.runner.reset();
+                (self.runs.steps, due) = (0, Due::Compile);
             }
-            (Command::Target { device, optimize }, ..) => {
-                self.runner.aim(device, optimize);
-                Due::Compile
-            }
-            (Command::Tune, ..) => {
-                self.runner.tune_next_compile();
-                self.follows = true;
-                Due::Compile
-            }
-            (Command::Run, ..) => {
-                self.follows = true;
-                Due::Run
-            }
-            (Command::Check(watch), ..) => {
-                self.due_check = Some(watch);
-                Due::Nothing
-            }
-            _ => Due::Nothing,
-        };
+            (Command::Check(watch), _) => self.due_check = Some(watch),
+            _ => {}
+        }
         self.due = self.due.max(due);
     }
 
+    async fn change(&mut self, change: Change) -> Result<Due> {
+        Ok(match (change, &mut self.source, &mut self.document) {
+            (Change::Edit { path, text }, Some(source), _) => {
+                source.folder.edit(path, text);
+                Due::Load
+            }
+            (Change::Write { path, over }, ..) => self.write(&path, over.as_deref()).await?,
+            (Change::RestorePicture, Some(source), _) => {
+                source.picture = None;
+                Due::Load
+            }
+            (Change::Output { name, wanted }, _, Some(document)) => {
+                document.choices.outputs.insert(name, wanted);
+                Due::Plan
+            }
+            (Change::Parameter { name, numbers }, _, Some(document)) => {
+                document.choices.parameters.insert(name, numbers);
+                self.follows |= self.runner.frame() == 0;
+                Due::Run
+            }
+            (Change::Phase(phase), _, Some(document)) => {
+                document.choices.phase = phase;
+                if document.has_state() {
+                    // To run the other phase would move the simulation on.
+                    self.follows = self.player.is_playing;
+                    self.runner.leave_phase().await?;
+                }
+                Due::Plan
+            }
+            (Change::Resize { resource, size }, _, Some(document)) => {
+                self.runner.resize(document, resource, size).await?;
+                self.shown = None;
+                self.player.invalidate();
+                Due::Run
+            }
+            _ => Due::Nothing,
+        })
+    }
+
+    /// The chosen device is device 0, and the others follow it.
+    fn aim(&mut self) {
+        let mut devices = self.devices.clone().unwrap_or_default();
+        if let Some(leading) = devices.get_mut(..=self.chosen_device) {
+            leading.rotate_right(1);
+        }
+        self.runner.target.devices = devices;
+    }
+
     fn open(&mut self, Subject(kind): Subject) -> Due {
+        let earlier = self.source.take();
         (
-            self.source,
             self.document,
             self.shown,
             self.watcher,
             self.load_problem,
+            self.check,
         ) = Default::default();
-        (self.follows, self.due) = (false, Due::Nothing);
+        self.due = Due::Nothing;
         self.runner.reset();
         let title = match &kind {
             Kind::Welcome => None,
@@ -196,7 +270,12 @@ impl Worker {
                 root,
                 files,
                 shaders,
-            } => self.source = Some(OpenFile::new(root, files, shaders)),
+            } => {
+                let source = self.source.insert(OpenFile::new(root, files, shaders));
+                earlier
+                    .into_iter()
+                    .for_each(|earlier| source.inherit(earlier));
+            }
             Kind::Graph {
                 graph,
                 outputs,
@@ -207,31 +286,36 @@ impl Worker {
         Due::Load
     }
 
-    /// Saves an edit: over its file if that is on the disk, or else where the user says.
-    async fn write(&mut self, path: &Path) -> Due {
-        let Some(folder) = self.source.as_mut().map(|source| &mut source.folder) else {
-            return Due::Nothing;
-        };
-        let Some(text) = folder.edited(path).cloned() else {
-            return Due::Nothing;
+    /// Saves an edit: where the user says, unless its file is on the disk. That is replaced only if it holds `over`.
+    async fn write(&mut self, path: &Path, over: Option<&str>) -> Result<Due> {
+        let folder = self.source.as_mut().map(|source| &mut source.folder);
+        let Some((text, folder)) = folder.and_then(|it| Some((it.edited(path)?.clone(), it)))
+        else {
+            return Ok(Due::Nothing);
         };
         let name = path.file_name().unwrap_or_default().display().to_string();
+        let is_lost = |over| {
+            path.exists() && !file::read_text(path).is_ok_and(|now| now == over || now == text)
+        };
         if folder.in_memory(path).is_some() {
             if !self.replies.save_as(&Export::Text { name, text }).await {
-                return Due::Nothing;
+                return Ok(Due::Nothing);
             }
-        } else if let Err(error) = file::save(path, text.as_bytes()) {
-            // A load would clear the error before it had been read.
-            self.due = Due::Nothing;
-            self.replies.send(Event::Problem(Some(error.into())));
-            return Due::Nothing;
+        } else if over.is_some_and(is_lost) {
+            self.replies.send(Event::Conflict(path.to_owned()));
+            return Ok(Due::Load);
+        } else {
+            file::save(path, text.as_bytes())?;
         }
         folder.commit(path);
-        Due::Load
+        Ok(Due::Load)
     }
 
     async fn catch_up(&mut self) {
-        let mut due = std::mem::take(&mut self.due);
+        let (mut due, runs) = (
+            std::mem::take(&mut self.due),
+            std::mem::take(&mut self.runs),
+        );
         if due == Due::Load {
             self.status("Loading…").await;
             self.load();
@@ -250,12 +334,23 @@ impl Worker {
             }
             self.find_devices().await;
         }
-        if due != Due::Nothing {
-            let problem = self.update(due).await.err().map(Problem::from);
+        if due == Due::Nothing && runs.advance.is_none() && runs.steps == 0 {
+            return;
+        }
+        let problem = self.update(due, runs).await.err().map(Problem::from);
+        if problem.is_some() && self.player.is_playing {
+            self.player.stop();
+            self.replies.send(Event::Halted);
+        }
+        // A frame that is only played must not take away a message.
+        if due != Due::Nothing || problem.is_some() {
             self.replies.send(Event::Problem(
                 problem.or_else(|| self.load_problem.clone()),
             ));
             self.status("").await;
+        }
+        if let lost @ [_, ..] = &std::mem::take(&mut self.runner.lost)[..] {
+            self.replies.send(Event::Notice(restarted(lost)));
         }
     }
 
@@ -278,7 +373,7 @@ impl Worker {
                     .into_iter()
                     .for_each(|earlier| document.keep_choices(earlier));
                 self.document = Some(*document);
-                self.runner.reset();
+                self.runner.note_edit();
             }
             Err(problem) => {
                 self.load_problem = Some(Problem {
@@ -288,6 +383,16 @@ impl Worker {
             }
         }
         self.replies.send(Event::Texts(log.texts));
+        self.replies.send(Event::Project(Project {
+            root: source.root.clone(),
+            named: log.named,
+            picture: self
+                .document
+                .as_ref()
+                .and_then(Document::only_picture)
+                .map(str::to_owned),
+            replacement: source.picture.clone(),
+        }));
     }
 
     async fn find_devices(&mut self) {
@@ -298,23 +403,24 @@ impl Worker {
         self.replies
             .send(Event::Devices(names.map_err(ToString::to_string)));
         self.devices = Some(found.unwrap_or_default());
+        self.aim();
     }
 
-    fn plan(&self) -> kernelgraph_wgpu::Result<Option<Capture>> {
-        self.document
-            .as_ref()
-            .map(|document| document.capture(self.devices.as_deref().unwrap_or_default()))
+    fn plan(&self) -> Result<Option<Capture>> {
+        let document = self.document.as_ref();
+        document
+            .map(|it| it.capture(&self.runner.target.devices))
             .transpose()
     }
 
-    async fn update(&mut self, due: Due) -> kernelgraph_wgpu::Result<()> {
-        let will_run = self.follows
-            && self
-                .devices
-                .as_ref()
-                .is_some_and(|devices| !devices.is_empty());
+    async fn update(&mut self, due: Due, runs: Runs) -> Result<()> {
+        let will_run = self.follows && !self.runner.target.devices.is_empty();
         if due >= Due::Compile {
-            self.runner.forget_program();
+            self.player.invalidate();
+            self.runner
+                .forget_program()
+                .await
+                .inspect_err(|_| self.runner.abandon())?;
         }
         if (due >= Due::Plan || !will_run)
             && let Some(mut capture) = self.plan()?
@@ -325,23 +431,61 @@ impl Worker {
             }
             self.show(capture);
         }
-        let (Some(document), Some(devices), true) = (&self.document, &self.devices, will_run)
-        else {
+        if !will_run {
+            return Ok(());
+        }
+        let cancellation = Arc::clone(&self.commands.cancellation);
+        let ran = cancellation.around(self.run(runs)).await;
+        if !matches!(ran, Some(Ok(()))) {
+            // A parameter that does not fit is refused before anything runs.
+            if !matches!(&ran, Some(Err(error)) if error.kind() == ErrorKind::Value) {
+                self.runner.abandon();
+            }
+            // An earlier run's results must not stay on show.
+            self.plan()?
+                .into_iter()
+                .for_each(|capture| self.show(capture));
+        }
+        ran.unwrap_or(Ok(()))
+    }
+
+    async fn run(&mut self, runs: Runs) -> Result<()> {
+        let Some(document) = &self.document else {
             return Ok(());
         };
-        self.status(self.runner.next_step()).await;
-        let replies = &self.replies;
-        let progress = |passed: usize, all: usize| {
-            replies.send(Event::Status(format!(
-                "Tuning… {}%",
-                100 * passed / all.max(1)
-            )));
-        };
-        let ran = self.runner.run(document, devices, progress).await;
-        // A run that failed must not leave an earlier one's results on show.
-        let shown = if ran.is_ok() { None } else { self.plan()? };
-        shown.into_iter().for_each(|capture| self.show(capture));
-        self.show(ran?);
+        if runs.will_tune {
+            self.status("Tuning…").await;
+            let go_on = |share: f32| {
+                self.replies
+                    .send(Event::Status(format!("Tuning… {:.0}%", 100.0 * share)));
+                !self.commands.cancellation.is_set.load(Ordering::SeqCst)
+            };
+            self.runner.tune(document, go_on).await?;
+        }
+        if let Some(watched) = &runs.advance {
+            let played = self.player.advance(
+                &mut self.runner,
+                document,
+                self.shown.as_deref(),
+                watched.as_ref(),
+            );
+            played
+                .await?
+                .into_iter()
+                .for_each(|model| self.show_model(model));
+        } else if !self.player.is_playing {
+            self.status(if self.runner.is_compiled() {
+                "Running…"
+            } else {
+                "Compiling…"
+            })
+            .await;
+            let capture = match runs.steps {
+                0 => self.runner.redo(document).await?,
+                steps => self.runner.step(document, steps).await?,
+            };
+            self.show(capture);
+        }
         Ok(())
     }
 
@@ -371,7 +515,11 @@ impl Worker {
         if self.document.is_some() {
             capture.check.clone_from(&self.check);
         }
-        let model = Arc::clone(self.shown.insert(Arc::new(Model::new(capture))));
+        self.show_model(Model::new(capture));
+    }
+
+    fn show_model(&mut self, model: Model) {
+        let model = Arc::clone(self.shown.insert(Arc::new(model)));
         self.replies.send(Event::Model {
             model,
             has_graph: self.document.is_some(),
@@ -382,6 +530,14 @@ impl Worker {
         self.replies.send(Event::Status(status.to_owned()));
         platform::breathe().await;
     }
+}
+
+fn restarted(resources: &[String]) -> String {
+    let names = Vec::from_iter(resources.iter().take(8).map(|name| format!("`{name}`"))).join(", ");
+    let more = if resources.len() > 8 { " and more" } else { "" };
+    format!(
+        "The edit changed the name, type, shape or data of {names}{more}, so that state started again."
+    )
 }
 
 /// Copies the run of an earlier capture, if that has the same nodes and resources.

@@ -7,14 +7,14 @@ mod svg;
 use std::sync::Arc;
 
 use egui::emath::TSTransform;
-use egui::{Context, Pos2, RawInput, Rect, Shape};
+use egui::{Context, Pos2, Rect, Shape};
 use kernelgraph_wgpu::file::{Array, file_stem};
 
 use crate::graph::looks::{Light, Looks, Overlays};
 use crate::graph::paint::{Painter, Visible};
 use crate::graph::scene::Scene;
-use crate::model::Model;
-use crate::theme::{self, Palette};
+use crate::model::{Digest, Model, Picture};
+use crate::theme::Palette;
 
 /// The graph as it is shown, but whole.
 #[derive(Clone)]
@@ -24,6 +24,8 @@ pub struct Drawing {
     pub lights: Vec<Light>,
     pub overlays: Overlays,
     pub dark: bool,
+    /// The window's own, as only that has the glyphs which come from the system or the browser.
+    pub context: Context,
 }
 
 impl Drawing {
@@ -34,6 +36,7 @@ impl Drawing {
             lights,
             overlays,
             dark,
+            ..
         } = self;
         Looks {
             model,
@@ -44,8 +47,8 @@ impl Drawing {
         }
     }
 
-    /// Paints the whole scene in a context of its own, which holds the glyphs afterwards.
-    fn paint(&self, zoom: f32) -> (Context, Vec<Shape>, Rect) {
+    /// Paints the whole scene.
+    fn paint(&self, zoom: f32) -> (Vec<Shape>, Rect) {
         let scene = &self.scene;
         let clip = Rect::from_min_size(Pos2::ZERO, (scene.bounds.size() * zoom).ceil());
         let to_screen = TSTransform::new(-scene.bounds.min.to_vec2() * zoom, zoom);
@@ -55,40 +58,35 @@ impl Drawing {
             links: all(scene.links.len()),
             frames: all(scene.frames.len()),
         };
-        let (context, mut shapes) = (Context::default(), Vec::new());
-        theme::install(&context);
-        context.set_theme(if self.dark {
-            egui::Theme::Dark
-        } else {
-            egui::Theme::Light
-        });
-        let output = context.run_ui(RawInput::default(), |ui| {
-            shapes = Painter {
-                context: ui.ctx(),
-                looks: self.looks(),
-                to_screen,
-                clip,
-            }
-            .shapes(&visible);
-        });
-        output.drop_without_applying_deltas();
-        (context, shapes, clip)
+        let painter = Painter {
+            context: &self.context,
+            looks: self.looks(),
+            to_screen,
+            clip,
+        };
+        (painter.shapes(&visible), clip)
     }
 }
 
 /// A file to make. It holds all that it needs, so that it can be made on any thread.
 pub enum Export {
     Svg(Drawing),
-    Png(Drawing),
+    Png(Drawing, png::Meshes),
     Dot(Drawing),
     Capture(Arc<Model>),
     Trace(Arc<Model>),
     Npy(String, Arc<Array>),
-    Picture(String, Arc<Array>),
+    Picture(String, Box<Digest>, Picture),
     Text { name: String, text: String },
 }
 
 impl Export {
+    /// Call it while the window draws, as its glyphs may move before the next frame.
+    pub fn png(drawing: Drawing) -> Self {
+        let meshes = png::Meshes::new(&drawing);
+        Self::Png(drawing, meshes)
+    }
+
     pub fn file_name(&self) -> String {
         let title = |model: &Model| {
             let title = &model.capture.title;
@@ -102,12 +100,12 @@ impl Export {
         };
         match self {
             Self::Svg(drawing) => title(&drawing.model) + ".svg",
-            Self::Png(drawing) => title(&drawing.model) + ".png",
+            Self::Png(drawing, _) => title(&drawing.model) + ".png",
             Self::Dot(drawing) => title(&drawing.model) + ".dot",
             Self::Capture(model) => title(model) + ".capture.json",
             Self::Trace(model) => title(model) + ".trace.json",
             Self::Npy(name, _) => file_stem(name) + ".npy",
-            Self::Picture(name, _) => file_stem(name) + ".png",
+            Self::Picture(name, ..) => file_stem(name) + ".png",
             Self::Text { name, .. } => name.clone(),
         }
     }
@@ -115,14 +113,12 @@ impl Export {
     pub fn bytes(&self) -> Result<Vec<u8>, String> {
         match self {
             Self::Svg(drawing) => Ok(svg::write(drawing).into_bytes()),
-            Self::Png(drawing) => png::write(drawing),
+            Self::Png(drawing, meshes) => meshes.write(drawing.looks().palette.canvas),
             Self::Dot(drawing) => Ok(dot::write(drawing).into_bytes()),
             Self::Capture(model) => Ok(model.capture.to_json()),
             Self::Trace(model) => Ok(model.capture.to_chrome_trace()),
             Self::Npy(_, array) => array.to_npy().map_err(|error| error.to_string()),
-            Self::Picture(name, array) => array
-                .to_png()
-                .ok_or_else(|| format!("{name} has no pixels")),
+            Self::Picture(_, digest, picture) => png::of_output(digest, *picture),
             Self::Text { text, .. } => Ok(text.clone().into_bytes()),
         }
     }

@@ -1,47 +1,91 @@
-//! The painter's shapes as a PNG, drawn in software so that it needs no device.
+//! The painter's shapes as a PNG, drawn in software so that it needs no device, and an output as one.
 
 use std::io::Cursor;
 
-use egui::epaint::{ClippedShape, Primitive, Vertex};
-use egui::{ColorImage, Pos2, Rect, Vec2};
-use image::{ImageFormat, Rgb, RgbImage};
+use egui::epaint::{ClippedShape, Mesh, Primitive, Vertex};
+use egui::{Color32, ColorImage, Pos2, Rect, Vec2};
+use image::{DynamicImage, ImageFormat, Rgb, RgbImage, RgbaImage};
 
 use super::Drawing;
+use crate::model::{Digest, Picture};
 
 const MOST_PIXELS: f32 = 24e6;
 const LONGEST_SIDE: f32 = 16_000.0;
 
-/// Draws at twice the screen's size, or as near to it as the limits allow.
-pub fn write(drawing: &Drawing) -> Result<Vec<u8>, String> {
-    let size = drawing.scene.bounds.size();
-    let zoom = (MOST_PIXELS / (size.x * size.y))
-        .sqrt()
-        .min(LONGEST_SIDE / size.max_elem())
-        .min(2.0);
-    let (context, shapes, clip_rect) = drawing.paint(zoom);
-    let glyphs = context.fonts(|fonts| fonts.image());
-    let [red, green, blue, _] = drawing.looks().palette.canvas.to_array();
-    let mut image = RgbImage::from_pixel(
-        clip_rect.width() as u32,
-        clip_rect.height() as u32,
-        Rgb([red, green, blue]),
-    );
-    let shapes = shapes
-        .into_iter()
-        .map(|shape| ClippedShape::new(clip_rect, shape))
-        .collect();
-    for clipped in context.tessellate(shapes, 1.0) {
-        let Primitive::Mesh(mesh) = clipped.primitive else {
-            continue;
-        };
-        for corners in mesh.triangles() {
-            fill(
-                &mut image,
-                &glyphs,
-                corners.map(|at| mesh.vertices[at as usize]),
-            );
+/// A drawing as triangles, with the glyphs that they show.
+pub struct Meshes {
+    meshes: Vec<Mesh>,
+    glyphs: ColorImage,
+    size: Vec2,
+    pixels_per_point: f32,
+}
+
+impl Meshes {
+    /// It has twice the pixels along each side that the graph has points, or as near to that as the limits allow.
+    pub fn new(drawing: &Drawing) -> Self {
+        let (size, context) = (drawing.scene.bounds.size(), &drawing.context);
+        let pixels = (MOST_PIXELS / (size.x * size.y))
+            .sqrt()
+            .min(LONGEST_SIDE / size.max_elem())
+            .min(2.0);
+        let pixels_per_point = context.pixels_per_point();
+        let (shapes, clip) = drawing.paint(pixels / pixels_per_point);
+        let shapes = shapes
+            .into_iter()
+            .map(|shape| ClippedShape::new(clip, shape))
+            .collect();
+        let meshes = context
+            .tessellate(shapes, pixels_per_point)
+            .into_iter()
+            .filter_map(|it| match it.primitive {
+                Primitive::Mesh(mesh) => Some(mesh),
+                _ => None,
+            });
+        Self {
+            meshes: meshes.collect(),
+            glyphs: context.fonts(|fonts| fonts.image()),
+            size: clip.size() * pixels_per_point,
+            pixels_per_point,
         }
     }
+
+    pub fn write(&self, ground: Color32) -> Result<Vec<u8>, String> {
+        let mut image = RgbImage::from_pixel(
+            self.size.x as u32,
+            self.size.y as u32,
+            Rgb([ground.r(), ground.g(), ground.b()]),
+        );
+        for mesh in &self.meshes {
+            for corners in mesh.triangles() {
+                let mut corners = corners.map(|at| mesh.vertices[at as usize]);
+                corners
+                    .iter_mut()
+                    .for_each(|corner| corner.pos *= self.pixels_per_point);
+                fill(&mut image, &self.glyphs, corners);
+            }
+        }
+        encode(image.into())
+    }
+}
+
+/// An output as it is shown, but with every pixel. A picture that is shown as it is keeps its depth.
+pub fn of_output(digest: &Digest, picture: Picture) -> Result<Vec<u8>, String> {
+    if let Some(file) = (picture == digest.picture())
+        .then(|| digest.array.to_png())
+        .flatten()
+    {
+        return Ok(file);
+    }
+    let [width, height] = digest.size(picture).map(|side| side as u32);
+    let image = RgbaImage::from_raw(
+        width,
+        height,
+        digest.pixels(picture, [1, 1]).flatten().collect(),
+    );
+    encode(image.ok_or("the picture is too large for a PNG")?.into())
+}
+
+fn encode(image: DynamicImage) -> Result<Vec<u8>, String> {
     let mut file = Cursor::new(Vec::new());
     image
         .write_to(&mut file, ImageFormat::Png)

@@ -9,7 +9,7 @@ use super::{Drawing, hex};
 use crate::theme;
 
 pub fn write(drawing: &Drawing) -> String {
-    let (_, shapes, bounds) = drawing.paint(1.0);
+    let (shapes, bounds) = drawing.paint(1.0);
     let (width, height, ground) = (
         bounds.width(),
         bounds.height(),

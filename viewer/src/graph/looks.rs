@@ -4,7 +4,7 @@ use egui::Color32;
 use kernelgraph_wgpu::capture::EdgeKind;
 
 use super::scene::{Link, Scene, tail};
-use crate::model::{Item, Model};
+use crate::model::{Item, Model, Timed};
 use crate::theme::Palette;
 use crate::{icons, units};
 
@@ -38,7 +38,11 @@ pub fn lights(model: &Model, scene: &Scene, selection: Option<Item>) -> Vec<Ligh
     ] {
         let mut stack = selected.clone();
         while let Some(vertex) = stack.pop() {
-            for link in links[vertex].iter().map(|&link| &scene.links[link]) {
+            for link in links[vertex]
+                .iter()
+                .map(|&link| &scene.links[link])
+                .filter(|it| it.carries_data())
+            {
                 let next = if light == Light::Upstream {
                     link.from
                 } else {
@@ -115,10 +119,8 @@ impl Looks<'_> {
 
     fn seconds(&self, item: Item) -> Option<f64> {
         match item {
-            Item::Node(node) => self.model.seconds(node),
-            Item::Group(group) => {
-                Some(self.model.groups[group].seconds).filter(|&seconds| seconds > 0.0)
-            }
+            Item::Node(node) => Some(self.model.timed(node)?.total.seconds),
+            Item::Group(group) => self.model.groups[group].seconds,
             _ => None,
         }
     }
@@ -148,6 +150,11 @@ impl Looks<'_> {
         }
     }
 
+    /// Whether a node's kernel cannot run on the chosen device.
+    pub fn is_misfit(&self, item: Item) -> bool {
+        matches!(item, Item::Node(node) if !self.model.obstacles(node).is_empty())
+    }
+
     fn fade(&self, colour: Color32, by: f32) -> Color32 {
         colour.lerp_to_gamma(self.palette.canvas, by)
     }
@@ -169,10 +176,10 @@ impl Looks<'_> {
         let heat = timing
             .zip(self.seconds(vertex.item))
             .map(|(timing, seconds)| (seconds / timing.most().max(1e-12)) as f32);
-        let has_findings = self.findings(vertex.item) > 0;
+        let has_fault = self.findings(vertex.item) > 0 || self.is_misfit(vertex.item);
         let mark = match vertex.item {
             _ if !live => palette.edge,
-            _ if has_findings => palette.error,
+            _ if has_fault => palette.error,
             Item::Resource(_) if vertex.is_input => palette.weak,
             Item::Resource(_) => palette.good,
             _ if timing.is_some() => heat.map_or(palette.edge, Palette::heat),
@@ -181,7 +188,7 @@ impl Looks<'_> {
         let fill = match (vertex.item, heat) {
             _ if !live => palette.canvas,
             (Item::Resource(_), _) => palette.tint(mark),
-            _ if has_findings => palette.tint(mark),
+            _ if has_fault => palette.tint(mark),
             (_, Some(heat)) => palette
                 .card
                 .lerp_to_gamma(mark, 0.06 + 0.26 * heat.min(1.0)),
@@ -190,7 +197,7 @@ impl Looks<'_> {
         let light = self.lights.get(at).copied().unwrap_or(Light::Unrelated);
         let lit = match light {
             Light::Selected => Some((palette.accent, 2.5)),
-            _ if has_findings || self.is_critical(at) => Some((palette.error, 2.0)),
+            _ if has_fault || self.is_critical(at) => Some((palette.error, 2.0)),
             Light::Upstream => Some((palette.upstream, 1.5)),
             Light::Downstream => Some((palette.downstream, 1.5)),
             Light::Unrelated => None,
@@ -235,6 +242,7 @@ impl Looks<'_> {
                 Some(palette.error)
             }
             (Some(Light::Selected), Some(Light::Selected)) => Some(palette.accent),
+            _ if !link.carries_data() => None,
             (Some(Light::Upstream), Some(Light::Upstream | Light::Selected)) => {
                 Some(palette.upstream)
             }
@@ -272,7 +280,7 @@ impl Looks<'_> {
             },
         );
         let (title, subtitle) = match vertex.item {
-            Item::Node(node) => (name.to_owned(), self.model.capture[node].summary.clone()),
+            Item::Node(node) => (name.to_owned(), self.model.summary(node)),
             Item::Group(group) => {
                 let nodes = units::plural(self.model.groups[group].nodes, "node");
                 (format!("{} {name}", icons::RIGHT), nodes)
@@ -292,12 +300,18 @@ impl Looks<'_> {
                 format!("{} {}", icons::WARNING, units::plural(count, "finding")),
             );
         }
-        match self.seconds(vertex.item).filter(|_| self.overlays.heat) {
-            Some(seconds) => (
+        if self.is_misfit(vertex.item) {
+            return (title, format!("{} its kernel does not fit", icons::WARNING));
+        }
+        let time = match vertex.item {
+            Item::Node(node) => self.model.timed(node).map(Timed::describe),
+            item => self.seconds(item).map(units::time),
+        };
+        match time.filter(|_| self.overlays.heat) {
+            Some(time) => (
                 title,
                 format!(
-                    "{} · {}",
-                    units::time(seconds),
+                    "{time} · {}",
                     subtitle.split(" · ").next().unwrap_or_default()
                 ),
             ),

@@ -15,7 +15,7 @@ use egui::{
 use super::looks::{Looks, dashes, item_colour};
 use super::scene::{Frame, Link};
 use crate::model::Item;
-use crate::{icons, theme};
+use crate::{icons, theme, widgets};
 
 /// The least zoom at which each detail is drawn.
 const OUTLINES: f32 = 0.2;
@@ -79,6 +79,12 @@ impl Painter<'_> {
         let mut job = LayoutJob::simple_singleline(text, font, colour);
         job.wrap = TextWrapping::truncate_at_width(width.round());
         self.context.fonts_mut(|fonts| fonts.layout_job(job))
+    }
+
+    /// A name that is too long keeps both its ends.
+    fn name(&self, name: &str, mut font: FontId, colour: Color32, width: f32) -> Arc<Galley> {
+        font.size = (font.size * self.zoom() * 2.0).floor() / 2.0;
+        widgets::elided(self.context, name, font, colour, width.round())
     }
 
     fn frame(&self, frame: &Frame, shapes: &mut Vec<Shape>) {
@@ -168,8 +174,8 @@ impl Painter<'_> {
                 .max(7.5 / zoom)
                 .max(12.0)
                 .min(if is_far { f32::MAX } else { 12.0 });
-            let galley = self.text(
-                title,
+            let galley = self.name(
+                &title,
                 FontId::proportional(size),
                 look.title,
                 rect.width() - 3.0,
@@ -196,7 +202,7 @@ impl Painter<'_> {
         };
         let has_two_lines = vertex.rect.height() > 40.0;
         line(
-            self.text(title, theme::strong(13.0), look.title, width),
+            self.name(&title, theme::strong(13.0), look.title, width),
             if has_two_lines { -8.0 } else { 0.0 },
         );
         if has_two_lines {

@@ -1,6 +1,6 @@
 //! A model, laid out: what is drawn and where, but not in which colour.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use egui::{Pos2, Rect, Vec2, vec2};
@@ -34,6 +34,12 @@ impl Arrangement {
     pub fn key(&self, model: &Model) -> u64 {
         let mut hasher = FixedState::default().build_hasher();
         (self, model.structure).hash(&mut hasher);
+        let is_inner = |output: &&ResourceIndex| !model.is_final[output.0];
+        model
+            .outputs
+            .iter()
+            .filter(is_inner)
+            .for_each(|it| it.hash(&mut hasher));
         if self.hide_pruned {
             model.outputs.hash(&mut hasher);
             model
@@ -66,6 +72,13 @@ pub struct Link {
     /// How many more resources it carries.
     pub others: usize,
     pub route: Route,
+}
+
+impl Link {
+    /// Data reaches the first nodes of a block through the block's own node.
+    pub fn carries_data(&self) -> bool {
+        matches!(self.kind, EdgeKind::ReadAfterWrite | EdgeKind::Block)
+    }
 }
 
 /// The box around an open group.
@@ -279,46 +292,102 @@ impl Parts {
         }
     }
 
-    /// Adds the data that nodes read before any writes it, and the results that none reads.
+    /// Adds the data that a run starts from, the outputs, and the results that no node reads.
     fn add_resources(&mut self, model: &Model, arrangement: &Arrangement) {
-        for (at, resource) in model.capture.resources.iter().enumerate() {
+        let capture = &model.capture;
+        for (at, resource) in capture.resources.iter().enumerate() {
             let index = ResourceIndex(at);
-            let writes = |node: usize| {
-                model.capture.nodes[node]
+            let mut phases = BTreeMap::<_, Vec<User>>::new();
+            for &node in &model.users[at] {
+                let uses = capture.nodes[node]
                     .uses
                     .iter()
-                    .any(|used| used.resource == index && used.access.writes())
-            };
-            let users = model.users[at]
-                .iter()
-                .filter_map(|&node| Some((self.vertex_of[node]?, writes(node))));
-            let users: Vec<(usize, bool)> = users.collect();
-            let readers = users.iter().take_while(|(_, writes)| !writes).count();
+                    .filter(|used| used.resource == index);
+                let (reads, writes) = (
+                    uses.clone().any(|it| it.access.reads()),
+                    uses.clone().any(|it| it.access.writes()),
+                );
+                let user = self.vertex_of[node].map(|vertex| User {
+                    vertex,
+                    reads,
+                    writes,
+                });
+                phases
+                    .entry(&capture.nodes[node].phase)
+                    .or_default()
+                    .extend(user);
+            }
+            let readers = Vec::from_iter(phases.values().flat_map(|users| first_readers(users)));
             let has_data = matches!(resource.lifetime, Lifetime::Persistent | Lifetime::Imported);
-            if has_data && (1..=MOST_READERS).contains(&readers) {
+            if has_data && (1..=MOST_READERS).contains(&readers.len()) {
                 let input = self.vertex(Item::Resource(index), true);
-                for &(reader, _) in &users[..readers] {
-                    self.link(input, reader, EdgeKind::ReadAfterWrite, Some(index));
+                let fillers = phases
+                    .values()
+                    .filter(|users| first_readers(users).next().is_none());
+                let filled = fillers
+                    .flat_map(|users| last_writers(users))
+                    .map(|writer| (writer, input));
+                for (from, to) in filled.chain(readers.into_iter().map(|reader| (input, reader))) {
+                    self.link(from, to, EdgeKind::ReadAfterWrite, Some(index));
                 }
             }
-            let is_result = if arrangement.hide_pruned {
-                resource.output
-            } else {
-                model.is_final[at]
+            // A set-up phase's result is another's input, and is drawn as that.
+            let is_own = |users: &&Vec<User>| {
+                phases.len() == 1 || !has_data || first_readers(users).next().is_some()
             };
-            if is_result && readers < users.len() {
+            let mut writers = Vec::from_iter(
+                phases
+                    .values()
+                    .filter(is_own)
+                    .flat_map(|users| last_writers(users)),
+            );
+            if writers.is_empty() {
+                writers.extend(phases.values().flat_map(|users| last_writers(users)));
+            }
+            let is_result = resource.output || (model.is_final[at] && !arrangement.hide_pruned);
+            if is_result && !writers.is_empty() {
                 let result = self.vertex(Item::Resource(index), false);
-                let last_writers = users
-                    .iter()
-                    .rev()
-                    .skip_while(|user| !user.1)
-                    .take_while(|user| user.1);
-                for &(writer, _) in last_writers {
+                for writer in writers {
                     self.link(writer, result, EdgeKind::ReadAfterWrite, Some(index));
                 }
             }
         }
     }
+}
+
+/// A node's use of one resource.
+struct User {
+    vertex: usize,
+    reads: bool,
+    writes: bool,
+}
+
+/// The vertices that read a resource as it is before their phase runs. The last may update it in place.
+fn first_readers(users: &[User]) -> impl Iterator<Item = usize> {
+    let end = users
+        .iter()
+        .position(|user| user.writes)
+        .map_or(users.len(), |at| at + 1);
+    users[..end]
+        .iter()
+        .filter(|user| user.reads)
+        .map(|user| user.vertex)
+}
+
+/// The vertices whose writes to a resource are left when their phase ends. One that updates it stands for those before.
+fn last_writers(users: &[User]) -> impl Iterator<Item = usize> {
+    let end = users
+        .iter()
+        .rposition(|user| user.writes)
+        .map_or(0, |at| at + 1);
+    let start = users[..end]
+        .iter()
+        .rposition(|user| user.reads)
+        .unwrap_or(0);
+    users[start..end]
+        .iter()
+        .filter(|user| user.writes)
+        .map(|user| user.vertex)
 }
 
 fn merge(mut links: Vec<Link>) -> Vec<Link> {
@@ -355,7 +424,7 @@ fn size(model: &Model, item: Item, compact: bool) -> Vec2 {
     match item {
         Item::Node(_) if compact => vec2((title + 36.0).clamp(90.0, 230.0).round(), 26.0),
         Item::Node(node) => {
-            let summary = width(&model.capture[node].summary, 5.9);
+            let summary = width(&model.summary(node), 5.9);
             vec2(
                 (title.max(summary) + 30.0).clamp(124.0, 230.0).round(),
                 44.0,

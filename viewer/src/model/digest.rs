@@ -17,6 +17,7 @@ const LONGEST_SIDE: usize = 2048;
 /// The least and greatest of no numbers.
 const NO_RANGE: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
 
+#[derive(Clone)]
 pub struct Digest {
     pub resource: ResourceIndex,
     pub array: Arc<Array>,
@@ -168,50 +169,70 @@ impl Digest {
         [width, (self.len / picture.channels).div_ceil(width).max(1)]
     }
 
+    /// The steps along each axis that thin the picture to what every device can hold, and its size after that.
+    pub fn thinning(&self, picture: Picture) -> ([usize; 2], [usize; 2]) {
+        let size = self.size(picture);
+        let step = size.map(|side| side.div_ceil(LONGEST_SIDE));
+        (step, [0, 1].map(|axis| size[axis].div_ceil(step[axis])))
+    }
+
+    /// Which number of a pixel holds each channel.
+    pub fn channel_order(&self, picture: Picture) -> [usize; 4] {
+        let own = self
+            .array
+            .layout()
+            .image
+            .filter(|image| image.channels as usize == picture.channels);
+        [0, 1, 2, 3].map(|channel| own.map_or(channel, |image| image.place_of(channel)))
+    }
+
     pub fn draw(&self, picture: Picture) -> ColorImage {
+        let (step, size) = self.thinning(picture);
+        let premultiplied = |[red, green, blue, alpha]: [u8; 4]| {
+            Color32::from_rgba_unmultiplied(red, green, blue, alpha)
+        };
+        ColorImage::new(
+            size,
+            self.pixels(picture, step).map(premultiplied).collect(),
+        )
+    }
+
+    /// The red, green, blue and alpha of every so many pixels along each axis, row by row.
+    pub fn pixels(
+        &self,
+        picture: Picture,
+        [across, down]: [usize; 2],
+    ) -> impl Iterator<Item = [u8; 4]> {
         let [width, height] = self.size(picture);
         let layout = self.array.layout();
         let ranges = [0, 1, 2, 3].map(|channel| match self.range {
             Some(range) if picture.stretch => range,
             _ => (0.0, layout.white(channel)),
         });
-        let level = |channel: usize, value: f64| {
+        let level = move |channel: usize, value: f64| {
             let (black, white) = ranges[channel];
             ((value - black) / (white - black).max(f64::MIN_POSITIVE) * 255.0).round() as u8
         };
-        let own = layout
-            .image
-            .filter(|image| image.channels as usize == picture.channels);
-        let colour = |pixel: usize| {
+        let order = self.channel_order(picture);
+        let colour = move |pixel: usize| {
             let first = pixel * picture.channels;
             if first + picture.channels > self.len {
-                return Color32::TRANSPARENT;
+                return [0; 4];
             }
             let mut levels = [255; 4];
             for (channel, slot) in levels.iter_mut().enumerate().take(picture.channels) {
-                let place = own.map_or(channel, |image| image.place_of(channel));
-                match self.array.value(first + place) {
+                match self.array.value(first + order[channel]) {
                     value if value.is_finite() => *slot = level(channel, value),
-                    _ => return Picture::FAULT,
+                    _ => return Picture::FAULT.to_array(),
                 }
             }
             match (picture.channels, levels) {
-                (1 | 2, [grey, alpha, ..]) => {
-                    Color32::from_rgba_unmultiplied(grey, grey, grey, alpha)
-                }
-                (_, [red, green, blue, alpha]) => {
-                    Color32::from_rgba_unmultiplied(red, green, blue, alpha)
-                }
+                (1 | 2, [grey, alpha, ..]) => [grey, grey, grey, alpha],
+                _ => levels,
             }
         };
-        let [across, down] = [width, height].map(|side| side.div_ceil(LONGEST_SIDE));
-        let row = |y: usize| (0..width).step_by(across).map(move |x| y * width + x);
-        let pixels = (0..height)
-            .step_by(down)
-            .flat_map(row)
-            .map(colour)
-            .collect();
-        ColorImage::new([width.div_ceil(across), height.div_ceil(down)], pixels)
+        let row = move |y: usize| (0..width).step_by(across).map(move |x| y * width + x);
+        (0..height).step_by(down).flat_map(row).map(colour)
     }
 }
 

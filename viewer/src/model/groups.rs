@@ -23,7 +23,8 @@ pub struct Group {
     pub first: NodeIndex,
     pub nodes: usize,
     pub live: usize,
-    pub seconds: f64,
+    /// None unless its nodes were timed, and apart from all others.
+    pub seconds: Option<f64>,
     pub critical: bool,
     /// How many findings of a check its nodes have.
     pub findings: usize,
@@ -59,7 +60,6 @@ impl Groups {
             };
             group.nodes += 1;
             group.live += usize::from(capture.nodes[at].is_live());
-            group.seconds += timing.and_then(|timing| timing.seconds[at]).unwrap_or(0.0);
             group.findings += findings[at].len();
             group.critical |= timing.is_some_and(|timing| timing.is_critical[at]);
         }
@@ -68,7 +68,6 @@ impl Groups {
                 parent,
                 nodes,
                 live,
-                seconds,
                 critical,
                 findings,
                 ..
@@ -78,10 +77,12 @@ impl Groups {
             };
             parent.nodes += nodes;
             parent.live += live;
-            parent.seconds += seconds;
             parent.critical |= critical;
             parent.findings += findings;
         }
+        timing
+            .into_iter()
+            .for_each(|timing| groups.add_times(timing));
         let mut outline: Vec<_> = (0..groups.list.len()).map(GroupIndex).collect();
         outline.sort_by_cached_key(|&group| {
             let mut path: Vec<usize> = groups.ancestors(Some(group)).map(|group| group.0).collect();
@@ -89,6 +90,26 @@ impl Groups {
             path
         });
         Self { outline, ..groups }
+    }
+
+    fn add_times(&mut self, timing: &Timing) {
+        let (mut members, mut shared) = (HashMap::<GroupIndex, usize>::default(), Vec::new());
+        for timed in &timing.timed {
+            for group in timed
+                .nodes
+                .iter()
+                .flat_map(|node| self.ancestors(self.of_node[node.0]))
+            {
+                *members.entry(group).or_default() += 1;
+            }
+            for (group, count) in std::mem::take(&mut members) {
+                *self.list[group.0].seconds.get_or_insert(0.0) += timed.total.seconds;
+                shared.extend((count < timed.nodes.len()).then_some(group));
+            }
+        }
+        shared
+            .iter()
+            .for_each(|group| self.list[group.0].seconds = None);
     }
 
     /// Finds or makes a node's innermost group. A block's node is in the block's own group.
@@ -132,7 +153,7 @@ impl Groups {
                     first: index,
                     nodes: 0,
                     live: 0,
-                    seconds: 0.0,
+                    seconds: None,
                     critical: false,
                     findings: 0,
                 });

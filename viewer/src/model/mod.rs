@@ -2,20 +2,23 @@
 
 mod digest;
 mod groups;
+mod live;
 mod timing;
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 
 use foldhash::fast::FixedState;
-use kernelgraph_wgpu::Finding;
 use kernelgraph_wgpu::capture::{Capture, KernelIndex, NodeIndex, ResourceIndex};
+use kernelgraph_wgpu::{Finding, Obstacle};
 
 pub use digest::{Digest, Picture};
 pub use groups::{GroupIndex, Groups};
-pub use timing::{Timing, Track};
+pub use live::{LivePicture, Watched};
+pub use timing::{Timed, Timing, Total, Track};
 
 use crate::lists::Lists;
+use crate::units;
 
 /// Something that can be selected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,6 +63,8 @@ pub struct Model {
     pub dispatches: Lists,
     /// The optimiser's refusals that name each node.
     pub refusals: Lists,
+    /// The refusals whose nodes did not end up in one dispatch all the same.
+    pub left_apart: Vec<usize>,
     /// The findings of a check that name each node.
     findings: Lists,
     /// The waves from each resource's first use by a live node to its last.
@@ -126,6 +131,16 @@ impl Model {
             .map(Digest::new)
             .collect();
         digests.sort_by_key(|digest| digest.resource);
+        let dispatches = by_node(
+            count,
+            capture.dispatches.iter().map(|dispatch| &dispatch.nodes),
+        );
+        let is_apart = |&at: &usize| match capture.refusals[at].nodes[..] {
+            [a, b] => !dispatches[a.0]
+                .iter()
+                .any(|it| dispatches[b.0].contains(it)),
+            _ => true,
+        };
         Self {
             groups: Groups::new(&capture, timing.as_ref(), &findings),
             timing,
@@ -136,10 +151,8 @@ impl Model {
             live_kernels: live_launches.iter().filter(|&&count| count > 0).count(),
             live_launches,
             launches,
-            dispatches: by_node(
-                count,
-                capture.dispatches.iter().map(|dispatch| &dispatch.nodes),
-            ),
+            left_apart: (0..capture.refusals.len()).filter(is_apart).collect(),
+            dispatches,
             refusals: by_node(count, capture.refusals.iter().map(|refusal| &refusal.nodes)),
             findings,
             live_bytes: used.fold(0, |sum, (resource, _)| sum.saturating_add(resource.bytes)),
@@ -211,9 +224,53 @@ impl Model {
         self.findings[node.0].iter().map(|&at| &all[at])
     }
 
-    /// The time that a node took, if it ran and was timed.
-    pub fn seconds(&self, node: NodeIndex) -> Option<f64> {
-        self.timing.as_ref()?.seconds[node.0]
+    /// The time that a node took, with any that ran in one dispatch with it.
+    pub fn timed(&self, node: NodeIndex) -> Option<&Timed> {
+        let timing = self.timing.as_ref()?;
+        Some(&timing.timed[timing.of_node[node.0]?])
+    }
+
+    /// The one node, or else the dispatch that runs them all.
+    pub fn item_of(&self, nodes: &[NodeIndex]) -> Option<Item> {
+        let first = *nodes.first()?;
+        let mut dispatches = self.dispatches[first.0].iter().filter(|_| nodes.len() > 1);
+        let dispatch = dispatches.find(|&&at| self.capture.dispatches[at].nodes == nodes);
+        Some(dispatch.map_or(Item::Node(first), |&at| Item::Dispatch(at)))
+    }
+
+    /// Why a node's kernel does not run on the chosen device.
+    pub fn obstacles(&self, node: NodeIndex) -> &[Obstacle] {
+        let both = self.capture[node].kernel.zip(self.capture.devices.first());
+        both.map_or(&[], |(kernel, device)| &device.kernels[kernel.0].obstacles)
+    }
+
+    /// What a node does, and for a loop what each turn hands to the next.
+    pub fn summary(&self, node: NodeIndex) -> String {
+        let node = &self.capture[node];
+        match &node.carried[..] {
+            [] => node.summary.clone(),
+            [only] => format!("{} · carries {}", node.summary, self.capture[*only].name),
+            [first, rest @ ..] => format!(
+                "{} · carries {} +{}",
+                node.summary,
+                self.capture[*first].name,
+                rest.len()
+            ),
+        }
+    }
+
+    /// The dispatches of a run, in words. Each counts for every turn of the loops around it.
+    pub fn dispatch_count(&self) -> String {
+        let all = &self.capture.dispatches;
+        let count = all
+            .iter()
+            .fold(0, |sum: u64, it| sum.saturating_add(it.times.unwrap_or(1)));
+        let bound = if all.iter().any(|it| it.may_stop) {
+            "at most "
+        } else {
+            ""
+        };
+        format!("{bound}{}", units::count(count))
     }
 }
 
@@ -272,6 +329,7 @@ fn structure(capture: &Capture) -> u64 {
             node.kernel,
             node.block,
             &node.uses,
+            &node.phase,
         )
             .hash(&mut hasher);
     }

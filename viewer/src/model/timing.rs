@@ -1,10 +1,12 @@
-//! What a run's spans say about nodes: their times, and the critical path.
+//! What a run's spans say: the times of nodes and dispatches, and the critical path.
+//!
+//! Nodes that ran as one dispatch have one time between them. Nothing here shares it out.
 
-use std::collections::HashMap;
-
-use kernelgraph_wgpu::capture::{Capture, Dispatch, NodeIndex, Run};
+use foldhash::HashMap;
+use kernelgraph_wgpu::capture::{Capture, NodeIndex, Run};
 
 use crate::lists::Lists;
+use crate::units;
 
 /// A row of the timeline.
 pub struct Track {
@@ -13,15 +15,30 @@ pub struct Track {
     pub spans: Vec<usize>,
 }
 
+/// A time that may be the sum of several, such as those of a loop's turns.
+#[derive(Clone, Copy, Default)]
+pub struct Total {
+    pub seconds: f64,
+    pub spans: usize,
+}
+
+/// A node, or several that were timed together.
+pub struct Timed {
+    pub nodes: Vec<NodeIndex>,
+    pub label: String,
+    pub total: Total,
+}
+
 pub struct Timing {
-    /// Each node's time. Nodes that ran as one dispatch get equal shares of it.
-    pub seconds: Vec<Option<f64>>,
-    pub kernel_seconds: Vec<f64>,
-    pub dispatch_seconds: Vec<Option<f64>>,
-    /// The timed nodes, slowest first.
-    pub slowest: Vec<NodeIndex>,
-    /// The chain of dependent nodes whose times add up to the most.
-    pub critical_path: Vec<NodeIndex>,
+    /// The slowest first.
+    pub timed: Vec<Timed>,
+    /// The place in `timed` of each node. One that was inlined into several dispatches has none.
+    pub of_node: Vec<Option<usize>>,
+    /// None for a kernel that did not run, or that shares a dispatch with another.
+    pub kernel_seconds: Vec<Option<f64>>,
+    pub dispatches: Vec<Option<Total>>,
+    /// The chain of dependent work whose times add up to the most, as places in `timed`.
+    pub critical_path: Vec<usize>,
     pub critical_seconds: f64,
     pub is_critical: Vec<bool>,
     /// The node before each on the longest chain that ends at it.
@@ -33,112 +50,176 @@ pub struct Timing {
     pub tracks: Vec<Track>,
 }
 
-/// A dispatch takes the time of its nodes. But a primitive has several, and its spans go through them in turn.
-fn dispatch_seconds(
-    capture: &Capture,
-    run: &Run,
-    time: impl Fn(&NodeIndex) -> f64,
-) -> Vec<Option<f64>> {
-    let mut primitives: HashMap<&[NodeIndex], (Vec<usize>, Vec<f64>)> = HashMap::new();
-    for (at, dispatch) in capture
-        .dispatches
-        .iter()
-        .enumerate()
-        .filter(|it| it.1.built_in)
-    {
-        primitives.entry(&dispatch.nodes).or_default().0.push(at);
+impl Total {
+    fn add(&mut self, seconds: f64) {
+        self.seconds += seconds;
+        self.spans += 1;
     }
-    for span in &run.spans {
-        if let Some((_, spans)) = primitives.get_mut(&span.nodes[..]) {
-            spans.push(span.seconds);
+}
+
+impl std::fmt::Display for Total {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.spans {
+            0 | 1 => f.write_str(&units::time(self.seconds)),
+            spans => write!(
+                f,
+                "{}, sum of {}",
+                units::time(self.seconds),
+                units::count(spans)
+            ),
         }
     }
-    let whole =
-        |dispatch: &Dispatch| (!dispatch.built_in).then(|| dispatch.nodes.iter().map(&time).sum());
-    let mut all = Vec::from_iter(capture.dispatches.iter().map(whole));
-    for (dispatches, spans) in primitives
-        .values()
-        .filter(|it| it.1.len().is_multiple_of(it.0.len()))
-    {
-        for (&at, seconds) in dispatches.iter().cycle().zip(spans) {
-            *all[at].get_or_insert(0.0) += seconds;
+}
+
+impl Timed {
+    /// Its time, as said of one of its nodes.
+    pub fn describe(&self) -> String {
+        match self.nodes.len() {
+            1 => self.total.to_string(),
+            nodes => format!("{} for {} nodes", self.total, units::count(nodes)),
         }
     }
-    all
 }
 
 impl Timing {
     pub fn new(capture: &Capture) -> Option<Self> {
         let run = capture.run.as_ref().filter(|run| !run.spans.is_empty())?;
-        let count = capture.nodes.len();
-        let mut seconds = vec![None; count];
-        let mut kernel_seconds = vec![0.0; capture.kernels.len()];
-        for span in &run.spans {
-            let share = span.seconds / span.nodes.len() as f64;
-            for &node in &span.nodes {
-                *seconds[node.0].get_or_insert(0.0) += share;
-                if let Some(kernel) = capture[node].kernel {
-                    kernel_seconds[kernel.0] += share;
-                }
-            }
+        let mut spans = HashMap::<&[NodeIndex], Vec<f64>>::default();
+        for span in run.spans.iter().filter(|span| !span.nodes.is_empty()) {
+            spans.entry(&span.nodes).or_default().push(span.seconds);
         }
-        let time = |node: &NodeIndex| seconds[node.0].unwrap_or(0.0);
-        let mut slowest: Vec<_> = (0..count)
-            .filter(|&at| seconds[at].is_some())
-            .map(NodeIndex)
-            .collect();
-        slowest.sort_by(|a, b| time(b).total_cmp(&time(a)));
-        let (critical_path, previous) = longest_chain(capture, &seconds);
-        let mut is_critical = vec![false; count];
-        critical_path
-            .iter()
+        let mut timed = Vec::from_iter(spans.iter().map(|(&nodes, times)| Timed {
+            nodes: nodes.to_vec(),
+            label: capture.label(nodes),
+            total: Total {
+                seconds: times.iter().sum(),
+                spans: times.len(),
+            },
+        }));
+        timed.sort_by(|a, b| {
+            b.total
+                .seconds
+                .total_cmp(&a.total.seconds)
+                .then(a.nodes.cmp(&b.nodes))
+        });
+        let of_node = owners(capture.nodes.len(), &timed);
+        let (chain, previous) = longest_chain(capture, &timed, &of_node);
+        let mut critical_path = Vec::from_iter(chain.iter().filter_map(|node| of_node[node.0]));
+        critical_path.dedup();
+        let mut is_critical = vec![false; capture.nodes.len()];
+        let members = critical_path.iter().flat_map(|&at| &timed[at].nodes);
+        members
+            .chain(&chain)
             .for_each(|node| is_critical[node.0] = true);
         Some(Self {
-            critical_seconds: critical_path.iter().map(time).sum(),
+            critical_seconds: critical_path
+                .iter()
+                .map(|&at| timed[at].total.seconds)
+                .sum(),
             busy: run.spans.iter().map(|span| span.seconds).sum(),
             end: run.spans.iter().map(|span| span.end()).fold(0.0, f64::max),
             tracks: tracks(run),
-            dispatch_seconds: dispatch_seconds(capture, run, time),
-            seconds,
-            kernel_seconds,
-            slowest,
+            dispatches: dispatch_totals(capture, &spans),
+            kernel_seconds: kernel_seconds(capture, &timed),
+            timed,
+            of_node,
             critical_path,
             is_critical,
             previous,
         })
     }
 
-    /// The time of the slowest node.
+    /// The time of the slowest node or dispatch.
     pub fn most(&self) -> f64 {
-        self.slowest
-            .first()
-            .and_then(|node| self.seconds[node.0])
-            .unwrap_or(0.0)
+        self.timed.first().map_or(0.0, |it| it.total.seconds)
     }
 }
 
+/// A node that is in several belongs to the slowest that ends with it.
+fn owners(nodes: usize, timed: &[Timed]) -> Vec<Option<usize>> {
+    let pairs = timed
+        .iter()
+        .enumerate()
+        .flat_map(|(at, it)| it.nodes.iter().map(move |node| (node.0, at)));
+    let all = Lists::new(nodes, pairs);
+    let owner = |node: usize| match all[node] {
+        [only] => Some(only),
+        ref several => several
+            .iter()
+            .copied()
+            .find(|&at| timed[at].nodes.last() == Some(&NodeIndex(node))),
+    };
+    (0..nodes).map(owner).collect()
+}
+
+/// Where several dispatches run the same nodes, as a primitive's do, the spans go through them in turn.
+fn dispatch_totals(
+    capture: &Capture,
+    spans: &HashMap<&[NodeIndex], Vec<f64>>,
+) -> Vec<Option<Total>> {
+    let mut alike = HashMap::<&[NodeIndex], Vec<usize>>::default();
+    for (at, dispatch) in capture.dispatches.iter().enumerate() {
+        alike.entry(&dispatch.nodes).or_default().push(at);
+    }
+    let mut totals = vec![None::<Total>; capture.dispatches.len()];
+    for (nodes, dispatches) in alike {
+        let times = spans
+            .get(nodes)
+            .filter(|it| it.len().is_multiple_of(dispatches.len()));
+        for (&at, &seconds) in dispatches.iter().cycle().zip(times.into_iter().flatten()) {
+            totals[at].get_or_insert_default().add(seconds);
+        }
+    }
+    totals
+}
+
+fn kernel_seconds(capture: &Capture, timed: &[Timed]) -> Vec<Option<f64>> {
+    let (mut seconds, mut shared) = (vec![None; capture.kernels.len()], Vec::new());
+    for Timed { nodes, total, .. } in timed {
+        let mut kernels = nodes.iter().map(|&node| capture[node].kernel);
+        match capture[nodes[0]].kernel {
+            Some(first) if kernels.clone().all(|it| it == Some(first)) => {
+                *seconds[first.0].get_or_insert(0.0) += total.seconds
+            }
+            _ => shared.extend(kernels.by_ref().flatten()),
+        }
+    }
+    shared.iter().for_each(|kernel| seconds[kernel.0] = None);
+    seconds
+}
+
+/// A chain pays for a dispatch once, where it enters it.
 fn longest_chain(
     capture: &Capture,
-    seconds: &[Option<f64>],
+    timed: &[Timed],
+    of_node: &[Option<usize>],
 ) -> (Vec<NodeIndex>, Vec<Option<NodeIndex>>) {
-    let edges = capture
-        .live_edges
-        .iter()
-        .map(|edge| (edge.from.0, edge.to.0));
-    let successors = Lists::new(seconds.len(), edges);
-    let mut length = vec![0.0; seconds.len()];
-    let mut previous = vec![None; seconds.len()];
-    let mut done = vec![false; seconds.len()];
-    let mut last = None;
+    let count = of_node.len();
+    let successors = Lists::new(
+        count,
+        capture
+            .live_edges
+            .iter()
+            .map(|edge| (edge.from.0, edge.to.0)),
+    );
+    let cost = |node: usize, paid: Option<usize>| {
+        of_node[node]
+            .filter(|&at| Some(at) != paid)
+            .map_or(0.0, |at| timed[at].total.seconds)
+    };
+    let mut length = Vec::from_iter((0..count).map(|node| cost(node, None)));
+    let (mut paid, mut previous) = (of_node.to_vec(), vec![None; count]);
+    let (mut done, mut last) = (vec![false; count], None);
     for node in successors.topological_order() {
-        length[node] += seconds[node].unwrap_or(0.0);
         done[node] = true;
         for &next in successors[node].iter().filter(|&&next| !done[next]) {
-            if previous[next].is_none() || length[node] > length[next] {
-                (length[next], previous[next]) = (length[node], Some(NodeIndex(node)));
+            let through = length[node] + cost(next, paid[node]);
+            if previous[next].is_none() || through > length[next] {
+                (length[next], previous[next]) = (through, Some(NodeIndex(node)));
+                paid[next] = of_node[next].or(paid[node]);
             }
         }
-        if seconds[node].is_some()
+        if of_node[node].is_some()
             && last.is_none_or(|NodeIndex(last)| length[node] >= length[last])
         {
             last = Some(NodeIndex(node));

@@ -36,6 +36,8 @@ pub enum Tone {
 pub struct Code<'a> {
     /// The file's name. It picks the language, and the scroll position is kept by it.
     pub name: &'a str,
+    /// Undoing never goes back to a text that had another number here.
+    pub history: u64,
     pub marks: Vec<Mark>,
     /// A line to scroll to in this frame.
     pub go_to: Option<u32>,
@@ -104,7 +106,7 @@ impl Code<'_> {
                 bottom: 30,
             });
             let edit = TextEdit::multiline(text)
-                .id_salt(self.name)
+                .id_salt((self.name, self.history))
                 .code_editor()
                 .frame(frame)
                 .min_size(room);

@@ -4,8 +4,9 @@ use egui::{Label, RichText, ScrollArea, Ui};
 use kernelgraph_wgpu::capture::{Edge, EdgeKind, KernelIndex, NodeIndex, ResourceIndex};
 
 use super::data::{self, Data};
-use super::{Shared, Tab, code, findings, kernels, resources, schedule};
-use crate::model::{GroupIndex, Item, Model};
+use super::{Request, Shared, Tab, code, findings, kernels, resources, schedule};
+use crate::graph::looks::item_colour;
+use crate::model::{GroupIndex, Item, Model, Timed};
 use crate::theme::{self, Palette};
 use crate::widgets::{badge, callout, fact, list, section};
 use crate::{icons, units, widgets};
@@ -111,11 +112,65 @@ impl Page<'_> {
                 };
                 let remark = self
                     .model
-                    .seconds(node)
-                    .map_or(untimed.to_owned(), units::time);
+                    .timed(node)
+                    .map_or(untimed.to_owned(), Timed::describe);
                 self.shared.link(ui, self.model, Item::Node(node), &remark);
             });
         }
+    }
+
+    /// A titled list of nodes and dispatches, each with the one time that was measured for it.
+    fn timed<'t>(
+        &mut self,
+        ui: &mut Ui,
+        title: &str,
+        len: usize,
+        timed: impl Fn(usize) -> &'t Timed,
+    ) {
+        section(ui, title);
+        list(ui, title, len, MOST_ROWS, |ui, at| {
+            let (
+                Timed {
+                    nodes,
+                    label,
+                    total,
+                },
+                model,
+            ) = (timed(at), self.model);
+            let colour = item_colour(model, Palette::of(ui), Item::Node(nodes[0]));
+            if widgets::row(ui, colour, label, &total.to_string(), false).clicked() {
+                model
+                    .item_of(nodes)
+                    .into_iter()
+                    .for_each(|item| self.shared.jump_to(model, item));
+            }
+        });
+    }
+
+    fn offer_to_time_apart(&mut self, ui: &mut Ui) {
+        let hint = "Turn Optimise off, so that each node is a dispatch of its own.";
+        if self.shared.has_graph
+            && ui
+                .button("Time the nodes apart")
+                .on_hover_text(hint)
+                .clicked()
+        {
+            self.shared.requests.push(Request::TimeApart);
+        }
+    }
+
+    fn carried(&mut self, ui: &mut Ui, block: NodeIndex) {
+        let (title, carried) = (
+            "Each turn hands to the next",
+            &self.model.capture[block].carried,
+        );
+        if !carried.is_empty() {
+            section(ui, title);
+        }
+        list(ui, title, carried.len(), MOST_ROWS, |ui, at| {
+            self.shared
+                .link(ui, self.model, Item::Resource(carried[at]), "")
+        });
     }
 
     fn preview(&mut self, ui: &mut Ui, resource: ResourceIndex) {
@@ -152,21 +207,23 @@ impl Page<'_> {
         if let Some(run) = &capture.run {
             section(ui, "Run");
             fact(ui, "Device", &run.device);
-            fact(ui, "Dispatches", units::count(capture.dispatches.len()));
+            fact(ui, "Dispatches", model.dispatch_count());
             run.seconds
                 .into_iter()
                 .for_each(|seconds| fact(ui, "Call to end", units::time(seconds)));
         }
         if let Some(timing) = &model.timing {
             fact(ui, "Busy", units::time(timing.busy));
-            self.nodes(
-                ui,
-                "Slowest nodes",
-                &timing.slowest[..timing.slowest.len().min(6)],
-                |&node| node,
-            );
+            self.timed(ui, "Slowest", timing.timed.len().min(6), |at| {
+                &timing.timed[at]
+            });
+            if timing.timed.iter().any(|it| it.nodes.len() > 1) {
+                self.offer_to_time_apart(ui);
+            }
             let title = format!("Critical path: {}", units::time(timing.critical_seconds));
-            self.nodes(ui, &title, &timing.critical_path, |&node| node);
+            self.timed(ui, &title, timing.critical_path.len(), |at| {
+                &timing.timed[timing.critical_path[at]]
+            });
         }
         if model.timing.is_none() && !capture.kernels.is_empty() {
             section(ui, "Kernels");
@@ -190,6 +247,16 @@ impl Page<'_> {
     fn node(&mut self, ui: &mut Ui, index: NodeIndex, path: &[NodeIndex]) {
         let (model, capture, palette) = (self.model, &self.model.capture, Palette::of(ui));
         let node = &capture[index];
+        for obstacle in model.obstacles(index) {
+            callout(
+                ui,
+                &format!(
+                    "Its kernel does not fit {}: {obstacle}",
+                    capture.devices[0].name
+                ),
+                palette.error,
+            );
+        }
         callout(
             ui,
             &capture.explain(index),
@@ -209,21 +276,13 @@ impl Page<'_> {
             .iter()
             .for_each(|wave| fact(ui, "Wave", units::count(wave)));
         let dispatches = &model.dispatches[index.0];
-        if let Some(seconds) = model.seconds(index) {
-            let shared = dispatches
-                .iter()
-                .any(|&at| capture.dispatches[at].nodes.len() > 1);
-            fact(
-                ui,
-                "Time",
-                units::time(seconds)
-                    + if shared {
-                        ", an equal share of its dispatch"
-                    } else {
-                        ""
-                    },
-            );
+        if let Some(timed) = model.timed(index) {
+            fact(ui, "Time", timed.describe());
+            if timed.nodes.len() > 1 {
+                self.offer_to_time_apart(ui);
+            }
         }
+        self.carried(ui, index);
         for finding in model.findings_of(index).take(4) {
             ui.add_space(4.0);
             callout(ui, &finding.message, palette.error);
@@ -308,9 +367,10 @@ impl Page<'_> {
                 units::count(group.nodes)
             ),
         );
-        if group.seconds > 0.0 {
-            fact(ui, "Time", units::time(group.seconds));
-        }
+        group
+            .seconds
+            .into_iter()
+            .for_each(|seconds| fact(ui, "Time in all", units::time(seconds)));
         if let Some(block) = group.block {
             self.shared.link(
                 ui,
@@ -318,6 +378,7 @@ impl Page<'_> {
                 Item::Node(block),
                 &self.model.capture[block].summary,
             );
+            self.carried(ui, block);
         }
         ui.add_space(4.0);
         if ui
@@ -371,9 +432,13 @@ impl Page<'_> {
         for change in &dispatch.changes {
             crate::widgets::callout(ui, change, Palette::of(ui).weak);
         }
-        schedule::seconds(self.model, at)
-            .into_iter()
-            .for_each(|seconds| fact(ui, "Time", units::time(seconds)));
+        fact(ui, "In a run", schedule::times(dispatch));
+        if let Some(total) = schedule::total(self.model, at) {
+            fact(ui, "Time", total.to_string());
+            if dispatch.nodes.len() > 1 {
+                self.offer_to_time_apart(ui);
+            }
+        }
         self.nodes(ui, "Nodes", &dispatch.nodes, |&node| node);
         if let Some(shader) = dispatch.generated {
             section(ui, "Generated WGSL");

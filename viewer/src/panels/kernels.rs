@@ -87,7 +87,8 @@ impl Rows for Kernels<'_> {
                 .0
                 .timing
                 .as_ref()
-                .map_or(0.0, |timing| timing.kernel_seconds[row]),
+                .and_then(|timing| timing.kernel_seconds[row])
+                .unwrap_or(0.0),
             _ => self.0.capture.devices[column - OWN_COLUMNS].kernels[row]
                 .obstacles
                 .len() as f64,
@@ -139,6 +140,15 @@ fn fit(ui: &mut Ui, info: &KernelInfo) {
 
 pub fn details(ui: &mut Ui, model: &Model, index: KernelIndex, shared: &mut Shared) {
     let (capture, kernel) = (&model.capture, &model.capture[index]);
+    for device in &capture.devices {
+        for obstacle in &device.kernels[index.0].obstacles {
+            callout(
+                ui,
+                &format!("It does not fit {}: {obstacle}", device.name),
+                Palette::of(ui).error,
+            );
+        }
+    }
     if let Some(info) = any_info(model, index.0) {
         needs(ui, info);
     }
@@ -190,26 +200,18 @@ fn needs(ui: &mut Ui, info: &KernelInfo) {
         section(ui, "Overrides");
     }
     for constant in info.overrides.iter().take(64) {
-        let unset = if constant.has_default {
-            "its default"
-        } else {
-            "no value"
+        let value = match (constant.value, constant.default) {
+            (Some(value), _) => units::number(value),
+            (_, Some(default)) => format!("{}, its default", units::number(default)),
+            _ if constant.has_default => UNKNOWN.to_owned(),
+            _ => "no value".to_owned(),
         };
-        fact(
-            ui,
-            &constant.name,
-            constant.value.map_or(unset.to_owned(), units::number),
-        );
+        fact(ui, &constant.name, value);
     }
 }
 
 fn on_device(ui: &mut Ui, info: &KernelInfo) {
-    for obstacle in &info.obstacles {
-        callout(ui, &obstacle.to_string(), Palette::of(ui).error);
-    }
-    if info.is_supported() {
-        ui.horizontal(|ui| fit(ui, info));
-    }
+    ui.horizontal_wrapped(|ui| fit(ui, info));
     fact(
         ui,
         "Largest group",

@@ -1,5 +1,6 @@
 //! The canvas that shows the graph, and the panels around and instead of it. They read a model and change only [`Shared`].
 
+mod buffer;
 pub mod canvas;
 mod code;
 pub mod data;
@@ -7,6 +8,7 @@ pub mod findings;
 mod highlight;
 pub mod inspector;
 pub mod kernels;
+mod parameters;
 pub mod resources;
 pub mod schedule;
 pub mod sidebar;
@@ -17,8 +19,9 @@ pub mod timeline;
 use std::path::PathBuf;
 
 use egui::{Response, Ui};
-use kernelgraph_wgpu::capture::ResourceIndex;
+use kernelgraph_wgpu::capture::{Parameter, ResourceIndex};
 
+use crate::engine::Project;
 use crate::graph::looks::item_colour;
 use crate::graph::scene::{Arrangement, enclosing};
 use crate::model::{GroupIndex, Item, Model};
@@ -52,6 +55,8 @@ impl Tab {
 pub enum Request {
     /// Measure other ways to run the graph, and use the quickest.
     Tune,
+    /// Turn the optimiser off, so that each node has a time of its own.
+    TimeApart,
     /// Check the graph, and record the values of this thread of this node.
     Watch(String, [u32; 3]),
     Change(Change),
@@ -78,8 +83,13 @@ pub enum Change {
         path: PathBuf,
         text: Option<String>,
     },
-    /// Replace a file with the text that stands in for it.
-    Write(PathBuf),
+    /// Replace a file with the text that stands in for it, unless it now holds something other than `over`.
+    Write {
+        path: PathBuf,
+        over: Option<String>,
+    },
+    /// Use the graph's own picture again, in place of one that was dropped.
+    RestorePicture,
 }
 
 /// The state that the panels have in common.
@@ -103,6 +113,9 @@ pub struct Shared {
     /// The thread to watch, and which of its launches is shown.
     pub thread: [u32; 3],
     pub trace: usize,
+    pub project: Option<Project>,
+    /// The parameters as the user has left them, which are ahead of the capture while a run is under way.
+    changed: foldhash::HashMap<String, Vec<f64>>,
     pub requests: Vec<Request>,
 }
 
@@ -135,6 +148,27 @@ impl Shared {
         if self.has_graph {
             self.change(Change::Output { name, wanted });
         }
+    }
+
+    pub fn numbers(&self, parameter: &Parameter) -> Vec<f64> {
+        let changed = self
+            .changed
+            .get(&parameter.name)
+            .filter(|it| it.len() == parameter.numbers.len());
+        changed.unwrap_or(&parameter.numbers).clone()
+    }
+
+    pub fn set_numbers(&mut self, parameter: &Parameter, numbers: Vec<f64>) {
+        if numbers != self.numbers(parameter) {
+            let name = parameter.name.clone();
+            self.changed.insert(name.clone(), numbers.clone());
+            self.change(Change::Parameter { name, numbers });
+        }
+    }
+
+    /// Lets the capture's parameters show, once it has caught up with the user.
+    pub fn settle(&mut self) {
+        self.changed.clear();
     }
 
     pub fn change(&mut self, change: Change) {

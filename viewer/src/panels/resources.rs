@@ -24,7 +24,10 @@ pub fn show(ui: &mut Ui, table: &mut Table, model: &Model, shared: &mut Shared) 
 /// Where a resource's contents are.
 pub fn memory(model: &Model, resource: ResourceIndex) -> String {
     match model.capture[resource].memory {
-        Some(Memory::Slot(slot)) => format!("slot {slot}"),
+        Some(Memory::Slot(slot)) => match model.capture[resource].offset {
+            Some(offset) => format!("slot {slot}, byte {}", units::count(offset)),
+            None => format!("slot {slot}"),
+        },
         Some(Memory::Registers) => "registers".to_owned(),
         _ if model.lifetimes[resource.0].is_none() && !model.capture[resource].output => {
             "none".to_owned()
@@ -78,7 +81,7 @@ impl Rows for Resources<'_> {
             ("Type", 160.0),
             ("Size", 76.0),
             ("Kind", 90.0),
-            ("Memory", 76.0),
+            ("Memory", 130.0),
             ("Lifetime", 150.0),
         ])
     }

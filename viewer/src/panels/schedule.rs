@@ -5,7 +5,7 @@ use kernelgraph_wgpu::capture::{Dispatch, Refusal, TransferForm};
 
 use super::table::{Rows, Table, columns};
 use super::{Request, Shared, source};
-use crate::model::{Item, Model};
+use crate::model::{Item, Model, Total};
 use crate::theme::Palette;
 use crate::{icons, units, widgets};
 
@@ -16,13 +16,14 @@ pub fn show(ui: &mut Ui, table: &mut Table, model: &Model, shared: &mut Shared) 
             "A schedule is made for a device. Run the graph to see what was fused and batched.";
         return widgets::empty(ui, icons::SCHEDULE, "No dispatches yet", hint);
     }
-    if !capture.refusals.is_empty() {
+    let refusals = &model.left_apart;
+    if !refusals.is_empty() {
         egui::Panel::bottom("refusals")
             .frame(widgets::panel(ui, 12, 4))
             .show(ui, |ui| {
                 widgets::section(ui, "Not fused or batched");
-                widgets::list(ui, "refusals", capture.refusals.len(), 8, |ui, at| {
-                    let refusal = &capture.refusals[at];
+                widgets::list(ui, "refusals", refusals.len(), 8, |ui, at| {
+                    let refusal = &capture.refusals[refusals[at]];
                     let names = refusal
                         .nodes
                         .iter()
@@ -52,9 +53,9 @@ pub fn show(ui: &mut Ui, table: &mut Table, model: &Model, shared: &mut Shared) 
     transfers(ui, model, shared);
     tuning(ui, model, shared);
     let summary = format!(
-        "{} · {}",
+        "{} · dispatches in a run: {}",
         units::plural(model.live, "live node"),
-        units::plural(capture.dispatches.len(), "dispatch")
+        model.dispatch_count()
     );
     table.show(ui, model, shared, &Dispatches(model), &summary);
 }
@@ -161,8 +162,14 @@ pub fn rewrites(ui: &mut Ui, dispatch: &Dispatch) {
 }
 
 /// The time of a dispatch, where the run tells it.
-pub fn seconds(model: &Model, dispatch: usize) -> Option<f64> {
-    model.timing.as_ref()?.dispatch_seconds[dispatch]
+pub fn total(model: &Model, dispatch: usize) -> Option<Total> {
+    model.timing.as_ref()?.dispatches[dispatch]
+}
+
+/// How often a run makes a dispatch.
+pub fn times(dispatch: &Dispatch) -> String {
+    let bound = if dispatch.may_stop { "≤ " } else { "" };
+    format!("{bound}{} ×", units::count(dispatch.times.unwrap_or(1)))
 }
 
 struct Dispatches<'a>(&'a Model);
@@ -178,9 +185,10 @@ impl Rows for Dispatches<'_> {
 
     fn columns(&self) -> Vec<(String, f32)> {
         columns([
-            ("Dispatch", 320.0),
-            ("Nodes", 70.0),
-            ("Time", 90.0),
+            ("Dispatch", 260.0),
+            ("Nodes", 60.0),
+            ("In a run", 76.0),
+            ("Time", 150.0),
             ("Rewrite", 220.0),
         ])
     }
@@ -189,7 +197,8 @@ impl Rows for Dispatches<'_> {
         let dispatch = &self.0.capture.dispatches[row];
         match column {
             1 => dispatch.nodes.len() as f64,
-            2 => seconds(self.0, row).unwrap_or(0.0),
+            2 => dispatch.times.unwrap_or(1) as f64,
+            3 => total(self.0, row).unwrap_or_default().seconds,
             _ => {
                 let flags = [
                     dispatch.fused,
@@ -210,7 +219,8 @@ impl Rows for Dispatches<'_> {
         let dispatch = &self.0.capture.dispatches[row];
         match column {
             1 => drop(ui.label(units::count(dispatch.nodes.len()))),
-            2 => drop(ui.label(seconds(self.0, row).map_or("–".to_owned(), units::time))),
+            2 => drop(ui.label(times(dispatch))),
+            3 => drop(ui.label(total(self.0, row).map_or("–".to_owned(), |it| it.to_string()))),
             _ => rewrites(ui, dispatch),
         }
     }

@@ -1,35 +1,28 @@
 //! What the user asks of the graph: its outputs, phase and parameters, and which groups are open.
 
-use egui::{Checkbox, ComboBox, DragValue, Label, RichText, ScrollArea, Slider, Ui};
-use kernelgraph_wgpu::capture::{Parameter, ResourceIndex};
+use egui::{Checkbox, ComboBox, Label, RichText, ScrollArea, Ui};
+use kernelgraph_wgpu::capture::ResourceIndex;
 
-use super::{Change, Shared};
-use crate::model::{Item, Model};
+use super::{Change, Shared, parameters};
+use crate::model::{GroupIndex, Item, Model};
 use crate::theme::Palette;
 use crate::widgets::{self, ROW_HEIGHT};
 use crate::{icons, units};
 
 /// A list with more rows than this scrolls and can be filtered.
 const MOST_ROWS: usize = 14;
-/// A parameter with more numbers than this shows only the first.
-const MOST_NUMBERS: usize = 16;
 
 #[derive(Default)]
 pub struct Sidebar {
     filter: String,
     filtered: Option<Vec<ResourceIndex>>,
-    /// The parameters as dragged, which are ahead of the capture while a run is under way.
-    dragged: foldhash::HashMap<String, Vec<f64>>,
+    /// The groups that are in no collapsed one.
+    outline: Option<Vec<GroupIndex>>,
 }
 
 impl Sidebar {
     pub fn invalidate(&mut self) {
-        self.filtered = None;
-    }
-
-    /// Lets the capture's parameters show, once it has caught up with the user.
-    pub fn settle(&mut self) {
-        self.dragged.clear();
+        (self.filtered, self.outline) = (None, None);
     }
 
     pub fn show(&mut self, ui: &mut Ui, model: &Model, shared: &mut Shared) {
@@ -37,17 +30,18 @@ impl Sidebar {
             if !model.phases.is_empty() {
                 ui.add_enabled_ui(shared.has_graph, |ui| phase(ui, model, shared));
             }
+            replacement(ui, shared);
             self.outputs(ui, model, shared);
             if !model.capture.parameters.is_empty() {
                 widgets::section(ui, "Parameters");
                 ui.add_enabled_ui(shared.has_graph, |ui| {
                     for parameter in model.capture.parameters.iter().take(200) {
-                        self.parameter(ui, parameter, shared);
+                        parameters::show(ui, parameter, shared);
                     }
                 });
             }
             if !model.groups.list.is_empty() {
-                groups(ui, model, shared);
+                groups(ui, model, self.outline(model, shared), shared);
             }
         });
     }
@@ -85,11 +79,12 @@ impl Sidebar {
             let tick = |ui: &mut Ui| {
                 let mut wanted = resource.output;
                 let is_minor = !model.is_final[index.0] && !wanted;
-                let name = RichText::new(&resource.name).color(if is_minor {
+                let colour = if is_minor {
                     Palette::of(ui).weak
                 } else {
                     Palette::of(ui).text
-                });
+                };
+                let name = widgets::name(ui, &resource.name, colour, ui.available_width() - 24.0);
                 if wanted {
                     let widgets = &mut ui.visuals_mut().widgets;
                     for look in [
@@ -103,6 +98,8 @@ impl Sidebar {
                 }
                 let response = ui.add_enabled(shared.has_graph, Checkbox::new(&mut wanted, name));
                 if response
+                    .accessible_name(&resource.name)
+                    .on_hover_text(&resource.name)
                     .on_disabled_hover_text("A capture keeps the outputs that it was made with.")
                     .changed()
                 {
@@ -122,59 +119,38 @@ impl Sidebar {
         });
     }
 
-    fn parameter(&mut self, ui: &mut Ui, parameter: &Parameter, shared: &mut Shared) {
-        let mut numbers = self
-            .dragged
-            .get(&parameter.name)
-            .unwrap_or(&parameter.numbers)
-            .clone();
-        let mut changed = false;
-        ui.horizontal_wrapped(|ui| {
-            ui.add(Label::new(&parameter.name).truncate());
-            let mut drag = |ui: &mut Ui, number: &mut f64| {
-                let speed = if parameter.whole {
-                    (number.abs() / 100.0).max(0.1)
-                } else {
-                    (number.abs() / 100.0).max(0.002)
-                };
-                let mut drag = DragValue::new(number)
-                    .speed(speed)
-                    .update_while_editing(false);
-                drag = if parameter.whole {
-                    drag.fixed_decimals(0)
-                } else {
-                    drag.min_decimals(1).max_decimals(6)
-                };
-                if let Some((low, high)) = parameter.range {
-                    drag = drag.range(low..=high);
-                }
-                changed |= ui.add(drag).accessible_name(&parameter.name).changed();
-            };
-            match &mut numbers[..] {
-                [number] => widgets::trailing(ui, |ui| drag(ui, number)),
-                numbers => numbers
-                    .iter_mut()
-                    .take(MOST_NUMBERS)
-                    .for_each(|number| drag(ui, number)),
-            }
-        });
-        if let (Some((low, high)), [number]) = (parameter.range, &mut numbers[..]) {
-            ui.spacing_mut().slider_width = ui.available_width();
-            let slider = Slider::new(number, low..=high)
-                .show_value(false)
-                .step_by(f64::from(parameter.whole));
-            changed |= ui
-                .add(slider)
-                .accessible_name(format!("{} slider", parameter.name))
-                .changed();
-        }
-        if changed {
-            self.dragged.insert(parameter.name.clone(), numbers.clone());
-            shared.change(Change::Parameter {
-                name: parameter.name.clone(),
-                numbers,
-            });
-        }
+    fn outline(&mut self, model: &Model, shared: &Shared) -> &[GroupIndex] {
+        let (groups, collapsed) = (&model.groups, &shared.arrangement.collapsed);
+        let is_shown = |&group: &GroupIndex| {
+            groups
+                .ancestors(groups[group].parent)
+                .all(|it| !collapsed.contains(&groups[it].path))
+        };
+        self.outline
+            .get_or_insert_with(|| groups.outline.iter().copied().filter(is_shown).collect())
+    }
+}
+
+/// The picture that was dropped in place of the graph's own.
+fn replacement(ui: &mut Ui, shared: &mut Shared) {
+    let Some((resource, path)) = shared
+        .project
+        .as_ref()
+        .and_then(|it| it.replacement.clone())
+    else {
+        return;
+    };
+    widgets::section(ui, "Input");
+    let file = path.file_name().unwrap_or_default().display();
+    ui.add(
+        Label::new(widgets::with_names(
+            ui,
+            &format!("`{file}` replaces `{resource}`"),
+        ))
+        .wrap(),
+    );
+    if ui.button("Take it back").clicked() {
+        shared.change(Change::RestorePicture);
     }
 }
 
@@ -197,7 +173,7 @@ fn phase(ui: &mut Ui, model: &Model, shared: &mut Shared) {
     }
 }
 
-fn groups(ui: &mut Ui, model: &Model, shared: &mut Shared) {
+fn groups(ui: &mut Ui, model: &Model, outline: &[GroupIndex], shared: &mut Shared) {
     widgets::section(ui, "Groups");
     ui.horizontal(|ui| {
         if ui.button("Collapse all").clicked() {
@@ -212,49 +188,43 @@ fn groups(ui: &mut Ui, model: &Model, shared: &mut Shared) {
             shared.arrangement.collapsed.clear();
         }
     });
-    widgets::list(
-        ui,
-        "groups",
-        model.groups.outline.len(),
-        MOST_ROWS,
-        |ui, at| {
-            let index = model.groups.outline[at];
-            let group = &model.groups[index];
-            ui.horizontal(|ui| {
-                ui.spacing_mut().item_spacing.x = 2.0;
-                ui.add_space(12.0 * group.depth.min(6) as f32);
-                let closed = shared.arrangement.collapsed.contains(&group.path);
-                let (icon, verb) = if closed {
-                    (icons::RIGHT, "Expand")
-                } else {
-                    (icons::DOWN, "Collapse")
-                };
-                if ui
-                    .add(egui::Button::new(icon).frame(false))
-                    .accessible_name(format!("{verb} {}", group.path))
-                    .clicked()
-                {
-                    shared.toggle_group(model, index);
-                }
-                let item = Item::Group(index);
-                let palette = Palette::of(ui);
-                let dot = if group.live > 0 {
-                    crate::graph::looks::item_colour(model, palette, item)
-                } else {
-                    palette.outline
-                };
-                if widgets::row(
-                    ui,
-                    dot,
-                    group.label(),
-                    &units::count(group.nodes),
-                    shared.selection == Some(item),
-                )
+    widgets::list(ui, "groups", outline.len(), MOST_ROWS, |ui, at| {
+        let index = outline[at];
+        let group = &model.groups[index];
+        ui.horizontal(|ui| {
+            ui.spacing_mut().item_spacing.x = 2.0;
+            ui.add_space(12.0 * group.depth.min(6) as f32);
+            let closed = shared.arrangement.collapsed.contains(&group.path);
+            let (icon, verb) = if closed {
+                (icons::RIGHT, "Expand")
+            } else {
+                (icons::DOWN, "Collapse")
+            };
+            if ui
+                .add(egui::Button::new(icon).frame(false))
+                .accessible_name(format!("{verb} {}", group.path))
                 .clicked()
-                {
-                    shared.jump_to(model, item);
-                }
-            });
-        },
-    );
+            {
+                shared.toggle_group(model, index);
+            }
+            let item = Item::Group(index);
+            let palette = Palette::of(ui);
+            let dot = if group.live > 0 {
+                crate::graph::looks::item_colour(model, palette, item)
+            } else {
+                palette.outline
+            };
+            if widgets::row(
+                ui,
+                dot,
+                group.label(),
+                &units::count(group.nodes),
+                shared.selection == Some(item),
+            )
+            .clicked()
+            {
+                shared.jump_to(model, item);
+            }
+        });
+    });
 }

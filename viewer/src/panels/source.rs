@@ -6,8 +6,9 @@ use egui::{Button, ComboBox, Ui};
 use kernelgraph_wgpu::Location;
 use kernelgraph_wgpu::capture::Shader;
 
+use super::buffer::Buffer;
 use super::code::{Code, LONGEST_EDITABLE, Mark, Tone};
-use super::{Change, Shared, findings};
+use super::{Shared, findings};
 use crate::model::Model;
 use crate::problem::Problem;
 use crate::{icons, widgets};
@@ -17,19 +18,9 @@ const PAUSE: f64 = 0.35;
 /// More texts than this go in a menu rather than a row.
 const MOST_TABS: usize = 4;
 
-/// A text file that the graph was loaded from.
-struct File {
-    path: PathBuf,
-    saved: String,
-    text: String,
-    modified: bool,
-    /// When to apply the latest edit.
-    due: Option<f64>,
-}
-
 #[derive(Default)]
 pub struct Sources {
-    files: Vec<File>,
+    files: Vec<Buffer>,
     chosen: Option<String>,
 }
 
@@ -48,26 +39,39 @@ impl Sources {
     pub fn set_files(&mut self, saved: Vec<(PathBuf, String)>) {
         let mut old = std::mem::take(&mut self.files);
         for (path, saved) in saved {
-            let edited = old
-                .iter()
-                .position(|file| file.path == path && file.modified)
-                .map(|at| old.remove(at));
-            let (text, due) =
-                edited.map_or_else(|| (saved.clone(), None), |file| (file.text, file.due));
-            self.files.push(File {
-                path,
-                modified: text != saved,
-                saved,
-                text,
-                due,
-            });
+            match old.iter().position(|file| file.path == path) {
+                Some(at) => self.files.push_mut(old.remove(at)).reload(saved),
+                None => self.files.push(Buffer::new(path, saved)),
+            }
         }
         self.files
-            .extend(old.into_iter().filter(|file| file.modified));
+            .extend(old.into_iter().filter(|file| file.is_modified));
+    }
+
+    /// Whether a file of this name has an unsaved edit.
+    pub fn is_edited(&self, path: &Path) -> bool {
+        self.files
+            .iter()
+            .any(|file| file.is_modified && file.path.file_name() == path.file_name())
+    }
+
+    /// Forgets the edits of a file that is about to be replaced.
+    pub fn revert(&mut self, path: &Path) {
+        let named = self
+            .files
+            .iter_mut()
+            .filter(|file| file.path.file_name() == path.file_name());
+        named.for_each(Buffer::revert);
+    }
+
+    /// Saves an edit, whatever its file holds now.
+    pub fn overwrite(&mut self, path: &Path, shared: &mut Shared) {
+        let named = self.files.iter_mut().filter(|file| file.path == path);
+        named.for_each(|file| file.save(shared, true));
     }
 
     pub fn has_unsaved_edits(&self) -> bool {
-        self.files.iter().any(|file| file.modified)
+        self.files.iter().any(|file| file.is_modified)
     }
 
     /// Applies the edits that are due, and says whether any are still to come.
@@ -83,9 +87,8 @@ impl Sources {
     }
 
     pub fn save_all(&mut self, shared: &mut Shared) {
-        for file in self.files.iter_mut().filter(|file| file.modified) {
-            file.apply(shared);
-            shared.change(Change::Write(file.path.clone()));
+        for file in self.files.iter_mut().filter(|file| file.is_modified) {
+            file.save(shared, false);
         }
     }
 
@@ -176,6 +179,7 @@ impl Sources {
             .map(|it| findings::marks(it, shared.trace, line_of));
         let code = Code {
             name: &names[at],
+            history: self.files.get(at).map_or(0, |file| file.history),
             marks: error
                 .into_iter()
                 .chain(checked.unwrap_or_default())
@@ -185,7 +189,7 @@ impl Sources {
         match self.files.get_mut(at) {
             Some(file) => {
                 if code.show(ui, &mut file.text) {
-                    (file.modified, file.due) = (file.text != file.saved, Some(ui.time() + PAUSE));
+                    file.note_edit(ui.time() + PAUSE);
                 }
             }
             None => drop(code.show(ui, &mut shaders[at - self.files.len()].source.as_str())),
@@ -195,7 +199,7 @@ impl Sources {
     fn chooser(&mut self, ui: &mut Ui, names: &[String], chosen: usize) {
         let mut choices = |ui: &mut Ui| {
             for (at, name) in names.iter().enumerate() {
-                let dot = if self.files.get(at).is_some_and(|file| file.modified) {
+                let dot = if self.files.get(at).is_some_and(|file| file.is_modified) {
                     " •"
                 } else {
                     ""
@@ -232,27 +236,20 @@ impl Sources {
             return drop(ui.weak("Read only"));
         };
         let save = ui
-            .add_enabled(file.modified, Button::new(format!("{} Save", icons::SAVE)))
+            .add_enabled(
+                file.is_modified,
+                Button::new(format!("{} Save", icons::SAVE)),
+            )
             .accessible_name("Save");
         if ui
-            .add_enabled(file.modified, Button::new("Revert"))
+            .add_enabled(file.is_modified, Button::new("Revert"))
             .clicked()
         {
-            (file.text, file.modified) = (file.saved.clone(), false);
+            file.revert();
             file.apply(shared);
         }
         if save.clicked() {
             self.save_all(shared);
         }
-    }
-}
-
-impl File {
-    fn apply(&mut self, shared: &mut Shared) {
-        self.due = None;
-        shared.change(Change::Edit {
-            path: self.path.clone(),
-            text: self.modified.then(|| self.text.clone()),
-        });
     }
 }

@@ -141,11 +141,10 @@ impl Table {
                 };
                 let mut clicked = false;
                 cells.col(|ui| {
-                    let name = Button::new(RichText::new(model.name(item)).color(colour))
-                        .frame(false)
-                        .truncate();
+                    let name = widgets::name(ui, model.name(item), colour, ui.available_width());
                     clicked = ui
-                        .add(name)
+                        .add(Button::new(name).frame(false))
+                        .on_hover_text(model.name(item))
                         .accessible_name(format!("Row {}", model.name(item)))
                         .clicked();
                 });

@@ -227,7 +227,7 @@ fn name_width(ui: &Ui, run: &Run) -> f32 {
 
 fn point_at(span: &Span, response: Response, model: &Model, shared: &mut Shared) {
     if response.clicked()
-        && let Some(item) = item_of(model, span)
+        && let Some(item) = model.item_of(&span.nodes)
     {
         shared.jump_to(model, item);
     }
@@ -259,15 +259,6 @@ fn bars<'a>(run: &'a Run, track: &'a Track, axis: Axis) -> impl Iterator<Item = 
     })
 }
 
-/// A span's node, or its dispatch if it has several.
-fn item_of(model: &Model, span: &Span) -> Option<Item> {
-    let first = *span.nodes.first()?;
-    let dispatch = model.dispatches[first.0]
-        .first()
-        .filter(|_| span.nodes.len() > 1);
-    Some(dispatch.map_or(Item::Node(first), |&at| Item::Dispatch(at)))
-}
-
 fn draw_span(
     painter: &Painter,
     palette: &Palette,
@@ -296,7 +287,7 @@ fn draw_span(
         );
     }
     let has_selected_node = matches!(selection, Some(Item::Node(node)) if span.nodes.iter().take(256).any(|&own| own == node));
-    if has_selected_node || (selection.is_some() && selection == item_of(model, span)) {
+    if has_selected_node || (selection.is_some() && selection == model.item_of(&span.nodes)) {
         painter.rect_stroke(bar, 3.0, Stroke::new(2.0, palette.text), StrokeKind::Inside);
     }
     if bar.width() > 36.0 {

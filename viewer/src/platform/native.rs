@@ -17,9 +17,24 @@ pub(crate) fn spawn(task: impl AsyncFnOnce() + Send + 'static) {
     std::thread::spawn(move || pollster::block_on(task()));
 }
 
+/// Does work that blocks on a thread of its own. It goes on if the result is no longer awaited.
+pub(crate) async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let (sender, receiver) = futures_channel::oneshot::channel();
+    std::thread::spawn(move || _ = sender.send(work()));
+    receiver.await.expect("the work has panicked")
+}
+
 /// Waits for a task to hang up, but not for a kernel that never ends.
 pub(crate) fn wait_briefly(ended: &mpsc::Receiver<()>) {
     let _ = ended.recv_timeout(Duration::from_secs(10));
+}
+
+/// Blocks until something is so, but for no longer than a user would put up with.
+pub(crate) fn block_until(is_so: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_so() && start.elapsed() < Duration::from_secs(2) {
+        std::thread::sleep(Duration::from_micros(200));
+    }
 }
 
 /// Lets the window draw, which here it does anyway.

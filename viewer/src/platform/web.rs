@@ -22,8 +22,16 @@ pub(crate) fn spawn(task: impl AsyncFnOnce() + 'static) {
     });
 }
 
+/// A page has no other thread.
+pub(crate) async fn offload<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 /// A page cannot wait, and has no exit to wait before.
 pub(crate) fn wait_briefly(_: &std::sync::mpsc::Receiver<()>) {}
+
+/// Nothing else runs while a page draws, so nothing could make it so.
+pub(crate) fn block_until(_: impl Fn() -> bool) {}
 
 /// Lets the page draw and take input.
 pub(crate) async fn breathe() {

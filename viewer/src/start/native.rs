@@ -21,12 +21,26 @@ pub fn show(subject: impl Into<Subject>) -> Result<()> {
         .with_icon(icon())
         .with_inner_size([1360.0, 840.0])
         .with_min_inner_size([560.0, 400.0]);
-    let options = eframe::NativeOptions {
+    let mut options = eframe::NativeOptions {
         viewport,
         ..Default::default()
     };
-    let create: eframe::AppCreator<'_> =
-        Box::new(|creation| Ok(Box::new(Viewer::new(&creation.egui_ctx, subject))));
+    options.wgpu_options.wgpu_setup = crate::engine::screen::window_setup();
+    let create: eframe::AppCreator<'_> = Box::new(|creation| {
+        let render = creation.wgpu_render_state.clone();
+        // A resize can still meet the first frame that is played, and wgpu would then panic.
+        let report = std::sync::Arc::new(|error| {
+            eprintln!("kernelgraph: a frame of the window was lost: {error}")
+        });
+        render
+            .iter()
+            .for_each(|it| it.device.on_uncaptured_error(report.clone()));
+        Ok(Box::new(Viewer::with_renderer(
+            &creation.egui_ctx,
+            render,
+            subject,
+        )))
+    });
     eframe::run_native("kernelgraph", options, create).map_err(|error| {
         let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
         let cause = if cfg!(target_os = "linux") && !has_display {

@@ -30,18 +30,20 @@ impl WebViewer {
             eframe::Renderer::Glow
         };
         let runner = eframe::WebRunner::new();
-        let create: eframe::AppCreator<'_> =
-            Box::new(|creation| Ok(Box::new(Page(Viewer::new(&creation.egui_ctx, subject)))));
-        runner
-            .start(
-                canvas,
-                eframe::WebOptions {
-                    renderer,
-                    ..Default::default()
-                },
-                create,
-            )
-            .await?;
+        let create: eframe::AppCreator<'_> = Box::new(|creation| {
+            let render = creation.wgpu_render_state.clone();
+            Ok(Box::new(Page(Viewer::with_renderer(
+                &creation.egui_ctx,
+                render,
+                subject,
+            ))))
+        });
+        let mut options = eframe::WebOptions {
+            renderer,
+            ..Default::default()
+        };
+        options.wgpu_options.wgpu_setup = crate::engine::screen::window_setup();
+        runner.start(canvas, options, create).await?;
         Ok(Self(runner))
     }
 
@@ -55,7 +57,27 @@ impl WebViewer {
         })
     }
 
-    /// Runs the graph, as the button does.
+    /// Plays the graph, until it is paused.
+    pub fn play(&self) -> Result<(), JsError> {
+        self.with(Viewer::play)
+    }
+
+    /// Stops playing.
+    pub fn pause(&self) -> Result<(), JsError> {
+        self.with(Viewer::pause)
+    }
+
+    /// Starts again from the set-up phases.
+    pub fn reset(&self) -> Result<(), JsError> {
+        self.with(Viewer::reset)
+    }
+
+    /// The number of the frame on show.
+    pub fn frame(&self) -> Result<f64, JsError> {
+        self.with(|viewer| viewer.frame() as f64)
+    }
+
+    /// Runs one more frame, as the button does.
     pub fn run(&self) -> Result<(), JsError> {
         self.with(Viewer::run)
     }

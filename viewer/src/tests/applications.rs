@@ -51,6 +51,7 @@ fn the_table_shows_fields_and_the_schedule_shows_swaps() {
 #[test]
 fn a_resource_is_resized_and_keeps_its_contents() {
     let mut session = running();
+    session.click("Run");
     session.click("Resources tab");
     session.click("Row moved");
     assert!(session.says("follows another resource"));
@@ -59,9 +60,18 @@ fn a_resource_is_resized_and_keeps_its_contents() {
     session.settle();
     session.press(egui::Modifiers::NONE, egui::Key::ArrowUp);
     session.click("Resize");
+    std::fs::write(session.path("step.wgsl"), format!("{STEP} // edited")).unwrap();
+    session.wait_for(|session| {
+        session
+            .capture()
+            .shaders
+            .iter()
+            .any(|it| it.source.ends_with("edited"))
+    });
+    session.click("Run");
     assert_eq!(
         session.values("bodies"),
-        [1.0, 1.0, 2.0, 1.0, 1.0, 2.0, 0.5, 0.5, 1.0]
+        [1.5, 1.5, 3.0, 1.5, 1.5, 3.0, 1.0, 1.0, 2.0]
     );
 }
 
@@ -85,6 +95,6 @@ fn a_primitive_shows_its_operands_and_its_dispatches() {
     assert!(session.says("order: scatter") && session.says("built in"));
     let capture = session.capture();
     let timing = crate::model::Timing::new(capture).unwrap();
-    let steps: f64 = timing.dispatch_seconds.iter().map(|it| it.unwrap()).sum();
-    assert!((steps - timing.seconds[0].unwrap()).abs() < 1e-9);
+    let steps: f64 = timing.dispatches.iter().map(|it| it.unwrap().seconds).sum();
+    assert!((steps - timing.most()).abs() < 1e-9);
 }

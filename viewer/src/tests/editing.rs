@@ -51,27 +51,16 @@ fn an_error_shows_its_place_and_the_last_good_graph_stays() {
     session.wait_for(|session| session.viewer().problem().is_none());
 }
 
-fn retype(session: &mut Session, text: &str) {
-    session.harness.get_by_label_contains("Source of").focus();
-    session.settle();
-    session.press(Modifiers::COMMAND, Key::A);
-    session
-        .harness
-        .get_by_label_contains("Source of")
-        .type_text(text);
-    session.settle();
-}
-
 #[test]
 fn an_edit_applies_at_once_and_reaches_the_disk_only_when_saved() {
     let mut session = Session::new();
     session.click("Run");
     session.click("Source tab");
-    retype(&mut session, "fn broken(");
+    session.retype("fn broken(");
     assert!(session.viewer().problem().unwrap().contains("ops.wgsl:1:"));
 
     let edited = SHADER.replace("-input[id.x]", "input[id.x]");
-    retype(&mut session, &edited);
+    session.retype(&edited);
     assert_eq!(
         (session.viewer().problem(), session.values("y")[0]),
         (None, 20.0)
@@ -90,4 +79,67 @@ fn an_edit_applies_at_once_and_reaches_the_disk_only_when_saved() {
     );
     session.click("Welcome page");
     assert!(session.viewer().capture().is_none());
+}
+
+#[test]
+fn saving_over_another_program_s_change_is_a_question() {
+    let mut session = Session::new();
+    let [ours, theirs] = ["// ours\n", "// theirs\n"].map(|line| format!("{SHADER}{line}"));
+    let on_disk = |session: &Session| std::fs::read_to_string(session.path("ops.wgsl")).unwrap();
+    session.click("Source tab");
+    session.retype(&ours);
+    std::fs::write(session.path("ops.wgsl"), &theirs).unwrap();
+    for answer in ["Keep editing", "Overwrite"] {
+        session.click("Save");
+        assert!(session.has("Overwrite the other change?"));
+        assert_eq!(
+            (on_disk(&session), session.editor_text()),
+            (theirs.clone(), ours.clone())
+        );
+        session.click(answer);
+    }
+    assert_eq!(on_disk(&session), ours);
+
+    session.retype(SHADER);
+    session.click("Save");
+    assert_eq!(on_disk(&session), SHADER);
+}
+
+#[test]
+fn a_file_with_crlf_stays_so() {
+    let mut session = Session::on_text(&GRAPH.replace('\n', "\r\n"));
+    session.click("Source tab");
+    session.click("graph.toml");
+    session.harness.get_by_label_contains("Source of").focus();
+    session.settle();
+    session.press(Modifiers::COMMAND, Key::ArrowUp);
+    session.press(Modifiers::NONE, Key::End);
+    session
+        .harness
+        .get_by_label_contains("Source of")
+        .type_text(" # one");
+    session.press(Modifiers::NONE, Key::Enter);
+    session.press(Modifiers::COMMAND, Key::S);
+    let expected = GRAPH.replacen('\n', " # one\n\n", 1).replace('\n', "\r\n");
+    assert_eq!(
+        std::fs::read_to_string(session.path("graph.toml")).unwrap(),
+        expected
+    );
+    assert_eq!(session.viewer().problem(), None);
+}
+
+#[test]
+fn undo_does_not_reach_into_another_project() {
+    let mut session = Session::on(|_| crate::Subject::default());
+    for shader in [SHADER.to_owned(), format!("// second\n{SHADER}")] {
+        session.give(&[
+            ("graph.toml", GRAPH.as_bytes()),
+            ("ops.wgsl", shader.as_bytes()),
+        ]);
+        session.click("Source tab");
+        session.harness.get_by_label_contains("Source of").focus();
+        session.harness.run_steps(40);
+        session.press(Modifiers::COMMAND, Key::Z);
+        assert_eq!(session.editor_text(), shader);
+    }
 }

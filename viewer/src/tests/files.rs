@@ -1,34 +1,8 @@
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use super::{GRAPH, SHADER, Session};
-use crate::Subject;
+use super::drops::drop_file;
+use super::{GRAPH, Session};
 use crate::export::Export;
-use crate::platform::Picked;
-
-#[derive(Debug)]
-struct Dropped(PathBuf);
-
-impl egui::DroppedFile for Dropped {
-    fn path(&self) -> &Path {
-        &self.0
-    }
-
-    fn bytes(&self) -> Result<Vec<u8>, String> {
-        std::fs::read(&self.0).map_err(|error| error.to_string())
-    }
-}
-
-fn drop_file(session: &mut Session, name: &str, bytes: &[u8]) {
-    let path = session.path(name);
-    std::fs::write(&path, bytes).unwrap();
-    session
-        .harness
-        .input_mut()
-        .dropped_files
-        .push(Arc::new(Dropped(path)));
-    session.settle();
-}
 
 #[test]
 fn a_saved_capture_opens_alone_and_a_damaged_one_gets_a_message() {
@@ -59,44 +33,13 @@ fn a_bare_shader_opens_on_its_kernels() {
 }
 
 #[test]
-fn files_from_memory_can_come_one_at_a_time() {
-    let mut session = Session::on(|_| Subject::default());
-    let give = |session: &mut Session, name: &str, text: &str| {
-        session.harness.state_mut().take_files(vec![Picked {
-            path: name.into(),
-            bytes: Some(text.into()),
-        }]);
-        session.settle();
-    };
-    give(
-        &mut session,
-        "graph.toml",
-        &GRAPH.replace("ops.wgsl", "shaders/ops.wgsl"),
-    );
-    assert!(session.viewer().problem().unwrap().contains("ops.wgsl"));
-    give(&mut session, "ops.wgsl", SHADER);
-    assert_eq!(
-        (session.viewer().problem(), session.capture().nodes.len()),
-        (None, 4)
-    );
-}
-
-#[test]
-fn a_dropped_picture_replaces_the_one_that_a_graph_reads() {
-    let mut session = Session::on(|_| Subject::example("photo").unwrap());
-    let mut png = std::io::Cursor::new(Vec::new());
-    image::RgbImage::from_pixel(7, 5, image::Rgb([9, 9, 9]))
-        .write_to(&mut png, image::ImageFormat::Png)
-        .unwrap();
-    drop_file(&mut session, "mine.png", png.get_ref());
-    session.click("Run");
-    assert_eq!(session.values("edges"), [0.0; 35]);
-}
-
-#[test]
 fn exports_hold_the_whole_graph_and_keep_names_as_text() {
     let session = Session::on_text(&GRAPH.replace("\"last\"", r#"'<a>"&\'"#));
-    let drawing = session.viewer().view().drawing(false).unwrap();
+    let drawing = session
+        .viewer()
+        .view()
+        .drawing(&session.harness.ctx)
+        .unwrap();
     let text = |export: Export| String::from_utf8(export.bytes().unwrap()).unwrap();
 
     let svg = text(Export::Svg(drawing.clone()));
@@ -109,10 +52,10 @@ fn exports_hold_the_whole_graph_and_keep_names_as_text() {
     assert!(dot.contains(r#"label="<a>\"&amp;\\\n"#));
     assert_eq!(dot.matches(" -> ").count(), 6);
 
-    let png = image::load_from_memory(&Export::Png(drawing.clone()).bytes().unwrap())
+    let png = image::load_from_memory(&Export::png(drawing.clone()).bytes().unwrap())
         .unwrap()
         .into_rgb8();
-    let (scene, palette) = (&drawing.scene, crate::theme::Palette::new(false));
+    let (scene, palette) = (&drawing.scene, crate::theme::Palette::new(drawing.dark));
     let rect = (scene.vertices[0]
         .rect
         .translate(-scene.bounds.min.to_vec2())
@@ -131,6 +74,39 @@ fn exports_hold_the_whole_graph_and_keep_names_as_text() {
         count(palette.card) > 5_000 && count(palette.text) > 50,
         "a card with words on it"
     );
+}
+
+#[test]
+fn an_export_has_the_selection_of_now_and_the_window_s_glyphs() {
+    let glyphs = Arc::new(Mutex::new(String::new()));
+    let builder = egui_kittest::Harness::builder().allow_missing_glyphs();
+    let mut session = Session::with(builder, |folder| {
+        std::fs::write(
+            folder.join("graph.toml"),
+            GRAPH.replace("\"last\"", "\"最後\""),
+        )
+        .unwrap();
+        folder.join("graph.toml").into()
+    });
+    session.click("Node aside, pruned");
+    session.click("Kernels tab");
+    session.click("Clear the selection");
+    let asked = Arc::clone(&glyphs);
+    let rasterizer = egui::GlyphRasterizer::new("browser", move |request| {
+        asked.lock().unwrap().push_str(request.cluster);
+        None
+    });
+    session.harness.ctx.add_glyph_rasterizer(rasterizer);
+    session.settle();
+    glyphs.lock().unwrap().clear();
+    let drawing = session
+        .viewer()
+        .view()
+        .drawing(&session.harness.ctx)
+        .unwrap();
+    assert!(drawing.lights.is_empty());
+    Export::png(drawing).bytes().unwrap();
+    assert!(glyphs.lock().unwrap().contains('最'));
 }
 
 /// Gives every number under `key` the same value.

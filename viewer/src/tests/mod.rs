@@ -2,19 +2,27 @@
 
 mod applications;
 mod checking;
+mod drops;
 mod editing;
 mod files;
 mod graph;
+mod parameters;
+mod playing;
+mod reading;
 mod running;
+mod screen;
+mod truth;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use egui_kittest::Harness;
-use egui_kittest::kittest::Queryable;
+use egui::{Key, Modifiers, Role};
+use egui_kittest::kittest::{Queryable, by};
+use egui_kittest::{Harness, HarnessBuilder};
 use kernelgraph_wgpu::capture::Capture;
 use tempfile::TempDir;
 
+use crate::platform::Picked;
 use crate::{Subject, Viewer};
 
 const SHADER: &str = "\
@@ -94,15 +102,25 @@ struct Session {
 
 impl Session {
     fn on(subject: impl FnOnce(&Path) -> Subject) -> Self {
+        Self::with(Harness::builder(), subject)
+    }
+
+    fn with(builder: HarnessBuilder<Viewer>, subject: impl FnOnce(&Path) -> Subject) -> Self {
         let folder = tempfile::Builder::new().prefix("vue à ").tempdir().unwrap();
         std::fs::write(folder.path().join("ops.wgsl"), SHADER).unwrap();
         std::fs::write(folder.path().join("graph.toml"), GRAPH).unwrap();
         let subject = subject(folder.path());
-        let builder = Harness::builder()
+        let builder = builder
             .with_size([1360.0, 840.0])
             .with_step_dt(0.05)
             .with_max_steps(100);
-        let harness = builder.build_eframe(|creation| Viewer::new(&creation.egui_ctx, subject));
+        let harness = builder.build_eframe(|creation| {
+            Viewer::with_renderer(
+                &creation.egui_ctx,
+                creation.wgpu_render_state.clone(),
+                subject,
+            )
+        });
         let mut session = Self { harness, folder };
         session.settle();
         session
@@ -160,12 +178,66 @@ impl Session {
 
     #[track_caller]
     fn click(&mut self, name: &str) {
-        self.harness.get_by_label(name).click();
+        let is_control =
+            |node: &egui_kittest::kittest::AccessKitNode<'_>| node.role() != Role::Label;
+        self.harness
+            .get(by().label(name).predicate(is_control))
+            .click();
         self.settle();
     }
 
-    fn press(&mut self, modifiers: egui::Modifiers, key: egui::Key) {
+    fn press(&mut self, modifiers: Modifiers, key: Key) {
         self.harness.key_press_modifiers(modifiers, key);
+        self.settle();
+    }
+
+    #[track_caller]
+    fn click_on(&mut self, role: Role, name: &str) {
+        self.harness.get_by_role_and_label(role, name).click();
+        self.settle();
+    }
+
+    /// Steps until something is so, for a viewer that does not come to rest.
+    fn until(&mut self, is_so: impl Fn(&Self) -> bool) {
+        let start = Instant::now();
+        while !is_so(self) {
+            assert!(
+                start.elapsed().as_secs() < 120,
+                "gave up; the problem is {:?}",
+                self.viewer().problem()
+            );
+            std::thread::sleep(Duration::from_millis(2));
+            self.harness.step();
+        }
+    }
+
+    /// Types over the text in the editor.
+    fn retype(&mut self, text: &str) {
+        self.harness.get_by_label_contains("Source of").focus();
+        self.settle();
+        self.press(Modifiers::COMMAND, Key::A);
+        self.harness
+            .get_by_label_contains("Source of")
+            .type_text(text);
+        self.settle();
+    }
+
+    fn editor_text(&self) -> String {
+        self.harness
+            .get_by_label_contains("Source of")
+            .value()
+            .unwrap()
+    }
+
+    /// Drops files as a browser does, with no folders.
+    fn give(&mut self, files: &[(&str, &[u8])]) {
+        let picked = |&(name, bytes): &(&str, &[u8])| Picked {
+            path: name.into(),
+            bytes: Some(bytes.to_vec()),
+        };
+        self.harness
+            .state_mut()
+            .take_files(files.iter().map(picked).collect());
         self.settle();
     }
 

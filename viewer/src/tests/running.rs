@@ -16,9 +16,9 @@ fn a_run_times_every_node_and_finds_the_critical_path() {
     let model = session.viewer().view().model().unwrap();
     let timing = model.timing.as_ref().unwrap();
     let seconds: Vec<f64> = timing
-        .seconds
+        .of_node
         .iter()
-        .map(|seconds| seconds.unwrap())
+        .map(|at| timing.timed[at.unwrap()].total.seconds)
         .collect();
     let longest = seconds[..3].iter().sum::<f64>().max(seconds[3]);
     assert!(longest > 0.0 && (timing.critical_seconds - longest).abs() < 1e-12);
@@ -122,24 +122,19 @@ nodes = [
 }
 
 #[test]
-fn a_phase_that_the_run_counts_on_is_named_until_it_has_run() {
-    let mut session = Session::on_text(
-        "outputs = ['y']
+fn a_phase_that_the_run_counts_on_runs_first_unless_it_comes_later() {
+    let graph = "outputs = ['y']
         buffers = { table = { type = 'u32', data = [1] }, y = { type = 'u32', len = 1 } }
-        nodes = [{ clear = 'table', phase = 'prepare' }, { copy = { from = 'table', to = 'y' } }]",
-    );
+        nodes = [{ copy = { from = 'table', to = 'y' } }, { clear = 'table', phase = 'prepare' }]";
+    let mut session = Session::on_text(graph);
     session.click("Run");
-    assert!(session.says("prepare did not run"));
-    for phase in ["prepare", "Nodes with no phase"] {
-        let phases = session
-            .harness
-            .get_by_role_and_label(Role::ComboBox, "Phase");
-        phases.click();
-        session.settle();
-        session.click(phase);
-    }
-    assert_eq!(session.values("y"), [0.0]);
-    assert!(!session.says("did not run"));
+    assert!(session.values("y") == [0.0] && !session.says("did not run"));
+
+    let mut session = Session::on_text(&graph.replace("'y' } }", "'y' }, phase = 'early' }"));
+    session.click_on(Role::ComboBox, "Phase");
+    session.click("early");
+    session.click("Run");
+    assert!(session.values("y") == [1.0] && session.says("prepare did not run"));
 }
 
 #[test]
@@ -341,11 +336,10 @@ fn a_device_with_no_timestamps_runs_and_the_timeline_says_so() {
     assert!(!devices[0].info().timestamps);
     let mut session = Session::on(|folder| {
         let file = Loader::new().load(folder.join("graph.toml")).unwrap();
-        let document = Document::of_file(file, "graph".into(), Vec::new());
+        let document = Document::of_file(file, "graph".into());
         let mut runner = Runner::default();
-        pollster::block_on(runner.run(&document, &devices, |_, _| {}))
-            .unwrap()
-            .into()
+        runner.target.devices = devices.to_vec();
+        pollster::block_on(runner.redo(&document)).unwrap().into()
     });
     assert_eq!(session.values("y"), [-20.0, -40.0, -60.0, -80.0]);
     assert!(session.says("no timestamp queries") && !session.says("Timeline from"));

@@ -58,6 +58,8 @@ pub(crate) type Contents = Option<Vec<u8>>;
 pub(crate) enum Precedence {
     Saved,
     NewData,
+    /// New data wins, and so does all that the graph now declares otherwise.
+    Graph,
 }
 
 /// What restoring a saved state does to a graph's resources.
@@ -123,6 +125,12 @@ impl SavedState {
         }
     }
 
+    /// Leaves out the resources that are not wanted, for [`Executable::carry_state`](crate::Executable::carry_state).
+    #[doc(hidden)]
+    pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        self.records.retain(|record| is_wanted(&record.name));
+    }
+
     pub(crate) fn run_numbers(&self) -> &RunNumbers {
         &self.run_numbers
     }
@@ -139,7 +147,13 @@ impl SavedState {
             let name = resource.name.as_str();
             let record = by_name.get_mut(name).and_then(Vec::pop);
             let description = record.and_then(|record| record.description.as_ref());
-            let is_new = wins == Precedence::NewData
+            if wins == Precedence::Graph
+                && description.is_none_or(|it| it.signature != resource.signature())
+            {
+                restoration.changed_inputs.extend(record.map(|_| key));
+                continue;
+            }
+            let is_new = wins != Precedence::Saved
                 && match (description, record) {
                     (Some(description), _) => description.has_new_data(resource),
                     (None, Some(_)) => matches!(resource.data_source(), DataSource::Input { .. }),
@@ -166,7 +180,7 @@ impl SavedState {
             restoration.initial_digests.extend(began_as);
         }
         let mut names = self.records.iter().map(|record| record.name.as_str());
-        match names.find(|name| !by_name[name].is_empty()) {
+        match names.find(|name| wins != Precedence::Graph && !by_name[name].is_empty()) {
             Some(name) => Err(error!(
                 Name,
                 "the saved state has `{name}`, and the graph has no such persistent resource"

@@ -3,7 +3,7 @@
 use kernelgraph::{
     KernelInfo, KernelRef, Result,
     capture::{Capture, Device, Places, Run, Wanted},
-    internal::CompileTime,
+    internal::{CompileTime, ParameterValues},
 };
 
 use crate::{message::Message, programs};
@@ -21,7 +21,11 @@ pub fn capture(message: Message) -> Result<Message> {
         &manifest.device.name,
     );
     capture.title = message.get_or_default("title")?;
-    capture.add_schedule(graph, &phase.schedule, &places);
+    let mut values = ParameterValues::new(graph);
+    for (key, value) in values.consequences(graph, programs::assignments(&manifest, &message)?)? {
+        values.assign(key, value);
+    }
+    capture.add_schedule(graph, &phase.schedule, &values, &places);
     let info = |kernel: kernelgraph::Kernel| {
         Ok(KernelInfo::new(
             kernel.find(graph)?,

@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 use kernelgraph::{
     Result, Tuning, error,
     file::GraphFile,
-    internal::{Checks, Manifest, ScheduleOptions, queries},
+    internal::{Assignments, Checks, Manifest, ScheduleOptions, queries},
 };
 use serde_json::json;
 
@@ -114,21 +114,24 @@ pub fn data(message: &Message) -> Result<Message> {
     })
 }
 
+/// The values that a program's parameters and counts have now.
+pub fn assignments(manifest: &Manifest, message: &Message) -> Result<Assignments> {
+    let set = message.values("set").map(|(name, value)| {
+        let count = || manifest.file.count(name).map(Into::into);
+        let parameter = manifest.file.parameter(name).or_else(|_| count())?;
+        Ok((manifest.graph().parameter_key(parameter)?, value))
+    });
+    set.collect()
+}
+
 /// Also gives an array for each resource. A resized buffer's has the source, target and length of each run of bytes that it keeps.
 pub fn resize(message: &Message) -> Result<Message> {
     let old = find(message)?;
     let mut file = old.file.snapshot();
-    let set = message.values("set").map(|(name, value)| {
-        let parameter = file
-            .parameter(name)
-            .or_else(|_| file.count(name).map(Into::into))?;
-        Ok((old.graph().parameter_key(parameter)?, value))
-    });
-    let set = set.collect::<Result<_>>()?;
     file.resize_with(
         &message.get::<String>("name")?,
         &message.get::<Vec<usize>>("size")?,
-        set,
+        assignments(&old, message)?,
     )?;
     let new = Manifest::new(file, old.device.clone(), old.options.clone())?;
     let kept = old.resources().map(|key| {

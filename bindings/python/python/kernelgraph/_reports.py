@@ -78,7 +78,7 @@ class KernelInfo:
     workgroup_memory_bytes: int | None
     bindings: list[BindingInfo]
     overrides: dict[str, float | None]
-    """The value that the kernel gives each `override` constant, if it gives one."""
+    """The value of each `override` constant, if the kernel gives it one or uses its default."""
     features: list[str]
     obstacles: list[str]
     """Every reason why it does not run on this device."""
@@ -97,7 +97,7 @@ class KernelInfos(Mapping[str, KernelInfo]):
         def info(keys: dict[str, Any]) -> KernelInfo:
             keys["workgroup_size"] = keys["workgroup_size"] and tuple(keys["workgroup_size"])
             keys["bindings"] = [BindingInfo(**it) for it in keys["bindings"]]
-            keys["overrides"] = {it["name"]: it["value"] for it in keys["overrides"]}
+            keys["overrides"] = {it["name"]: it.get("default", it["value"]) for it in keys["overrides"]}
             return KernelInfo(**{it.name: keys[it.name] for it in fields(KernelInfo)})
 
         return cls([info(keys) for keys in json.loads(text)])

@@ -196,6 +196,15 @@ impl Module {
         lower::shape(self, &self.entry_points[entry_point], overrides)
     }
 
+    /// The value of each override that an entry point uses, with these values in place of the defaults.
+    pub fn override_values(
+        &self,
+        entry_point: usize,
+        overrides: &[(String, f64)],
+    ) -> Vec<(&str, f64)> {
+        lower::override_values(self, &self.entry_points[entry_point], overrides)
+    }
+
     /// An entry point in the IR, with these values for overrides. Its bindings are those of its [`Interface`].
     #[tracing::instrument(level = "debug", skip_all)]
     pub fn lower(&self, entry_point: usize, overrides: &[(String, f64)]) -> Result<Kernel> {

@@ -121,6 +121,9 @@ pub struct OverrideInfo {
     pub value: Option<f64>,
     /// Whether the shader gives it a default.
     pub has_default: bool,
+    /// What that default comes to, if this kernel uses it and gives no value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<f64>,
 }
 
 impl KernelInfo {
@@ -137,12 +140,18 @@ impl KernelInfo {
                 .into_iter()
                 .fold(1, u32::saturating_mul)
         });
-        let overrides = kernel.shader.module.overrides().iter().map(|item| {
+        let module = &kernel.shader.module;
+        let mut used = foldhash::HashMap::default();
+        if module.overrides().len() > kernel.overrides.len() {
+            used.extend(module.override_values(kernel.entry_index, &kernel.overrides));
+        }
+        let overrides = module.overrides().iter().map(|item| {
             let given = kernel.overrides.iter().find(|given| given.0 == item.name);
             OverrideInfo {
                 name: item.name.clone(),
                 value: given.map(|given| given.1),
                 has_default: item.has_default,
+                default: used.get(&*item.name).copied().filter(|_| given.is_none()),
             }
         });
         Self {

@@ -22,7 +22,7 @@ use crate::graph::scene::Scene;
 use crate::model::{Item, Model};
 use crate::panels::Shared;
 use crate::theme::Palette;
-use crate::{icons, units, widgets};
+use crate::{icons, widgets};
 
 /// With more vertices than this in view, the overview stands in for them.
 const MOST_VERTICES: usize = 2_500;
@@ -58,15 +58,6 @@ impl Canvas {
     pub fn follow(&mut self, old: Pos2, new: Pos2) {
         if let Some(camera) = &mut self.camera {
             camera.centre += new - old;
-        }
-    }
-
-    /// The colours of the last frame, for an export.
-    pub fn lights(&self) -> &[Light] {
-        if self.made_for.is_some() {
-            &self.lights
-        } else {
-            &[]
         }
     }
 
@@ -283,7 +274,15 @@ fn vertex_widget(ui: &Ui, rect: Rect, looks: Looks<'_>, at: usize, shared: &mut 
             _ => "",
         };
         let pruned = if looks.is_live(at) { "" } else { ", pruned" };
-        let name = format!("{noun} {}{pruned}{state}", looks.model.name(vertex.item));
+        let fit = if looks.is_misfit(vertex.item) {
+            ", does not fit"
+        } else {
+            ""
+        };
+        let name = format!(
+            "{noun} {}{pruned}{fit}{state}",
+            looks.model.name(vertex.item)
+        );
         WidgetInfo::selected(
             Role::Button,
             true,
@@ -327,10 +326,11 @@ fn act_on(response: &Response, item: Option<Item>, model: &Model, shared: &mut S
             .on_hover_ui_at_pointer(|ui| {
                 ui.strong(model.name(item));
                 if let Item::Node(node) = item {
-                    let time = model.seconds(node).map_or_else(String::new, |seconds| {
-                        format!(" · {}", units::time(seconds))
-                    });
-                    ui.label(format!("{}{time}", model.capture[node].summary));
+                    ui.label(model.summary(node));
+                    model
+                        .timed(node)
+                        .into_iter()
+                        .for_each(|it| _ = ui.label(it.describe()));
                 }
                 ui.weak(match item {
                     Item::Node(node) => model.capture.explain(node),

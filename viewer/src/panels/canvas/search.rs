@@ -11,18 +11,19 @@ const MOST_SHOWN: usize = 12;
 #[derive(Default)]
 pub struct Search {
     query: String,
-    /// The best matches and the number of all, once looked for.
-    found: Option<(Vec<Item>, usize)>,
+    /// All the matches, once looked for.
+    found: Option<Vec<Item>>,
     chosen: usize,
     open: bool,
 }
 
 impl Search {
     pub fn invalidate(&mut self) {
-        (self.found, self.chosen) = (None, 0);
+        self.found = None;
     }
 
     pub fn show(&mut self, ui: &mut Ui, model: &Model, shared: &mut Shared) {
+        let before = self.chosen;
         if self.open {
             let pressed =
                 |key| usize::from(ui.input_mut(|input| input.consume_key(Modifiers::NONE, key)));
@@ -36,14 +37,14 @@ impl Search {
             response.request_focus();
         }
         if response.changed() {
-            self.invalidate();
+            (self.found, self.chosen) = (None, 0);
         }
         self.open = (self.open || response.has_focus() || response.lost_focus())
             && !self.query.trim().is_empty();
         if !self.open {
             return;
         }
-        let (items, total) = self.found.get_or_insert_with(|| find(model, &self.query));
+        let items = self.found.get_or_insert_with(|| find(model, &self.query));
         self.chosen = self.chosen.min(items.len().saturating_sub(1));
         let entered = response.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
         let mut picked = items.get(self.chosen).copied().filter(|_| entered);
@@ -53,7 +54,9 @@ impl Search {
             .show(ui, |ui| {
                 Frame::menu(ui.style()).show(ui, |ui| {
                     ui.set_width(360.0);
-                    widgets::list(ui, "matches", items.len(), MOST_SHOWN, |ui, at| {
+                    let moved =
+                        (self.chosen != before || response.changed()).then_some(self.chosen);
+                    widgets::list_at(ui, "matches", items.len(), MOST_SHOWN, moved, |ui, at| {
                         if crate::panels::item_row(
                             ui,
                             model,
@@ -66,10 +69,10 @@ impl Search {
                             picked = Some(items[at]);
                         }
                     });
-                    match *total - items.len() {
-                        _ if items.is_empty() => drop(ui.weak("Nothing has this in its name.")),
-                        0 => {}
-                        more => drop(ui.weak(format!("and {} more", units::count(more)))),
+                    match items.len() {
+                        0 => drop(ui.weak("Nothing has this in its name.")),
+                        1..=MOST_SHOWN => {}
+                        all => drop(ui.weak(units::plural(all, "match"))),
                     }
                 });
             });
@@ -83,14 +86,12 @@ impl Search {
 }
 
 /// Shorter names first, so that an exact match leads.
-fn find(model: &Model, query: &str) -> (Vec<Item>, usize) {
+fn find(model: &Model, query: &str) -> Vec<Item> {
     let query = query.trim().to_lowercase();
     let mut items: Vec<Item> = model
         .items()
         .filter(|&item| widgets::matches(model.name(item), &query))
         .collect();
-    let total = items.len();
     items.sort_by_key(|&item| model.name(item).len());
-    items.truncate(MOST_SHOWN);
-    (items, total)
+    items
 }

@@ -2,18 +2,20 @@
 
 mod image;
 mod plots;
+mod pointer;
 mod table;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use egui::{
-    ComboBox, FontId, Rect, RichText, Role, Sense, TextureHandle, Ui, Vec2, WidgetInfo, vec2,
+    Button, ComboBox, FontId, Rect, RichText, Role, Sense, TextureHandle, Ui, Vec2, WidgetInfo,
+    vec2,
 };
 
 use super::{Request, Shared};
 use crate::export::Export;
-use crate::model::{Digest, Model, Picture};
+use crate::model::{Digest, LivePicture, Model, Picture, Watched};
 use crate::theme::Palette;
 use crate::{icons, units, widgets};
 
@@ -34,6 +36,8 @@ struct Choices {
     /// The enlargement beyond fitting, as a power of e, and the offset from the middle.
     zoom: f32,
     pan: Vec2,
+    /// The parameter that the pointer drives, or none, once the user has chosen.
+    driven: Option<Option<String>>,
 }
 
 #[derive(Default)]
@@ -42,6 +46,10 @@ pub struct Data {
     textures: Vec<(usize, Picture, TextureHandle)>,
     plotted: Option<(Range<usize>, Vec<[f64; 2]>)>,
     go_to: Option<usize>,
+    /// The picture of a playing graph. The model's outputs are older than it.
+    pub live: Option<Arc<LivePicture>>,
+    /// What of the outputs this frame has shown: pictures, and none for anything else.
+    watched: Vec<Option<Watched>>,
 }
 
 /// The output that the user last chose, or else the first.
@@ -56,6 +64,13 @@ impl Data {
     pub fn invalidate(&mut self) {
         self.textures.clear();
         self.plotted = None;
+    }
+
+    /// The picture that this frame has shown, if it showed nothing else of the outputs.
+    pub fn take_watched(&mut self) -> Option<Watched> {
+        let mut watched = std::mem::take(&mut self.watched);
+        watched.dedup();
+        watched.pop().filter(|_| watched.is_empty()).flatten()
     }
 
     pub fn show(&mut self, ui: &mut Ui, model: &Model, shared: &mut Shared) {
@@ -84,17 +99,29 @@ impl Data {
         egui::Panel::top("data tools")
             .frame(widgets::panel(ui, 8, 5))
             .show(ui, |ui| {
-                ui.horizontal(|ui| tools(ui, model, digest, &mut form, shared));
+                let picture = self.choices.picture.unwrap_or_else(|| digest.picture());
+                ui.horizontal(|ui| {
+                    tools(
+                        ui,
+                        model,
+                        digest,
+                        &mut form,
+                        picture,
+                        self.live.is_none(),
+                        shared,
+                    )
+                });
                 ui.horizontal_wrapped(|ui| self.statistics(ui, model, digest, &mut form));
             });
         self.choices.form = Some(form);
+        self.watched.extend((form != Form::Image).then_some(None));
         egui::Frame::new()
             .inner_margin(10)
             .show(ui, |ui| match form {
                 _ if digest.len == 0 => {
                     widgets::empty(ui, icons::DATA, "Empty", "This output has no elements.")
                 }
-                Form::Image => self.image(ui, digest),
+                Form::Image => self.image(ui, model, digest, shared),
                 Form::Table => self.table(ui, digest),
                 Form::Plot => self.plot(ui, digest),
                 Form::Histogram => plots::histogram(ui, digest, name),
@@ -103,6 +130,9 @@ impl Data {
 
     fn statistics(&mut self, ui: &mut Ui, model: &Model, digest: &Digest, form: &mut Form) {
         let mut text = model.capture[digest.resource].type_name();
+        if self.live.is_some() {
+            return drop(ui.weak(text + " · pause to see its values"));
+        }
         if let Some((low, high)) = digest.range.filter(|_| digest.columns.is_empty()) {
             text += &format!(
                 " · least {} · greatest {} · mean {}",
@@ -133,9 +163,10 @@ impl Data {
         response
             .widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Preview of {name}")));
         ui.painter().rect_filled(rect, 6.0, palette.canvas);
+        self.watched.extend(digest.image.is_none().then_some(None));
         if digest.image.is_some() {
             let size = vec2(columns, rows) * (rect.size() / vec2(columns, rows)).min_elem();
-            let image = egui::Image::new((self.texture(ui, digest, digest.picture()), size));
+            let image = egui::Image::new((self.texture(ui, name, digest, digest.picture()), size));
             image
                 .corner_radius(6)
                 .paint_at(ui, Rect::from_center_size(rect.center(), size));
@@ -173,17 +204,25 @@ impl Data {
                 (1.2, palette.accent),
             );
         }
-        if digest.first_fault.is_some() {
+        if digest.first_fault.is_some() && self.live.is_none() {
             widgets::badge(ui, &faults(digest), palette.error);
         }
         response.on_hover_cursor(egui::CursorIcon::PointingHand)
     }
 }
 
-fn tools(ui: &mut Ui, model: &Model, digest: &Digest, form: &mut Form, shared: &mut Shared) {
+fn tools(
+    ui: &mut Ui,
+    model: &Model,
+    digest: &Digest,
+    form: &mut Form,
+    picture: Picture,
+    can_save: bool,
+    shared: &mut Shared,
+) {
     let name = &model.capture[digest.resource].name;
     let combo = ComboBox::from_id_salt("output")
-        .width(150.0)
+        .width((ui.available_width() - 400.0).clamp(70.0, 150.0))
         .truncate()
         .selected_text(RichText::new(name).strong());
     let combo = combo.show_ui(ui, |ui| {
@@ -212,24 +251,28 @@ fn tools(ui: &mut Ui, model: &Model, digest: &Digest, form: &mut Form, shared: &
         }
     }
     widgets::trailing(ui, |ui| {
-        let (name, array) = (name.clone(), Arc::clone(&digest.array));
-        if ui
-            .button(format!("{} .npy", icons::EXPORT))
-            .accessible_name("Save as NumPy")
-            .clicked()
-        {
-            shared
-                .requests
-                .push(Request::Save(Export::Npy(name, array)));
-        } else if digest.image.is_some()
-            && ui
-                .button(format!("{} .png", icons::EXPORT))
-                .accessible_name("Save as PNG")
+        let button = |ui: &mut Ui, extension: &str, format: &str| {
+            let button = ui.add_enabled(
+                can_save,
+                Button::new(format!("{} .{extension}", icons::EXPORT)),
+            );
+            button
+                .accessible_name(format!("Save as {format}"))
+                .on_disabled_hover_text("Pause first.")
                 .clicked()
-        {
-            shared
-                .requests
-                .push(Request::Save(Export::Picture(name, array)));
+        };
+        if button(ui, "npy", "NumPy") {
+            shared.requests.push(Request::Save(Export::Npy(
+                name.clone(),
+                Arc::clone(&digest.array),
+            )));
+        }
+        if (digest.image.is_some() || *form == Form::Image) && button(ui, "png", "PNG") {
+            shared.requests.push(Request::Save(Export::Picture(
+                name.clone(),
+                Box::new(digest.clone()),
+                picture,
+            )));
         }
     });
 }

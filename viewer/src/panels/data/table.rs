@@ -1,27 +1,30 @@
-//! An output as rows of numbers. Structs have a row each, under the names of their fields.
+//! An output as rows of numbers, along its last axis. Structs have a row each, under the names of their fields.
 
 use egui::{
-    Align2, Color32, DragValue, FontId, Rect, Role, ScrollArea, Sense, Ui, Vec2, WidgetInfo, vec2,
+    Color32, DragValue, FontId, Rect, Role, ScrollArea, Sense, Ui, Vec2, WidgetInfo, pos2, vec2,
 };
 
 use super::Data;
 use crate::model::Digest;
 use crate::theme::Palette;
-use crate::units;
+use crate::{units, widgets};
 
-const CELL: Vec2 = vec2(104.0, 20.0);
-/// The most numbers of one struct that are shown.
-const MOST_COLUMNS: usize = 256;
+/// It has room for the longest number, such as `-0.00012345678`.
+const CELL: Vec2 = vec2(120.0, 20.0);
+/// A longer axis is wrapped, as a scroll position could not tell its columns apart.
+const MOST_COLUMNS: usize = 1 << 15;
 
 impl Data {
     pub(super) fn table(&mut self, ui: &mut Ui, digest: &Digest) {
         let fitting = ((ui.available_width() / CELL.x) as usize)
             .saturating_sub(1)
             .max(1);
-        let columns = match digest.array.layout().shape[..] {
-            _ if !digest.columns.is_empty() => digest.columns.len(),
-            [_, .., last] if (1..=fitting).contains(&last) => last,
-            _ => 1 << fitting.ilog2(),
+        let shape = &digest.array.layout().shape[..];
+        // The axes that the rows go through. With none, a row is named by its first element.
+        let (axes, columns) = match shape {
+            _ if !digest.columns.is_empty() => (shape, digest.columns.len()),
+            [outer @ .., last @ 1..=MOST_COLUMNS] if !outer.is_empty() => (outer, *last),
+            _ => (&[][..], 1 << fitting.ilog2()),
         };
         // A scroll position is an f32, which cannot tell apart the rows of a longer table.
         let (page, per_element) = (columns * 200_000, digest.columns.len().max(1));
@@ -54,63 +57,114 @@ impl Data {
                 .vertical_scroll_offset(((at - start) / columns).saturating_sub(2) as f32 * CELL.y);
         }
         ui.spacing_mut().item_spacing.y = 0.0;
-        let (palette, shown) = (Palette::of(ui), columns.min(MOST_COLUMNS));
-        ScrollArea::horizontal().id_salt("columns").show(ui, |ui| {
-            ui.set_min_width(CELL.x * (shown + 1) as f32);
-            if !digest.columns.is_empty() {
-                let names = digest
-                    .columns
-                    .iter()
-                    .take(shown)
-                    .map(|name| (name.clone(), palette.weak));
-                row(ui, "element", names.collect(), false);
-            }
-            let rows = (digest.len - start).min(page).div_ceil(columns);
-            area.show_rows(ui, CELL.y, rows, |ui, rows| {
-                for at in rows {
-                    let first = start + at * columns;
-                    let cells = (first..digest.len.min(first + shown)).map(|at| {
-                        match digest.array.value(at) {
-                            value if value.is_finite() => (units::number(value), palette.text),
-                            value => (units::number(value), palette.error),
-                        }
-                    });
-                    row(
+        let palette = Palette::of(ui);
+        ScrollArea::horizontal()
+            .id_salt("columns")
+            .show_viewport(ui, |ui, view| {
+                let width = CELL.x * (columns + 1) as f32;
+                ui.set_min_width(width);
+                let first = (view.left() / CELL.x) as usize;
+                let shown = first.min(columns)..columns.min(first + fitting + 2);
+                let row = Row {
+                    width,
+                    first: shown.start,
+                };
+                if !axes.is_empty() {
+                    let name = |column: usize| {
+                        digest
+                            .columns
+                            .get(column)
+                            .cloned()
+                            .unwrap_or(column.to_string())
+                    };
+                    let names = shown.clone().map(|column| (name(column), palette.weak));
+                    row.show(
                         ui,
-                        &(first / per_element).to_string(),
-                        cells.collect(),
-                        at % 2 == 1,
+                        if digest.columns.is_empty() {
+                            "row"
+                        } else {
+                            "element"
+                        },
+                        names.collect(),
+                        false,
                     );
                 }
+                let rows = (digest.len - start).min(page).div_ceil(columns);
+                area.show_rows(ui, CELL.y, rows, |ui, rows| {
+                    for at in rows {
+                        let first = start + at * columns;
+                        let cells =
+                            (first + shown.start..digest.len.min(first + shown.end)).map(|at| {
+                                let value = digest.array.value(at);
+                                (
+                                    units::number(value),
+                                    if value.is_finite() {
+                                        palette.text
+                                    } else {
+                                        palette.error
+                                    },
+                                )
+                            });
+                        let heading = if axes.is_empty() {
+                            first.to_string()
+                        } else {
+                            indices(first / columns, axes)
+                        };
+                        row.show(ui, &heading, cells.collect(), at % 2 == 1);
+                    }
+                });
             });
-        });
     }
 }
 
-fn row(ui: &mut Ui, heading: &str, cells: Vec<(String, Color32)>, is_shaded: bool) {
-    let (palette, width) = (Palette::of(ui), CELL.x * (cells.len() + 1) as f32);
-    let (rect, response) = ui.allocate_exact_size(vec2(width, CELL.y), Sense::hover());
-    response.widget_info(|| {
-        let spoken = Vec::from_iter(cells.iter().map(|cell| cell.0.as_str())).join(", ");
-        WidgetInfo::labeled(Role::Row, true, format!("{heading}: {spoken}"))
-    });
-    if is_shaded {
-        ui.painter().rect_filled(rect, 3.0, palette.panel);
-    }
-    for (column, (text, colour)) in [(heading.to_owned(), palette.edge)]
-        .into_iter()
-        .chain(cells)
-        .enumerate()
-    {
-        let cell = Rect::from_min_size(rect.min + vec2(CELL.x * column as f32, 0.0), CELL);
-        // A long name keeps its end, and stays out of its neighbour.
-        let painter = ui.painter().with_clip_rect(cell.translate(vec2(-8.0, 0.0)));
-        painter.text(
-            cell.right_center() - vec2(10.0, 0.0),
-            Align2::RIGHT_CENTER,
-            text,
-            FontId::monospace(12.0),
-            colour,
+/// A row's index along each axis, such as `2, 0`.
+fn indices(mut row: usize, axes: &[usize]) -> String {
+    let mut indices = Vec::from_iter(axes.iter().rev().map(|&len| {
+        let index = row % len.max(1);
+        row /= len.max(1);
+        index.to_string()
+    }));
+    indices.reverse();
+    indices.join(", ")
+}
+
+/// What all rows share: their width, and the first column in view.
+struct Row {
+    width: f32,
+    first: usize,
+}
+
+impl Row {
+    /// The heading stays at the left of the view, over the cells that have scrolled there.
+    fn show(&self, ui: &mut Ui, heading: &str, cells: Vec<(String, Color32)>, is_shaded: bool) {
+        let palette = Palette::of(ui);
+        let (rect, response) = ui.allocate_exact_size(vec2(self.width, CELL.y), Sense::hover());
+        response.widget_info(|| {
+            let spoken = Vec::from_iter(cells.iter().map(|cell| cell.0.as_str())).join(", ");
+            WidgetInfo::labeled(Role::Row, true, format!("{heading}: {spoken}"))
+        });
+        let ground = if is_shaded {
+            palette.panel
+        } else {
+            palette.canvas
+        };
+        let cell = |left: f32, text: &str, colour| {
+            let cell = Rect::from_min_size(pos2(left, rect.top()), CELL);
+            let galley = widgets::elided(ui, text, FontId::monospace(12.0), colour, CELL.x - 14.0);
+            ui.painter().rect_filled(cell, 0.0, ground);
+            ui.painter().galley(
+                cell.right_center() - vec2(galley.size().x + 6.0, galley.size().y / 2.0),
+                galley,
+                colour,
+            );
+        };
+        for (column, (text, colour)) in (self.first + 1..).zip(&cells) {
+            cell(rect.left() + CELL.x * column as f32, text, *colour);
+        }
+        cell(
+            rect.left().max(ui.clip_rect().left()),
+            heading,
+            palette.edge,
         );
     }
 }
