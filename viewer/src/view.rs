@@ -69,6 +69,8 @@ pub struct View {
     /// The newest model, which is shown once it is laid out.
     latest: Option<Arc<Model>>,
     layout: Option<Job<Scene>>,
+    /// The key of the scene that it will give.
+    layout_key: u64,
     /// The arrangement that `shared.scene_key` was worked out for.
     arranged: Option<crate::graph::scene::Arrangement>,
     is_editing: bool,
@@ -153,14 +155,17 @@ impl View {
                 .clone();
             let key = arrangement.key(&model);
             self.shared.scene_key = key;
-            self.layout = None;
+            self.layout.take_if(|_| self.layout_key != key);
             match self.shown.as_ref().filter(|shown| shown.scene.key == key) {
                 Some(shown) => self.replace(Shown {
                     model: Arc::clone(&model),
                     scene: Arc::clone(&shown.scene),
                 }),
+                // A playing graph's models can come more often than a layout ends.
+                None if self.layout.is_some() => {}
                 None => {
                     let model = Arc::clone(&model);
+                    self.layout_key = key;
                     self.layout = Some(Job::start(context, move || {
                         Scene::new(&model, &arrangement)
                     }));

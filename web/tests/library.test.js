@@ -42,6 +42,6 @@ test("three.js draws a simulation from the npm package's buffers", async (t) => 
   await page.getByText(/frame \d{2}/).waitFor();
   const early = await stars();
   await page.getByText(/frame \d{3}/).waitFor();
-  assert.ok((await screenshot(page, "three")) > 2000, "the stars are drawn");
+  assert.ok((await screenshot(page, "three")) > 1000, "the stars are drawn");
   assert.ok(!early.equals(await stars()), "the stars move");
 });

@@ -140,8 +140,8 @@ test("the fluid plays from the device, is stirred, pauses and is reset", async (
   assert.deepEqual([await read(), early.spans], [early, []], "no frame is read back or timed");
   assert.ok((await screenshot(viewer.page, "viewer-playing")) > GRAPH_COLOURS);
 
-  // The smoke from the source has not yet risen to the picture's upper third.
-  const isStirred = (/** @type {Capture} */ capture) => outputOf(capture, "picture").some((level, at) => at < 64 * 256 * 4 && at % 4 === 0 && level > 40);
+  // The smoke from the source has not yet risen to the top of the picture.
+  const isStirred = (/** @type {Capture} */ capture) => outputOf(capture, "picture").some((level, at) => at < 32 * 256 * 4 && at % 4 === 0 && level > 40);
   await viewer.press("Space");
   await viewer.shows((capture) => assert.ok(isStirred(capture)));
   await viewer.press("r");

@@ -52,7 +52,12 @@ export interface KernelInfo {
   readonly privateMemoryBytes: number | null;
   readonly workgroupMemoryBytes: number | null;
   readonly bindings: readonly BindingInfo[];
-  readonly overrides: readonly { readonly name: string; readonly value: number | null; readonly hasDefault: boolean; readonly default?: number }[];
+  readonly overrides: readonly {
+    readonly name: string;
+    readonly value: number | null;
+    readonly hasDefault: boolean;
+    readonly default?: number;
+  }[];
   /** The optional features that its module needs. */
   readonly features: readonly string[];
   /** Every reason why it does not run on this device. */

@@ -90,7 +90,11 @@ export class Program extends Runtime {
   async resize(resource: Named, size: number | readonly number[]): Promise<void> {
     const request = { call: "resize", name: nameOf(resource), size: [size].flat() };
     await this.#change(async (next) => {
-      const { json, arrays } = this.#compilation.call<Scheduled>({ ...request, set: this.#values(), result: next.number });
+      const { json, arrays } = this.#compilation.call<Scheduled>({
+        ...request,
+        set: this.#values(),
+        result: next.number,
+      });
       await this.#become(
         next,
         json,
@@ -155,7 +159,10 @@ export class Program extends Runtime {
   }
 
   #values(): object {
-    const named = Array.from(this.parameters.free(), ([index, value]) => [at(this.manifest.parameters, index).name, value] as const);
+    const named = Array.from(
+      this.parameters.free(),
+      ([index, value]) => [at(this.manifest.parameters, index).name, value] as const,
+    );
     return Object.fromEntries(named);
   }
 

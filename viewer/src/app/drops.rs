@@ -119,8 +119,10 @@ fn root_among<'a>(files: &'a [Picked], project: Option<&Project>) -> Option<&'a 
         )
     };
     let is_new = |file: &&Picked| match project {
-        // The open file with others is another project, and alone it is a newer version.
-        Some(project) if files.len() > 1 && project.root == file.path => true,
+        // The open file with others that it does not name is another project. Otherwise it is a newer version.
+        Some(project) if file.bytes.is_some() && project.root == file.path => {
+            !files.iter().all(|it| is_named(project, it))
+        }
         // A subgraph on the disk can be opened by itself.
         Some(project) if file.bytes.is_none() && has_extension(&file.path, GRAPHS) => {
             !is_same_file(&project.root, file)

@@ -182,11 +182,6 @@ impl Document {
         )
     }
 
-    /// Whether a run may do more than fill scratch memory, and so must not be made twice.
-    pub fn has_effects(&self) -> bool {
-        self.has_state() || self.leaves_first_device()
-    }
-
     /// The phases that fill what the chosen one reads, whatever is ticked. A named phase counts only on those before it.
     pub fn setup_phases(&self) -> Result<Vec<String>> {
         let (graph, phase) = (self.graph().data(), self.choices.phase.as_deref());

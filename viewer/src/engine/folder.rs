@@ -82,8 +82,19 @@ impl Folder {
             .map(|(key, _)| key)
     }
 
-    pub fn take_log(&self) -> Log {
-        self.log.take()
+    /// It also forgets the edits that their files have caught up with, as the editor does.
+    pub fn take_log(&mut self) -> Log {
+        let log = self.log.take();
+        for (path, saved) in &log.texts {
+            if self
+                .edits
+                .get(path)
+                .is_some_and(|text| text.replace("\r\n", "\n") == saved.replace("\r\n", "\n"))
+            {
+                self.edits.remove(path);
+            }
+        }
+        log
     }
 
     /// Reads a file as it is saved, whatever edits there are.

@@ -171,10 +171,6 @@ impl Replies {
         self.context.request_repaint();
     }
 
-    fn complain(&self, problem: impl Into<Problem>) {
-        self.send(Event::Problem(Some(problem.into())));
-    }
-
     /// Saves a file where the user says, tells how it went, and says whether it was saved.
     pub async fn save_as(&self, export: &Export) -> bool {
         let saved = platform::save_as(&export.file_name(), || export.bytes()).await;

@@ -22,7 +22,7 @@ pub struct Player {
     pub is_playing: bool,
     /// When the outputs may next be read. None while the model on show is not of this play.
     next_read: Option<Instant>,
-    /// How long the frame took that was read last.
+    /// About how long a frame takes.
     frame_time: Duration,
     /// The picture on the device, if the last frame has one.
     pub live: Option<Arc<LivePicture>>,
@@ -66,13 +66,15 @@ impl Player {
             && self.frame_time < LONGEST_ON_SCREEN
             && !document.leaves_first_device()
         {
-            let program = runner
+            let (program, waited) = runner
                 .play(document, Some((&screen.device, output)))
                 .await?;
+            // Moving between devices takes a compile, so a frame must be well past the limit to leave.
+            self.frame_time = waited / 2;
             self.live = Some(screen.draw(program, output, digest, watched)?);
             return Ok(None);
         }
-        let program = runner.play(document, None).await?;
+        let (program, waited) = runner.play(document, None).await?;
         if self.live.take().is_none() && self.next_read.is_some_and(|it| Instant::now() < it) {
             return Ok(None);
         }
@@ -80,7 +82,7 @@ impl Player {
         program.finish().await?;
         let finished = Instant::now();
         let model = Model::new(runner.capture(document).await?);
-        self.frame_time = finished - start;
+        self.frame_time = waited.max(finished - start);
         self.next_read = Some(finished + READING_SHARE * finished.elapsed());
         Ok(Some(model))
     }

@@ -134,11 +134,16 @@ impl Runner {
         self.time_frame(document).await
     }
 
-    /// Queues one more frame, and waits for the one before it, so that the device is never idle.
-    pub async fn play(&mut self, document: &Document, screen: OnScreen<'_>) -> Result<&Executable> {
+    /// Queues one more frame, and waits for the one before it, so that the device is never idle. It also gives
+    /// how long that took, which is about the time of a frame if the device sets the pace.
+    pub async fn play(
+        &mut self,
+        document: &Document,
+        screen: OnScreen<'_>,
+    ) -> Result<(&Executable, Duration)> {
         self.resume(document, screen).await?;
         self.ahead += 1;
-        let running = self.running();
+        let (running, start) = (self.running(), Instant::now());
         let run = running.run_frame()?;
         // The host submits a long `while` bit by bit, so what the window draws must wait for its end.
         let due = if document.has_while() {
@@ -149,7 +154,7 @@ impl Runner {
         if let Some(due) = due {
             due.await?;
         }
-        Ok(&running.program)
+        Ok((&running.program, start.elapsed()))
     }
 
     /// The frame that was played last, with no timings.
@@ -250,16 +255,23 @@ impl Runner {
 
     /// Runs the frame after the checkpoint.
     async fn time_frame(&mut self, document: &Document) -> Result<Capture> {
-        let Running {
-            program,
-            ran,
-            is_cold,
-            ..
-        } = self.running();
+        let (
+            Some(Running {
+                program,
+                ran,
+                is_cold,
+                ..
+            }),
+            Some(checkpoint),
+        ) = (&mut self.running, &self.checkpoint)
+        else {
+            unreachable!("each frame starts with a rewind or a resume");
+        };
         *ran = None;
-        // Drivers put off work until the first run, which would swamp its timings.
-        if std::mem::take(is_cold) && !document.has_effects() {
+        // Drivers put off work until the first run, which would swamp its timings. A host task must not run twice.
+        if std::mem::take(is_cold) && !document.leaves_first_device() {
             program.run()?.await?;
+            checkpoint.restore(program)?;
         }
         let can_time = program.devices().iter().all(|it| it.info().timestamps)
             && program.check_profile().is_ok();

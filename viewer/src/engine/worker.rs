@@ -61,7 +61,11 @@ pub struct Worker {
     watcher: Option<Watcher>,
     /// The user has run the graph, so its last frame runs again after each change.
     follows: bool,
+    /// It is apart from what else is due, which is done even if the load fails.
+    will_load: bool,
     due: Due,
+    /// Why a command failed. It is told last, as the work that is due clears earlier errors.
+    refusal: Option<Problem>,
     runs: Runs,
     /// A check that was asked for, with the thread to watch.
     due_check: Option<Option<Watch>>,
@@ -92,7 +96,9 @@ impl Worker {
             shown: None,
             watcher: None,
             follows: false,
+            will_load: false,
             due: Due::Nothing,
+            refusal: None,
             due_check: None,
             check: None,
         }
@@ -114,6 +120,10 @@ impl Worker {
             if let Some(watch) = self.due_check.take() {
                 self.check(watch).await;
             }
+            self.refusal
+                .take()
+                .into_iter()
+                .for_each(|it| self.replies.send(Event::Problem(Some(it))));
             let (number, live) = (self.runner.frame(), self.player.live.clone());
             self.replies.send(Event::Frame { number, live });
             self.commands.unfinished.fetch_sub(count, Ordering::SeqCst);
@@ -155,11 +165,7 @@ impl Worker {
             }
             (Command::Change(change), _) => match self.change(change).await {
                 Ok(needed) => due = needed,
-                Err(problem) => {
-                    // What is due would clear the error before it had been read.
-                    self.catch_up().await;
-                    self.replies.complain(problem);
-                }
+                Err(error) => self.refusal = Some(error.into()),
             },
             (Command::Target { device, optimize }, _) => {
                 (self.chosen_device, self.runner.target.as_written) = (device, !optimize);
@@ -184,12 +190,15 @@ impl Worker {
             }
             (Command::Reset, _) => {
                 self.runner.reset();
-                (self.runs.steps, due) = (0, Due::Compile);
+                (self.runs.steps, due) = (u64::from(!self.player.is_playing), Due::Compile);
             }
             (Command::Check(watch), _) => self.due_check = Some(watch),
             _ => {}
         }
-        self.due = self.due.max(due);
+        match due {
+            Due::Load => self.will_load = true,
+            due => self.due = self.due.max(due),
+        }
     }
 
     async fn change(&mut self, change: Change) -> Result<Due> {
@@ -316,11 +325,12 @@ impl Worker {
             std::mem::take(&mut self.due),
             std::mem::take(&mut self.runs),
         );
-        if due == Due::Load {
+        if std::mem::take(&mut self.will_load) {
             self.status("Loading…").await;
             self.load();
-            if self.load_problem.is_some() {
-                due = Due::Nothing;
+            if self.load_problem.is_none() {
+                due = Due::Load;
+            } else {
                 self.replies.send(Event::Problem(self.load_problem.clone()));
                 self.status("").await;
             }
@@ -334,7 +344,7 @@ impl Worker {
             }
             self.find_devices().await;
         }
-        if due == Due::Nothing && runs.advance.is_none() && runs.steps == 0 {
+        if due == Due::Nothing && runs.advance.is_none() {
             return;
         }
         let problem = self.update(due, runs).await.err().map(Problem::from);
@@ -355,7 +365,9 @@ impl Worker {
     }
 
     fn load(&mut self) {
-        let Some(source) = &self.source else { return };
+        let Some(source) = &mut self.source else {
+            return;
+        };
         let loaded = source.load();
         let log = source.folder.take_log();
         let commands = self.commands.clone();
@@ -462,18 +474,7 @@ impl Worker {
             };
             self.runner.tune(document, go_on).await?;
         }
-        if let Some(watched) = &runs.advance {
-            let played = self.player.advance(
-                &mut self.runner,
-                document,
-                self.shown.as_deref(),
-                watched.as_ref(),
-            );
-            played
-                .await?
-                .into_iter()
-                .for_each(|model| self.show_model(model));
-        } else if !self.player.is_playing {
+        if runs.steps > 0 || !self.player.is_playing {
             self.status(if self.runner.is_compiled() {
                 "Running…"
             } else {
@@ -485,6 +486,18 @@ impl Worker {
                 steps => self.runner.step(document, steps).await?,
             };
             self.show(capture);
+        }
+        if let (Some(watched), Some(document)) = (&runs.advance, &self.document) {
+            let played = self.player.advance(
+                &mut self.runner,
+                document,
+                self.shown.as_deref(),
+                watched.as_ref(),
+            );
+            played
+                .await?
+                .into_iter()
+                .for_each(|model| self.show_model(model));
         }
         Ok(())
     }

@@ -115,7 +115,7 @@ pub struct Shared {
     pub trace: usize,
     pub project: Option<Project>,
     /// The parameters as the user has left them, which are ahead of the capture while a run is under way.
-    changed: foldhash::HashMap<String, Vec<f64>>,
+    changed: foldhash::HashMap<String, Parameter>,
     pub requests: Vec<Request>,
 }
 
@@ -151,17 +151,20 @@ impl Shared {
     }
 
     pub fn numbers(&self, parameter: &Parameter) -> Vec<f64> {
+        // A new value in the file takes the place of the user's.
         let changed = self
             .changed
             .get(&parameter.name)
-            .filter(|it| it.len() == parameter.numbers.len());
-        changed.unwrap_or(&parameter.numbers).clone()
+            .filter(|it| it.initial == parameter.initial);
+        changed.unwrap_or(parameter).numbers.clone()
     }
 
     pub fn set_numbers(&mut self, parameter: &Parameter, numbers: Vec<f64>) {
         if numbers != self.numbers(parameter) {
             let name = parameter.name.clone();
-            self.changed.insert(name.clone(), numbers.clone());
+            let mut changed = parameter.clone();
+            changed.numbers.clone_from(&numbers);
+            self.changed.insert(name.clone(), changed);
             self.change(Change::Parameter { name, numbers });
         }
     }

@@ -131,15 +131,30 @@ fn a_file_with_crlf_stays_so() {
 #[test]
 fn undo_does_not_reach_into_another_project() {
     let mut session = Session::on(|_| crate::Subject::default());
-    for shader in [SHADER.to_owned(), format!("// second\n{SHADER}")] {
-        session.give(&[
-            ("graph.toml", GRAPH.as_bytes()),
-            ("ops.wgsl", shader.as_bytes()),
-        ]);
+    for (graph, shader) in [
+        ("a.toml", SHADER.to_owned()),
+        ("b.toml", format!("// b\n{SHADER}")),
+        ("b.toml", format!("// c\n{SHADER}")),
+    ] {
+        session.give(&[(graph, GRAPH.as_bytes()), ("ops.wgsl", shader.as_bytes())]);
         session.click("Source tab");
         session.harness.get_by_label_contains("Source of").focus();
         session.harness.run_steps(40);
         session.press(Modifiers::COMMAND, Key::Z);
         assert_eq!(session.editor_text(), shader);
     }
+}
+
+#[test]
+fn an_edit_that_its_file_has_caught_up_with_is_forgotten() {
+    let mut session = Session::new();
+    session.click("Run");
+    session.click("Source tab");
+    let [edited, newer] = ["input[id.x]", "0.5"].map(|value| SHADER.replace("-input[id.x]", value));
+    session.retype(&edited);
+    std::fs::write(session.path("ops.wgsl"), &edited).unwrap();
+    session.wait_for(|session| !session.viewer().has_unsaved_edits());
+    std::fs::write(session.path("ops.wgsl"), &newer).unwrap();
+    session.wait_for(|session| session.editor_text() == newer);
+    assert_eq!(session.values("y")[0], 5.0);
 }

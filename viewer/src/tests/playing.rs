@@ -205,3 +205,36 @@ fn the_pointer_over_a_picture_drives_a_parameter() {
     assert_eq!(pointer(&session), [7.0, 4.0, 0.0, 0.0]);
     assert_at(&session, 1);
 }
+
+#[test]
+fn a_field_shows_the_file_s_new_value_while_playing() {
+    let mut session = at_frame(1);
+    let field = |session: &Session| {
+        session
+            .harness
+            .get_by_role_and_label(Role::SpinButton, "by")
+            .value()
+            .unwrap()
+    };
+    session.harness.state_mut().play();
+    session
+        .harness
+        .get_by_role_and_label(Role::SpinButton, "by")
+        .set_value_accesskit(7.0);
+    session.until(|session| field(session) == "7");
+    std::fs::write(
+        session.path("graph.toml"),
+        GRAPH.replace("by = 1", "by = 2"),
+    )
+    .unwrap();
+    session.until(|session| field(session) == "2");
+}
+
+#[test]
+fn a_reset_and_a_step_at_once_are_both_made() {
+    let mut session = at_frame(5);
+    session.harness.state_mut().reset();
+    session.harness.state_mut().run();
+    session.settle();
+    assert_at(&session, 2);
+}

@@ -33,6 +33,8 @@ struct Choices {
     output: String,
     form: Option<Form>,
     picture: Option<Picture>,
+    /// The output's own picture when that was chosen.
+    own: Option<Picture>,
     /// The enlargement beyond fitting, as a power of e, and the offset from the middle.
     zoom: f32,
     pan: Vec2,
@@ -89,6 +91,13 @@ impl Data {
                 ..Choices::default()
             };
             self.plotted = None;
+        }
+        let own = digest.picture();
+        if self.choices.own.replace(own) != Some(own) {
+            self.choices.picture = self.choices.picture.map(|it| Picture {
+                stretch: it.stretch,
+                ..own
+            });
         }
         let mut form = self.choices.form.unwrap_or(match digest.len {
             _ if digest.image.is_some() => Form::Image,
