@@ -35,6 +35,18 @@ pub(crate) enum Kind {
     Capture(Box<Capture>),
 }
 
+/// What a graph file is made of, which decides where a dropped file goes.
+#[derive(Clone, Default)]
+pub(crate) struct Project {
+    pub root: PathBuf,
+    /// All the files that it names, found or not.
+    pub named: Vec<PathBuf>,
+    /// The resource that starts as a picture, if there is just one.
+    pub picture: Option<String>,
+    /// The resource that a dropped picture fills, and the picture.
+    pub replacement: Option<(String, PathBuf)>,
+}
+
 /// The extensions of shaders, and of data files.
 pub(crate) const SHADERS: &[&str] = &["wgsl", "wesl"];
 pub(crate) const DATA: &[&str] = &["png", "jpg", "jpeg", "npy", "npz", "safetensors", "bin"];

@@ -5,10 +5,10 @@ use std::path::Path;
 use kernelgraph_wgpu::file::{Disk, Files};
 
 use super::{Question, Viewer};
-use crate::engine::{Command, Project};
+use crate::engine::Command;
 use crate::platform::Picked;
 use crate::problem::Problem;
-use crate::subject::{DATA, SHADERS, Subject, has_extension, mentions};
+use crate::subject::{DATA, Project, SHADERS, Subject, has_extension, mentions};
 
 const GRAPHS: &[&str] = &["toml", "json"];
 const PICTURES: &[&str] = &["png", "jpg", "jpeg"];

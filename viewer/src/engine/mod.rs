@@ -30,7 +30,7 @@ use crate::model::{LivePicture, Model, Watched};
 use crate::panels::Change;
 use crate::platform::{self, Picked};
 use crate::problem::Problem;
-use crate::subject::Subject;
+use crate::subject::{Project, Subject};
 
 pub enum Command {
     Open(Subject),
@@ -91,18 +91,6 @@ pub enum Event {
     Halted,
     /// A check has started, or ended.
     Checking(bool),
-}
-
-/// What a graph file is made of, which decides where a dropped file goes.
-#[derive(Clone, Default)]
-pub struct Project {
-    pub root: PathBuf,
-    /// All the files that it names, found or not.
-    pub named: Vec<PathBuf>,
-    /// The resource that starts as a picture, if there is just one.
-    pub picture: Option<String>,
-    /// The resource that a dropped picture fills, and the picture.
-    pub replacement: Option<(String, PathBuf)>,
 }
 
 /// Ends the compile or run that is under way. Commands cannot, as they wait their turn.

@@ -16,13 +16,13 @@ use super::player::Player;
 use super::runner::Runner;
 use super::screen::Screen;
 use super::source::{Loaded, OpenFile};
-use super::{Command, Commands, Event, Project, Replies};
+use super::{Command, Commands, Event, Replies};
 use crate::export::Export;
 use crate::model::{Model, Watched};
 use crate::panels::Change;
 use crate::platform::{self, Watcher};
 use crate::problem::Problem;
-use crate::subject::{Kind, Subject};
+use crate::subject::{Kind, Project, Subject};
 
 /// What the commands so far call for. Each step implies those after it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -21,10 +21,10 @@ use std::path::PathBuf;
 use egui::{Response, Ui};
 use kernelgraph_wgpu::capture::{Parameter, ResourceIndex};
 
-use crate::engine::Project;
 use crate::graph::looks::item_colour;
 use crate::graph::scene::{Arrangement, enclosing};
 use crate::model::{GroupIndex, Item, Model};
+use crate::subject::Project;
 use crate::theme::Palette;
 use crate::{icons, widgets};
 
