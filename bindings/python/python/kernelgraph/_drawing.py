@@ -5,7 +5,7 @@ import html
 from collections import defaultdict
 from collections.abc import Sequence
 
-MOST_NODES = 120
+MOST_NODES, PRUNED_IN_A_ROW = 120, 4
 WIDTH, HEIGHT, GAP, LETTERS = 168, 38, 26, 22
 
 # These read well on a light page and on a dark one.
@@ -60,7 +60,9 @@ def _box(node: Node, x: float, y: float) -> str:
 def draw(nodes: Sequence[Node], edges: Sequence[tuple[str, str]]) -> str:
     shown = {node[0]: node for node in nodes[:MOST_NODES]}
     edges = [it for it in edges if it[0] in shown and it[1] in shown]
-    rows = _rows([*shown], edges)
+    live, pruned = ([name for name, node in shown.items() if node[2] == is_live] for is_live in (True, False))
+    # A pruned node has no edges, and would otherwise widen the first row.
+    rows = _rows(live, edges) + [pruned[at : at + PRUNED_IN_A_ROW] for at in range(0, len(pruned), PRUNED_IN_A_ROW)]
     width, height = max(map(len, rows), default=1) * (WIDTH + GAP) + GAP, len(rows) * (HEIGHT + GAP) + GAP / 2
     places = {
         name: ((width - len(row) * (WIDTH + GAP) + GAP) / 2 + column * (WIDTH + GAP), 2.0 + depth * (HEIGHT + GAP))
