@@ -102,12 +102,8 @@ impl Folder {
         let mut log = self.log.borrow_mut();
         log.named.push(path.to_owned());
         if let Some(key) = self.in_memory(path) {
-            let (own, other) = (
-                simplify(path),
-                log.paths
-                    .entry(key.clone())
-                    .or_insert_with(|| simplify(path)),
-            );
+            let own = simplify(path);
+            let other = log.paths.entry(key.clone()).or_insert_with(|| own.clone());
             if own != *other {
                 let other = other.display();
                 let cause = format!(
