@@ -42,7 +42,14 @@ impl<'a> Generator<'a> {
     /// Starts a new sequence, and fills the cache with all of the prompt but its last token.
     fn start(&mut self, prompt: &[u32], more: usize) -> Result<()> {
         if prompt.is_empty() || prompt.len().saturating_add(more) > CONTEXT {
-            return Err(format!("the prompt has {} tokens and {more} more are asked for; it needs at least 1, and {CONTEXT} fit in all", prompt.len()).into());
+            let (len, rule) = (
+                prompt.len(),
+                format!("it needs at least 1, and {CONTEXT} fit in all"),
+            );
+            return Err(format!(
+                "the prompt has {len} tokens and {more} more are asked for; {rule}"
+            )
+            .into());
         }
         self.prefill
             .write(self.model.tokens.range(..prompt.len()), prompt)?;

@@ -9,7 +9,11 @@ use wasm_bindgen_futures::{
     wasm_bindgen::{JsCast, JsValue},
 };
 
-use super::{Gpu, pending::{InFlight, Pending}, verdict::Verdict};
+use super::{
+    Gpu,
+    pending::{InFlight, Pending},
+    verdict::Verdict,
+};
 
 pub(crate) async fn settle<T>(pending: Pending<T>) -> Result<T> {
     pending.await
@@ -61,4 +65,3 @@ pub(crate) fn catch_compiler<T>(gpu: &Gpu, create: impl FnOnce() -> T) -> (Optio
 
 #[derive(Default)]
 pub(crate) struct Poller {}
-

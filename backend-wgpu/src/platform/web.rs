@@ -77,7 +77,9 @@ pub(crate) fn spawn(_: impl FnOnce()) -> std::io::Result<JobHandle> {
 }
 
 /// Leaves a future to the browser's event loop.
-pub(crate) fn offload<F: Future + 'static>(start: impl FnOnce() -> F) -> oneshot::Receiver<F::Output> {
+pub(crate) fn offload<F: Future + 'static>(
+    start: impl FnOnce() -> F,
+) -> oneshot::Receiver<F::Output> {
     let ((sender, receiver), future) = (oneshot::channel(), start());
     wasm_bindgen_futures::spawn_local(async { _ = sender.send(future.await) });
     receiver

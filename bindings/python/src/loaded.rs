@@ -57,10 +57,25 @@ pub struct Loaded {
 pub fn layouts(file: &GraphFile) -> String {
     let graph = file.graph.data();
     let all = file.resources().map(|(name, named)| {
-        let texture = graph.resource_key(named.handle).ok().and_then(|key| graph.resources[key].texture());
-        let levels = texture.map(|it| Vec::from_iter((0..it.mip_levels).map(|level| it.mip_size(level))));
-        let ((item, size), texel) = (queries::item(file, named), texture.map(|it| it.format.texel_size()));
-        (name, json!({ "item": item, "size": size, "shape": named.layout.shape, "levels": levels, "texel": texel, "is_2d": named.layout.image.is_some() }))
+        let texture = graph
+            .resource_key(named.handle)
+            .ok()
+            .and_then(|key| graph.resources[key].texture());
+        let levels =
+            texture.map(|it| Vec::from_iter((0..it.mip_levels).map(|level| it.mip_size(level))));
+        let ((item, size), texel) = (
+            queries::item(file, named),
+            texture.map(|it| it.format.texel_size()),
+        );
+        let layout = json!({
+            "item": item,
+            "size": size,
+            "shape": named.layout.shape,
+            "levels": levels,
+            "texel": texel,
+            "is_2d": named.layout.image.is_some(),
+        });
+        (name, layout)
     });
     Json::from_iter(all).to_string()
 }

@@ -11,34 +11,39 @@ use crate::subject::{EXAMPLES, Example};
 use crate::theme::{self, Palette};
 
 const WIDTH: f32 = 560.0;
+const ABOUT: &str = "See the graph, why each node runs, and how each kernel fits your devices.";
+const OPEN: &str = "Open a graph, a shader or a capture";
 
 impl Viewer {
     pub(super) fn welcome(&mut self, ui: &mut Ui) {
         let palette = Palette::of(ui);
-        CentralPanel::no_frame().frame(Frame::new().fill(palette.canvas)).show(ui, |ui| {
-            let spare = ui.available_height() - 260.0 - 72.0 * EXAMPLES.len() as f32;
-            ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-                ui.with_layout(Layout::top_down(Align::Center), |ui| {
-                    ui.add_space((0.4 * spare).max(16.0));
-                    ui.label(RichText::new(icons::GRAPH).size(44.0).color(palette.accent));
-                    ui.label(RichText::new("kernelgraph").font(theme::strong(28.0)));
-                    ui.label(RichText::new("See the graph, why each node runs, and how each kernel fits your devices.").size(14.0).weak());
-                    ui.add_space(18.0);
-                    let open = Button::new(format!("{}  Open a graph, a shader or a capture", icons::OPEN)).min_size(vec2(0.0, 34.0));
-                    if ui.add(open).clicked() {
-                        self.pick_files();
-                    }
-                    ui.weak("Or drop the files here, or start from an example.");
-                    ui.add_space(18.0);
-                    for (at, example) in EXAMPLES.iter().enumerate() {
-                        if card(ui, example, at) {
-                            self.open(example);
+        CentralPanel::no_frame()
+            .frame(Frame::new().fill(palette.canvas))
+            .show(ui, |ui| {
+                let spare = ui.available_height() - 260.0 - 72.0 * EXAMPLES.len() as f32;
+                ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+                    ui.with_layout(Layout::top_down(Align::Center), |ui| {
+                        ui.add_space((0.4 * spare).max(16.0));
+                        ui.label(RichText::new(icons::GRAPH).size(44.0).color(palette.accent));
+                        ui.label(RichText::new("kernelgraph").font(theme::strong(28.0)));
+                        ui.label(RichText::new(ABOUT).size(14.0).weak());
+                        ui.add_space(18.0);
+                        let open = Button::new(format!("{}  {OPEN}", icons::OPEN))
+                            .min_size(vec2(0.0, 34.0));
+                        if ui.add(open).clicked() {
+                            self.pick_files();
                         }
-                        ui.add_space(3.0);
-                    }
+                        ui.weak("Or drop the files here, or start from an example.");
+                        ui.add_space(18.0);
+                        for (at, example) in EXAMPLES.iter().enumerate() {
+                            if card(ui, example, at) {
+                                self.open(example);
+                            }
+                            ui.add_space(3.0);
+                        }
+                    });
                 });
             });
-        });
     }
 }
 

@@ -5,6 +5,9 @@ use kernelgraph_wgpu::{Error, ErrorKind, Result};
 
 use crate::{Subject, Viewer};
 
+const NO_DISPLAY: &str = "there is no display. Save a capture here with `kernelgraph run FILE --capture PATH`, \
+    and view it on another machine";
+
 /// Opens a window on a file, a graph, an executable or a capture, and returns when it is closed.
 ///
 /// Call it on the main thread. It fails if there is no display, or no adapter to draw with.
@@ -42,13 +45,18 @@ pub fn show(subject: impl Into<Subject>) -> Result<()> {
         )))
     });
     eframe::run_native("kernelgraph", options, create).map_err(|error| {
-        let has_display = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
+        let has_display = ["DISPLAY", "WAYLAND_DISPLAY"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
         let cause = if cfg!(target_os = "linux") && !has_display {
-            "there is no display. Save a capture here with `kernelgraph run FILE --capture PATH`, and view it on another machine".to_owned()
+            NO_DISPLAY.to_owned()
         } else {
             error.to_string()
         };
-        Error::new(ErrorKind::NoDevice, format!("cannot open a window: {cause}"))
+        Error::new(
+            ErrorKind::NoDevice,
+            format!("cannot open a window: {cause}"),
+        )
     })
 }
 

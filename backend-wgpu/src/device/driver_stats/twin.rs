@@ -27,7 +27,8 @@ pub(super) fn ask_driver(
     let Some(twin) = Twin::open(adapter, device.features()).map_err(refused)? else {
         return Ok(Vec::new());
     };
-    let translated = spirv::translate(code, twin.target).map_err(|cause| failure(ErrorKind::Shader, &cause))?;
+    let translated =
+        spirv::translate(code, twin.target).map_err(|cause| failure(ErrorKind::Shader, &cause))?;
     twin.statistics(&translated).map_err(refused)
 }
 
@@ -117,7 +118,8 @@ impl Twin {
         let description = vk::DescriptorSetLayoutCreateInfo::default().bindings(&kernel.bindings);
         // SAFETY: the bindings are numbered apart, and within the device's limits.
         self.set_layout = unsafe { self.device.create_descriptor_set_layout(&description, None) }?;
-        let description = vk::PipelineLayoutCreateInfo::default().set_layouts(std::slice::from_ref(&self.set_layout));
+        let description = vk::PipelineLayoutCreateInfo::default()
+            .set_layouts(std::slice::from_ref(&self.set_layout));
         // SAFETY: the set layout is this device's.
         self.layout = unsafe { self.device.create_pipeline_layout(&description, None) }?;
         let description = vk::ShaderModuleCreateInfo::default().code(&kernel.words);
@@ -152,7 +154,8 @@ impl Drop for Twin {
             self.device.destroy_pipeline(self.pipeline, None);
             self.device.destroy_shader_module(self.shader, None);
             self.device.destroy_pipeline_layout(self.layout, None);
-            self.device.destroy_descriptor_set_layout(self.set_layout, None);
+            self.device
+                .destroy_descriptor_set_layout(self.set_layout, None);
             self.device.destroy_device(None);
         }
     }

@@ -14,7 +14,11 @@ pub(crate) use open_gl::allocating;
 pub(crate) use spare::spare_device;
 pub(crate) use waiting::{Poller, finish, hold_back, watch};
 
-use super::{Gpu, pending::{Pending, Stage, abandoned}, verdict::Verdict};
+use super::{
+    Gpu,
+    pending::{Pending, Stage, abandoned},
+    verdict::Verdict,
+};
 use crate::{platform::contain, pool::look_for_result};
 
 /// Makes a pipeline, unless the shader compiler panics. Its refusals go to the error scopes.

@@ -4,7 +4,14 @@ use std::{sync::mpsc, thread, time::Duration};
 
 use kernelgraph::Result;
 
-use crate::{Device, Pending, gpu::{memory, pending::{InFlight, Stage}, verdict::Verdict}};
+use crate::{
+    Device, Pending,
+    gpu::{
+        memory,
+        pending::{InFlight, Stage},
+        verdict::Verdict,
+    },
+};
 
 /// wgpu ties a completion callback to the latest submission, here one that outlasts the one that is waited for.
 fn overtaken_result_arrives(wait: fn(Pending<()>) -> Result<()>) -> Result<()> {

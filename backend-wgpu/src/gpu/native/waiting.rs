@@ -12,7 +12,10 @@ use crossbeam_utils::sync::{Parker, Unparker};
 use futures_util::FutureExt;
 use kernelgraph::{Result, error};
 
-use crate::{gpu::{Gpu, Loss, pending::InFlight}, platform::{self, JobHandle, contain}};
+use crate::{
+    gpu::{Gpu, Loss, pending::InFlight},
+    platform::{self, JobHandle, contain},
+};
 
 /// Waking from a sleep costs tens of microseconds, which matters only to work shorter than this.
 const SPIN: Duration = Duration::from_millis(2);
@@ -182,7 +185,10 @@ pub(crate) fn watch(gpu: &Gpu, submission: &wgpu::SubmissionIndex, waker: &Waker
                 }
             }
         };
-        (sender, platform::spawn(serve).expect("a thread to poll the device"))
+        (
+            sender,
+            platform::spawn(serve).expect("a thread to poll the device"),
+        )
     });
     _ = watches.send((Goal::new(gpu, submission), waker.clone()));
 }

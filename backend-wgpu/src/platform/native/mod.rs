@@ -8,7 +8,9 @@ use std::{
     sync::LazyLock,
 };
 
-pub(crate) use threads::{CORES, JobHandle, Task, drop_in_background, for_each_in_parallel, offload, spawn};
+pub(crate) use threads::{
+    CORES, JobHandle, Task, drop_in_background, for_each_in_parallel, offload, spawn,
+};
 
 pub(crate) trait MaybeSend: Send {}
 impl<T: Send> MaybeSend for T {}
@@ -56,7 +58,6 @@ pub(crate) async fn adapters() -> Vec<wgpu::Adapter> {
 pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
-
 
 /// How many runs may be encoded ahead at once.
 pub(crate) fn encoder_count() -> usize {

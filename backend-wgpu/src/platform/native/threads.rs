@@ -7,7 +7,10 @@ use std::{
     cell::Cell,
     io,
     num::NonZero,
-    sync::{LazyLock, atomic::{AtomicBool, Ordering::Relaxed}},
+    sync::{
+        LazyLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread::{self, ThreadId},
     time::Duration,
 };
@@ -22,9 +25,14 @@ use super::{BoxFn, contain};
 /// How long an idle thread waits for more work before it ends.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Shader compilers recurse on expressions. Only the part that is used takes memory.
-const COMPILER_STACK: usize = if cfg!(target_pointer_width = "64") { 160 << 20 } else { 16 << 20 };
+const COMPILER_STACK: usize = if cfg!(target_pointer_width = "64") {
+    160 << 20
+} else {
+    16 << 20
+};
 
-pub(crate) static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+pub(crate) static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
 static IDLE: Mutex<Vec<IdleThread>> = Mutex::new(Vec::new());
 
@@ -58,8 +66,15 @@ impl IdleThread {
         }
         drop(idle);
         let (inbox, jobs) = crossbeam_channel::unbounded();
-        let entry = move |id| Self { id, stack_size, inbox };
-        let (own_entry, mut builder) = (entry.clone(), thread::Builder::new().name("kernelgraph".to_owned()));
+        let entry = move |id| Self {
+            id,
+            stack_size,
+            inbox,
+        };
+        let (own_entry, mut builder) = (
+            entry.clone(),
+            thread::Builder::new().name("kernelgraph".to_owned()),
+        );
         if let Some(size) = stack_size {
             builder = builder.stack_size(size);
         }
@@ -71,7 +86,10 @@ impl IdleThread {
         let done = WaitGroup::new();
         let sent = self.inbox.send((Box::new(work), done.clone()));
         sent.expect("a thread ends only while it is in the cache");
-        JobHandle { thread: self.id, done }
+        JobHandle {
+            thread: self.id,
+            done,
+        }
     }
 
     fn serve(self, jobs: &Receiver<Job>) {
@@ -111,7 +129,9 @@ fn spawn_or_run(work: impl FnOnce() + Send + 'static) {
 }
 
 /// Runs a future that may block on a thread of its own. The receiver is cancelled if it panics.
-pub(crate) fn offload<F: Future<Output: Send + 'static>>(start: impl FnOnce() -> F + Send + 'static) -> oneshot::Receiver<F::Output> {
+pub(crate) fn offload<F: Future<Output: Send + 'static>>(
+    start: impl FnOnce() -> F + Send + 'static,
+) -> oneshot::Receiver<F::Output> {
     let (sender, receiver) = oneshot::channel();
     spawn_or_run(move || _ = sender.send(pollster::block_on(start())));
     receiver
@@ -140,14 +160,26 @@ pub(crate) fn drop_in_background(value: impl Send + 'static) {
 /// Calls `work` on each item, on up to `threads` with a compiler's stack. `progress` runs here with the number done.
 ///
 /// Where no thread can start, the items are left undone.
-pub(crate) fn for_each_in_parallel<T: Send + 'static>(threads: usize, items: Vec<T>, work: impl Fn(&T) + Clone + Send + 'static, mut progress: impl FnMut(usize)) {
+pub(crate) fn for_each_in_parallel<T: Send + 'static>(
+    threads: usize,
+    items: Vec<T>,
+    work: impl Fn(&T) + Clone + Send + 'static,
+    mut progress: impl FnMut(usize),
+) {
     let threads = threads.min(items.len()).min(*CORES);
-    let ((queue, next), (finished, done)) = (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
+    let ((queue, next), (finished, done)) = (
+        crossbeam_channel::unbounded(),
+        crossbeam_channel::unbounded(),
+    );
     items.into_iter().for_each(|item| _ = queue.send(item));
     drop(queue);
     let start = |_| {
         let (finished, next, work) = (finished.clone(), next.clone(), work.clone());
-        let serve = move || next.iter().map(|item| work(&item)).for_each(|()| _ = finished.send(()));
+        let serve = move || {
+            next.iter()
+                .map(|item| work(&item))
+                .for_each(|()| _ = finished.send(()))
+        };
         Some(IdleThread::take(Some(COMPILER_STACK)).ok()?.start(serve))
     };
     let jobs = Vec::from_iter((0..threads).filter_map(start));
@@ -167,11 +199,17 @@ impl<T: Send + 'static> Task<T> {
     pub fn spawn(work: impl FnOnce() -> T + Send + 'static) -> Self {
         let (sender, coming) = crossbeam_channel::bounded(1);
         spawn_or_run(move || _ = sender.send(work()));
-        Self { result: None, coming: Some(coming) }
+        Self {
+            result: None,
+            coming: Some(coming),
+        }
     }
 
     pub fn finished(result: T) -> Self {
-        Self { result: Some(result), coming: None }
+        Self {
+            result: Some(result),
+            coming: None,
+        }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -180,7 +218,9 @@ impl<T: Send + 'static> Task<T> {
 
     /// It is `None` if the work panicked.
     pub fn join(mut self) -> Option<T> {
-        self.result.take().or_else(|| self.coming.take()?.recv().ok())
+        self.result
+            .take()
+            .or_else(|| self.coming.take()?.recv().ok())
     }
 }
 
