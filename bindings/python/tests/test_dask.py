@@ -76,12 +76,15 @@ def test_workers_take_different_devices_and_compile_once(client):
 
         return _worker.device([0, 1]).adapter.index, _worker._compile.cache_info().misses
 
-    before = client.run(used)
+    # A new worker must not keep the device that it was given outside any task.
+    client.restart()
+    assert {index for index, _ in client.run(used).values()} == {0}
     doubled = map_blocks(scaling().graph, {"x": da.arange(4000, chunks=100)}, "y", devices=[0, 1])
     assert doubled.compute().tolist() == [*range(0, 8000, 2)]
-    after = client.run(used)
-    assert {index for index, _ in after.values()} == {0, 1}
-    assert max(after[worker][1] - before[worker][1] for worker in after) == 1
+    tasks = [client.submit(used, workers=it, pure=False) for it in client.nthreads()]
+    devices, compiles = zip(*client.gather(tasks), strict=True)
+    assert sorted(devices) == [0, 1]
+    assert max(compiles) == 1
 
 
 def test_memory_stays_flat_over_an_array_of_several_times_the_limit(client):

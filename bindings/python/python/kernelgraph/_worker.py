@@ -27,13 +27,18 @@ PROGRAMS_KEPT = 32
 _compiling = threading.Lock()
 
 
-@functools.cache
-def _place() -> tuple[int, object]:
-    """This process's place among the workers of its machine, and the lock that keeps it until the process ends."""
+def _place() -> int:
+    """This process's place among the workers of its machine. Outside a worker's task it is the first."""
     try:
-        shared = Path(distributed.get_worker().local_directory).parent
+        worker = distributed.get_worker()
     except ValueError:
-        return 0, None
+        return 0
+    return _claim_place(Path(worker.local_directory).parent)[0]
+
+
+@functools.cache
+def _claim_place(shared: Path) -> tuple[int, object]:
+    """The first free place among the workers that share a folder, and the lock that keeps it until the process ends."""
     for place in itertools.count():
         lock = locket.lock_file(shared / f"kernelgraph-{place}.lock", timeout=0)
         try:
@@ -49,7 +54,7 @@ def device(choices: Sequence[int | str] | None) -> Device:
     found = adapters() if choices is None else []
     alike = [it.index for it in found if (it.backend, it.kind) == (found[0].backend, found[0].kind)]
     candidates = choices or alike
-    return open_device(candidates[_place()[0] % len(candidates)] if candidates else None)
+    return open_device(candidates[_place() % len(candidates)] if candidates else None)
 
 
 @dataclass(frozen=True)
