@@ -51,17 +51,20 @@ impl Completion {
         })
     }
 
-    pub fn wait(&self, go_on: &mut dyn FnMut() -> bool) -> Option<Result<()>> {
+    /// The outer error is an interruption, and the inner one the work's own.
+    pub fn wait(&self, go_on: &mut dyn FnMut() -> bool) -> Result<Result<()>> {
         loop {
             // The lock is not held while `go_on` runs signal handlers, which may wait too.
             if let Some(mut state) = self.state.try_lock_for(PATIENCE) {
                 let (pending, result) = &mut *state;
                 *result = result.take().or_else(|| pending.wait_for(PATIENCE));
-                if result.is_some() {
-                    return result.clone();
+                if let Some(result) = result {
+                    return Ok(result.clone());
                 }
             }
-            go_on().then_some(())?;
+            if !go_on() {
+                return interrupted();
+            }
         }
     }
 }
@@ -90,16 +93,13 @@ impl Pending {
     pub fn result(&self, go_on: &mut dyn FnMut() -> bool) -> Result<Option<Vec<u8>>> {
         check_process()?;
         for completion in &self.earlier {
-            let result = completion
-                .wait(go_on)
-                .ok_or(())
-                .or_else(|()| interrupted())?;
+            let result = completion.wait(go_on)?;
             if !completion.is_observed.swap(true, Relaxed) {
                 result?;
             }
         }
         if let Some(own) = &self.own {
-            let result = own.wait(go_on).ok_or(()).or_else(|()| interrupted())?;
+            let result = own.wait(go_on)?;
             own.is_observed.store(true, Relaxed);
             result?;
         }

@@ -94,7 +94,7 @@ impl Phases {
         self.note_run(phase);
         if let Some(oldest) = self.due() {
             self.recent.pop_front();
-            if matches!(oldest.wait(&mut || true), Some(Err(_))) {
+            if matches!(oldest.wait(&mut || true), Ok(Err(_))) {
                 self.failed.take_if(|it| it.is_observed.load(Relaxed));
                 self.failed.get_or_insert(oldest);
             }

@@ -67,7 +67,7 @@ impl Program {
         call_interruptibly(py, |go_on| {
             if let Some(due) = self.with(|it| Ok(it.due()))? {
                 // The next read gives its error.
-                _ = due.wait(go_on).ok_or(()).or_else(|()| interrupted())?;
+                _ = due.wait(go_on)?;
             }
             let run = self.with(|it| it.run(it.phase(phase)?))?;
             Ok(Pending::new(Vec::new(), Some(run), None))
