@@ -69,14 +69,16 @@ enum Question {
 impl Viewer {
     /// Starts a viewer, and gives the context its fonts and styles.
     pub fn new(context: &Context, subject: impl Into<Subject>) -> Self {
-        Self::with_renderer(context, None, subject.into())
+        Self::with_renderer(context, None, subject)
     }
 
-    /// With the window's renderer, a playing graph is drawn from the device.
-    pub(crate) fn with_renderer(
+    /// Starts a viewer that draws a playing graph straight from the device of eframe's renderer, if there is one.
+    ///
+    /// The graph then runs on that device, so open it with [`device_descriptor`](kernelgraph_wgpu::wgpu_30::device_descriptor).
+    pub fn with_renderer(
         context: &Context,
         render: Option<RenderState>,
-        subject: Subject,
+        subject: impl Into<Subject>,
     ) -> Self {
         theme::install(context);
         let mut viewer = Self {
