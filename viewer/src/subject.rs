@@ -203,3 +203,8 @@ pub(crate) fn mentions(text: &[u8], file: &Path) -> bool {
     let starts_a_name = |(at, _)| text[..at].ends_with(['"', '\'', '/', '\\', '<']);
     text.match_indices(&*name).any(starts_a_name)
 }
+
+/// A text as the editor holds it, whatever line endings its file has.
+pub(crate) fn for_editing(saved: &str) -> String {
+    saved.replace("\r\n", "\n")
+}

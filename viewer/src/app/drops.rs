@@ -23,8 +23,8 @@ impl Viewer {
             .iter()
             .find(|it| it.bytes.is_some() && !names.insert(name(it)))
         {
-            let name = name(twin);
-            return self.complain(format!("two files are called {name}, and a browser gives files without their folders; rename one"));
+            let cause = "a browser gives files without their folders; rename one";
+            return self.complain(format!("two files are called {}, and {cause}", name(twin)));
         }
         let project = self
             .view
@@ -56,20 +56,23 @@ impl Viewer {
                     added.push(file);
                 }
                 Some(project) if is_named(project, &file) => {
- notices.push(format!("`{name}` is open already, and was read again."));
- self.engine.send(Command::Reload);
-}
-                Some(Project { picture: Some(resource), .. }) if has_extension(&file.path, PICTURES) => {
-                    notices.push(format!("`{name}` now fills `{resource}`. The sidebar can take it back."));
+                    notices.push(format!("`{name}` is open already, and was read again."));
+                    self.engine.send(Command::Reload);
+                }
+                Some(Project {
+                    picture: Some(resource),
+                    ..
+                }) if has_extension(&file.path, PICTURES) => {
+                    let undo = "The sidebar can take it back.";
+                    notices.push(format!("`{name}` now fills `{resource}`. {undo}"));
                     self.engine.send(Command::Replace(resource.clone(), file));
                 }
                 Some(_) if is_in_memory && has_extension(&file.path, &[DATA, SHADERS].concat()) => {
-                    notices.push(format!("The graph does not name `{name}`. It is kept, in case an edit does."));
+                    let kept = "It is kept, in case an edit does.";
+                    notices.push(format!("The graph does not name `{name}`. {kept}"));
                     added.push(file);
                 }
-                Some(_) if has_extension(&file.path, DATA) => self.complain(format!("the graph does not name {name}")),
-                None if has_extension(&file.path, DATA) => self.complain(format!("{name} is data; open a graph file that names it")),
-                _ => self.complain(format!("{name} is no graph file, shader or capture, nor data in one of these formats: {}", DATA.join(", "))),
+                _ => self.complain(refusal(&file, project.is_some())),
             }
         }
         if !added.is_empty() {
@@ -80,6 +83,18 @@ impl Viewer {
 
     fn complain(&mut self, message: String) {
         self.problem = Some(Problem::new(message));
+    }
+}
+
+/// Why a file has no place.
+fn refusal(file: &Picked, is_graph_open: bool) -> String {
+    let (name, formats) = (name(file), DATA.join(", "));
+    match (has_extension(&file.path, DATA), is_graph_open) {
+        (true, true) => format!("the graph does not name {name}"),
+        (true, false) => format!("{name} is data; open a graph file that names it"),
+        (false, _) => format!(
+            "{name} is no graph file, shader or capture, nor data in one of these formats: {formats}"
+        ),
     }
 }
 

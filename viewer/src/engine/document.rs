@@ -91,11 +91,12 @@ impl Document {
 
     /// Its file, with one resource resized.
     pub fn resized(&self, resource: ResourceIndex, size: &[usize]) -> Result<GraphFile> {
-        let (mut file, graph) = (self.file.snapshot(), self.graph().data());
-        if let Some((key, def)) = graph.resources.iter().nth(resource.0) {
-            match file.resource(&def.name) {
-                Ok(_) => file.resize(&def.name, size)?,
-                Err(_) => file.graph.resize(graph.resource(key), size)?,
+        let mut file = self.file.snapshot();
+        if let Some(handle) = self.resource(resource) {
+            let name = self.graph().resource_name(handle)?;
+            match file.resource(name) {
+                Ok(_) => file.resize(name, size)?,
+                Err(_) => file.graph.resize(handle, size)?,
             }
         }
         Ok(file)

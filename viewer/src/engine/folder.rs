@@ -9,7 +9,7 @@ use kernelgraph_wgpu::file::{Disk, Files, decode_text, simplify};
 
 use crate::{
     platform::{self, Picked, Stamp},
-    subject::{DATA, has_extension, mentions},
+    subject::{DATA, for_editing, has_extension, mentions},
 };
 
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl Folder {
             if self
                 .edits
                 .get(path)
-                .is_some_and(|text| text.replace("\r\n", "\n") == saved.replace("\r\n", "\n"))
+                .is_some_and(|text| for_editing(text) == for_editing(saved))
             {
                 self.edits.remove(path);
             }

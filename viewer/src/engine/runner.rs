@@ -24,6 +24,8 @@ struct Running {
     shown: Option<Resource>,
     /// The persistent resources that a frame writes.
     writes: Vec<String>,
+    setup_phases: Vec<String>,
+    has_while: bool,
     /// The frames that it has run since it held the checkpoint; none if that is not known.
     ran: Option<u64>,
     is_cold: bool,
@@ -146,7 +148,7 @@ impl Runner {
         let (running, start) = (self.running(), Instant::now());
         let run = running.run_frame()?;
         // The host submits a long `while` bit by bit, so what the window draws must wait for its end.
-        let due = if document.has_while() {
+        let due = if running.has_while {
             Some(run)
         } else {
             running.in_flight.replace(run)
@@ -227,6 +229,8 @@ impl Runner {
                     writes: writes
                         .map(|it| graph.resource_name(it).map(str::to_owned))
                         .collect::<Result<_>>()?,
+                    setup_phases: document.setup_phases()?,
+                    has_while: document.has_while(),
                     ran: None,
                     is_cold: true,
                     in_flight: None,
@@ -293,10 +297,7 @@ impl Runner {
 
     fn complete(&self, mut capture: Capture, document: &Document) -> Result<Capture> {
         if let (Some(running), Some(checkpoint)) = (&self.running, &self.checkpoint) {
-            let mut missing = running
-                .program
-                .plan()
-                .missing_phases(&document.setup_phases()?);
+            let mut missing = running.program.plan().missing_phases(&running.setup_phases);
             let is_written =
                 |name: &String| checkpoint.evolved.contains(name) || running.writes.contains(name);
             missing.retain(|it| !it.resources.iter().all(is_written));

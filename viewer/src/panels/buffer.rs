@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Change, Shared};
+use crate::subject::for_editing;
 
 pub struct Buffer {
     pub path: PathBuf,
@@ -24,10 +25,6 @@ pub struct Buffer {
 fn new_history() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
-}
-
-fn for_editing(saved: &str) -> String {
-    saved.replace("\r\n", "\n")
 }
 
 impl Buffer {
