@@ -23,6 +23,7 @@ impl Checkpoint {
     pub async fn start(
         program: &mut Executable,
         document: &Document,
+        setup_phases: &[String],
         target: &Target,
         earlier: Option<&Self>,
     ) -> Result<(Self, Vec<String>)> {
@@ -34,9 +35,9 @@ impl Checkpoint {
                 Vec::from_iter(earlier.iter().flat_map(|it| it.evolved.clone())),
             ));
         }
-        for phase in document.setup_phases()? {
-            let outputs = graph.persistent_writes(&phase)?;
-            let mut setup = target.compile(graph, Some(&phase), outputs, None).await?;
+        for phase in setup_phases {
+            let outputs = graph.persistent_writes(phase)?;
+            let mut setup = target.compile(graph, Some(phase), outputs, None).await?;
             fresh.restore(&mut setup)?;
             document.set_values(&mut setup)?;
             setup.run()?.await?;

@@ -244,6 +244,7 @@ impl Runner {
                 let started = Checkpoint::start(
                     &mut running.program,
                     document,
+                    &running.setup_phases,
                     &self.target,
                     earlier.as_ref(),
                 );
