@@ -1,12 +1,13 @@
 //! Memory stays flat over many runs and compiles. The long ones are for a release build.
 
-use std::ops::Range;
+use std::{mem, ops::Range, sync::Arc};
 
 use kernelgraph_tests::support::graph;
 use kernelgraph_wgpu::{Buffer, Device, Format, Graph, Op, Result, TextureShape, fields, wgpu_30};
 
 use crate::{
     device,
+    pool::until,
     process::{self, alone},
 };
 
@@ -54,37 +55,47 @@ impl Slack {
     fn heap(heap: u64) -> Self {
         Self { heap, resident: 0 }
     }
+
+    fn allows(&self, early: Memory, late: Memory) -> bool {
+        let resident = |bytes: u64| bytes + bytes / 8 + self.resident;
+        late.heap <= early.heap + self.heap
+            && late.device <= early.device.map(|bytes| bytes + 4096)
+            && late.resident <= early.resident.map(resident)
+    }
 }
 
-/// Does `steps` in tenths. Pools and caches may fill during the first half, and after that nothing may grow.
+/// Does `steps`, and checks that nothing grew during the second half.
 ///
-/// Each side is the least of two samples, as some memory comes and goes.
+/// A pool of threads or buffers grows whenever more work overlaps than ever before, which a busy machine can put off
+/// until late. So after any growth the steps are doubled, at most twice. A leak grows more with each doubling.
 fn stays_flat(
     device: &Device,
     steps: u32,
     slack: Slack,
     mut work: impl FnMut(Range<u32>) -> Result<()>,
 ) -> Result<()> {
-    let mut samples = Vec::new();
-    for tenth in 0..10 {
-        work(steps / 10 * tenth..steps / 10 * (tenth + 1))?;
-        samples.push(Memory::of(device));
+    let mut done = 0;
+    let mut sample = |end| work(mem::replace(&mut done, end)..end).map(|()| Memory::of(device));
+    // Some memory comes and goes, so the lesser of two samples counts.
+    let mut measure = |end| -> Result<Memory> {
+        let memory = sample(end - steps / 10)?.least(sample(end)?);
+        println!("after {end} steps: {memory:?}");
+        Ok(memory)
+    };
+    let mut early = measure(steps / 2)?;
+    for end in [steps, 2 * steps, 4 * steps] {
+        let late = measure(end)?;
+        if slack.allows(early, late) {
+            return Ok(());
+        }
+        early = late;
     }
-    let (early, late) = (samples[3].least(samples[4]), samples[8].least(samples[9]));
-    println!("half way: {early:?}\nat the end: {late:?}");
-    let flat = late.heap <= early.heap + slack.heap
-        && late.device <= early.device.map(|bytes| bytes + 4096)
-        && late.resident
-            <= early
-                .resident
-                .map(|bytes| bytes + bytes / 8 + slack.resident);
-    assert!(flat, "{samples:?}");
-    Ok(())
+    panic!("memory grew each time that the steps doubled");
 }
 
-fn increase_on_host(buffer: Buffer<u32>) -> Op {
-    Op::host((), buffer, |(), words, _| {
-        words[0] += 1;
+fn increase_on_host(buffer: Buffer<u32>, amount: Arc<u32>) -> Op {
+    Op::host((), buffer, move |(), words, _| {
+        words[0] += *amount;
         Ok(())
     })
 }
@@ -96,7 +107,7 @@ fn replays(runs: u32, placed: bool) -> Result<()> {
     let (y, step) = (graph.buffer::<u32>("y", 1), graph.parameter("step", 1));
     graph.add(ops.scale(x, step, y))?;
     graph.add(if placed {
-        increase_on_host(total)
+        increase_on_host(total, Arc::new(1))
     } else {
         ops.increase(total, 1)
     })?;
@@ -121,7 +132,7 @@ fn replays(runs: u32, placed: bool) -> Result<()> {
 
 /// A new graph each time, with a loop and a texture, and every other time a host task.
 fn compiles(cycles: u32) -> Result<()> {
-    let device = device();
+    let (device, one) = (device(), Arc::new(1));
     stays_flat(&device, cycles, Slack::heap(16 << 10), |cycles| {
         for cycle in cycles {
             let (mut graph, ops) = graph();
@@ -137,7 +148,7 @@ fn compiles(cycles: u32) -> Result<()> {
                 [ops.count_down(left), ops.increase(y, 1)],
             ))?;
             if cycle % 2 == 1 {
-                graph.add(increase_on_host(y))?;
+                graph.add(increase_on_host(y, one.clone()))?;
             }
             let mut program = device.compile(&graph, y)?;
             program.run()?;
@@ -146,6 +157,8 @@ fn compiles(cycles: u32) -> Result<()> {
             drop(program);
             assert_eq!(read.wait()?[0], cycle + 2 + cycle % 2);
         }
+        // An executable with a host task is freed in the background, and would count until then.
+        until(|| Arc::strong_count(&one) == 1).unwrap();
         Ok(())
     })
 }
