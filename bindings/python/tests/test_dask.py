@@ -39,10 +39,21 @@ def blurring():
     return graph
 
 
+def cluster(folder):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": folder}
+    return distributed.Client(n_workers=2, threads_per_worker=1, memory_limit=MEMORY_LIMIT, **options)
+
+
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path_factory.mktemp("dask")}
-    with distributed.Client(n_workers=2, threads_per_worker=1, memory_limit=MEMORY_LIMIT, **options) as client:
+    with cluster(tmp_path_factory.mktemp("dask")) as client:
+        yield client
+
+
+@pytest.fixture
+def own_client(tmp_path):
+    """New workers that no other test meets. `Client.restart` can lose a worker that was still starting."""
+    with cluster(tmp_path) as client:
         yield client
 
 
@@ -56,7 +67,7 @@ def test_a_blur_over_blocks_is_scipys_over_the_whole(client, boundary, mode):
     np.testing.assert_allclose(blurred.compute(), ndimage.uniform_filter(IMAGE, 5, mode=mode), atol=1e-6)
 
 
-def test_a_worker_is_killed_half_way(client, tmp_path):
+def test_a_worker_is_killed_half_way(own_client, tmp_path):
     def fatal(block, block_id):
         if block_id == (3, 2) and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()
@@ -67,22 +78,21 @@ def test_a_worker_is_killed_half_way(client, tmp_path):
     found = blurred.map_blocks(fatal, meta=blurred._meta).compute()
     assert (tmp_path / "killed").exists()
     np.testing.assert_allclose(found, ndimage.uniform_filter(IMAGE, 5), atol=1e-6)
-    client.wait_for_workers(2)
+    own_client.wait_for_workers(2, timeout=120)
 
 
-def test_workers_take_different_devices_and_compile_once(client):
+def test_workers_take_different_devices_and_compile_once(own_client):
     def used():
         from kernelgraph import _worker
 
         return _worker.device([0, 1]).adapter.index, _worker._compile.cache_info().misses
 
     # A new worker must not keep the device that it was given outside any task.
-    client.restart()
-    assert {index for index, _ in client.run(used).values()} == {0}
+    assert {index for index, _ in own_client.run(used).values()} == {0}
     doubled = map_blocks(scaling().graph, {"x": da.arange(4000, chunks=100)}, "y", devices=[0, 1])
     assert doubled.compute().tolist() == [*range(0, 8000, 2)]
-    tasks = [client.submit(used, workers=it, pure=False) for it in client.nthreads()]
-    devices, compiles = zip(*client.gather(tasks), strict=True)
+    tasks = [own_client.submit(used, workers=it, pure=False) for it in own_client.nthreads()]
+    devices, compiles = zip(*own_client.gather(tasks), strict=True)
     assert sorted(devices) == [0, 1]
     assert max(compiles) == 1
 
