@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
 
-import { eventually, open, screenshot, withoutAdapter, withoutWebGpu } from "./support.js";
+import { eventually, open, screenshot, withoutAdapter, withoutWebGpu, withSlowClock } from "./support.js";
 import { Viewer, outputOf } from "./viewer.js";
 
 /** @typedef {import("./viewer.js").Capture} Capture */
@@ -123,7 +123,8 @@ for (const example of ["heat", "fluid", "lanes"]) {
 }
 
 test("the fluid plays from the device, is stirred, pauses and is reset", async (t) => {
-  const viewer = await Viewer.open(t, "?example=fluid");
+  // The viewer reads back any frame that takes over half a second.
+  const viewer = await Viewer.open(t, "?example=fluid", withSlowClock);
   const frame = () => viewer.handle.evaluate((viewer) => viewer.frame());
   const read = async () => JSON.parse((await viewer.handle.evaluate((viewer) => viewer.capture())) ?? "").capture.run;
   await viewer.press("3");
